@@ -1,0 +1,196 @@
+"""The `hier-hf` command. The package is imported inside the commands, so that `--help` does not wait for torch."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+app = typer.Typer(
+    help="Train, evaluate and run hierarchical text models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+_DATA_HELP = "a file, a folder or a Hub data set id"
+RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A packaged recipe, or a YAML file.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A saved model's folder or Hub id.")]
+Data = Annotated[str, typer.Argument(metavar="DATA", help=f"The records: {_DATA_HELP}; - is standard input.")]
+Out = Annotated[Path, typer.Option("--out", help="The folder to write.")]
+Train = Annotated[str | None, typer.Option("--train", help=f"Training data: {_DATA_HELP}.")]
+Validation = Annotated[str | None, typer.Option("--validation", help="Without it, a share of training is held out.")]
+Test = Annotated[str | None, typer.Option("--test", help="Data that is scored once, at the end.")]
+Backbone = Annotated[str | None, typer.Option("--backbone", help="The pretrained encoder: a Hub id or a folder.")]
+Device = Annotated[str | None, typer.Option("--device", help="cpu, cuda or mps; an accelerator if there is one.")]
+From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune one of our saved models.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")]
+
+
+def _recipe_command(name: str, summary: str) -> None:
+    """`train` and `compare` take the same options."""
+
+    @app.command(name, help=summary)
+    def command(
+        recipe: RecipeName,
+        out: Out,
+        train: Train = None,
+        validation: Validation = None,
+        test: Test = None,
+        backbone: Backbone = None,
+        device: Device = None,
+        start_from: From = None,
+        assignments: Set = None,
+        resume: Resume = False,
+    ) -> None:
+        with _user_errors():
+            from hier_hf.runs.compare import compare
+            from hier_hf.runs.recipe import load_recipe, parse_overrides
+            from hier_hf.runs.train import train as train_recipe
+
+            given = {"data.train": train, "data.validation": validation, "data.test": test, "backbone": backbone}
+            overrides = {key: value for key, value in given.items() if value is not None}
+            settings = load_recipe(recipe).with_settings(overrides | parse_overrides(assignments or []))
+            if name == "compare":
+                print(compare(settings, out, start_from, device, resume).partition("## Plots")[0], end="")
+                print(f"The report is {out / 'report.md'}.")
+                return
+            for split, figures in train_recipe(settings, out, start_from, device, resume).items():
+                _print_metrics(split, figures)
+            print(f"The model is in {out}.")
+
+
+_recipe_command("train", "Train a model, and save it as a folder that is a complete Hub repository.")
+_recipe_command("compare", "Train every variant of a recipe with every seed, then write one report.")
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    data: Data,
+    out: Annotated[Path | None, typer.Option(help="Write the figures, plots, predictions and mistakes here.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the metrics as JSON.")] = False,
+    device: Device = None,
+    assignments: Set = None,
+) -> None:
+    """Score a saved model on labelled data, with 95% bootstrap intervals."""
+    with _user_errors():
+        from hier_hf.runs.evaluate import evaluate_saved
+        from hier_hf.runs.recipe import parse_overrides
+
+        evaluation = evaluate_saved(model, data, parse_overrides(assignments or []), device, out)
+        if as_json:
+            _warn(evaluation.warnings)
+            print(json.dumps(evaluation.summary()))
+            return
+        _print_metrics(data, evaluation.to_dict())
+        for title, rows in evaluation.tables.items():
+            _print_table(f"{title}, in percent", rows)
+
+
+@app.command()
+def predict(
+    model: Model,
+    data: Data,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the model's explanation.")] = False,
+    device: Device = None,
+    assignments: Set = None,
+) -> None:
+    """Print one JSON line of results for each record, as they come."""
+    with _user_errors():
+        from hier_hf.runs.evaluate import predict_saved
+        from hier_hf.runs.recipe import parse_overrides
+
+        _print_lines(predict_saved(model, data, parse_overrides(assignments or []), device, explain))
+
+
+@app.command()
+def convert(
+    architecture: Annotated[
+        str, typer.Argument(metavar="ARCHITECTURE", help="Whose records to read, such as hag-moe.")
+    ],
+    data: Data,
+    assignments: Set = None,
+) -> None:
+    """Check data as training does, and print its records as JSON lines."""
+    with _user_errors():
+        from hier_hf.runs.evaluate import convert as convert_records
+        from hier_hf.runs.recipe import parse_overrides
+
+        _print_lines(convert_records(architecture, data, parse_overrides(assignments or [])))
+
+
+@app.command()
+def recipes(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The recipe to print.")] = None) -> None:
+    """List the packaged recipes, or print one to copy."""
+    with _user_errors():
+        from hier_hf.runs.recipe import find_recipe, packaged_recipes
+
+        if name is not None:
+            print(find_recipe(name).read_text(encoding="utf-8"), end="")
+            return
+        for recipe, path in packaged_recipes().items():
+            print(f"{recipe:<24}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+
+
+@contextmanager
+def _user_errors() -> Iterator[None]:
+    """Send the package's messages to stderr, and end a user's mistake with its message and status 2."""
+    from transformers.utils.logging import disable_progress_bar
+
+    from hier_hf.models.common.errors import InputError
+
+    disable_progress_bar()
+    logger, handler = logging.getLogger("hier_hf"), logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has gone, as after `| head`. Python would fail once more in flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(2) from None
+    finally:
+        logger.removeHandler(handler)
+
+
+def _print_lines(values: Iterable[Any]) -> None:
+    from hier_hf.evaluation.report import json_line
+
+    for value in values:
+        sys.stdout.buffer.write(json_line(value).encode())
+        sys.stdout.buffer.flush()
+
+
+def _print_metrics(name: str, figures: Mapping[str, Any]) -> None:
+    _warn(figures["warnings"])
+    slices = {f"{title}: {key}": value for title, part in figures["slices"].items() for key, value in part.items()}
+    rows = [{"metric": metric, **interval} for metric, interval in (figures["metrics"] | slices).items()]
+    _print_table(f"{name}: {figures['n']:,} labelled items, in percent, with 95% intervals", rows)
+
+
+def _print_table(title: str, rows: list[dict[str, Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    from hier_hf.hub.markdown import cell_text
+
+    table = Table(*rows[0], box=None)
+    for row in rows:
+        table.add_row(*map(cell_text, row.values()))
+    print(title)
+    Console(markup=False, emoji=False, highlight=False).print(table, "")
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)

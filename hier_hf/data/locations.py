@@ -1,0 +1,94 @@
+"""From what the user names (a file, a folder, standard input, a Hub data set) to unchecked records."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+import datasets
+
+from ..models.common.errors import InputError, located, quoted, suggest
+from .reading import Format, Placed, Reading
+from .source import Source
+from .tables import dataset_rows
+
+Location = str | os.PathLike[str] | datasets.Dataset
+RowReader = Callable[[Iterator[Placed], Reading], Iterator[Placed]]
+
+_HUB_ID = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)(:(?P<config>[^:]+)(?=:))?(:(?P<split>[^:]+))?")
+_FILE_SUFFIX = re.compile(r".*\.(csv|tsv|txt|jsonl?|xml|xlsx|parquet|gz|seg|raw|gold)", flags=re.IGNORECASE)
+_NOT_DATA = re.compile(r"[.~].*|__MACOSX|(readme|licen[cs]e|sources)([.-].*)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
+
+
+def read_location(
+    location: Location, formats: Sequence[Format], read_rows: RowReader, reading: Reading, split: str
+) -> Iterator[Placed]:
+    """Every record at `location`, with its file and place. A Hub id that names no split means `split`."""
+    if isinstance(location, datasets.Dataset):
+        yield from read_rows(dataset_rows(location, location.features), reading)
+        return
+    name = os.fspath(location)
+    if is_hub_id(name):
+        with located(name):
+            dataset = _load_from_hub(name, split)
+            for place, record in read_rows(dataset_rows(dataset, dataset.features), reading):
+                yield f"{name}, {place}", record
+        return
+    for path in [name] if name == "-" else map(str, files_at(name)):
+        shown = "standard input" if path == "-" else path
+        with located(shown), nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
+            source = Source(shown, stream, reading.options.encoding, reading.options.max_file_bytes)
+            if not (source.is_binary_table or source.encoding.startswith("utf") or reading.options.encoding):
+                reading.counts[f"files read as {source.encoding} (data.encoding sets another)"] += 1
+            for place, record in _choose_format(source, formats, reading).read(source, reading):
+                yield f"{shown}, {place}" if place else shown, record
+
+
+def is_hub_id(name: str) -> bool:
+    """Whether `name` reads as OWNER/NAME[:CONFIG][:SPLIT], and not as a path, even a mistyped one."""
+    match = _HUB_ID.fullmatch(name)
+    return bool(match and not Path(match["repo"]).parent.exists() and not _FILE_SUFFIX.fullmatch(name))
+
+
+def files_at(name: str) -> list[Path]:
+    """The file itself, or the data files under a folder, in order of name."""
+    path = Path(name)
+    if not path.exists():
+        siblings = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise InputError(f"{name}: there is no such file or folder. {suggest(path.name, siblings) if siblings else ''}")
+    if not path.is_dir():
+        return [path]
+    files = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.is_file() and not any(map(_NOT_DATA.fullmatch, file.relative_to(path).parts))
+    ]
+    if not files:
+        raise InputError(f"{name}: the folder holds no data files.")
+    return files
+
+
+def _choose_format(source: Source, formats: Sequence[Format], reading: Reading) -> Format:
+    by_name = {layout.name: layout for layout in formats}
+    if (asked := reading.options.format) is not None:
+        if asked not in by_name:
+            raise InputError(f"data.format cannot be {quoted(asked)}. {suggest(asked, by_name)}")
+        return by_name[asked]
+    for layout in formats:
+        if layout.recognises(source, reading):
+            return layout
+    raise InputError(f"its layout is none that we know. Set data.format to one of: {', '.join(by_name)}.")
+
+
+def _load_from_hub(name: str, split: str) -> datasets.Dataset:
+    match = _HUB_ID.fullmatch(name)
+    assert match is not None
+    try:
+        return datasets.load_dataset(match["repo"], match["config"], split=match["split"] or split)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"there is no such file, and no such Hub data set could be loaded ({str(error).splitlines()[0]}). "
+            "Give a path, or OWNER/NAME[:CONFIG][:SPLIT]."
+        ) from error

@@ -1,0 +1,62 @@
+"""What a reader is given, and what it gives."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..models.common.records import plain_text
+from .source import MAX_FILE_BYTES, Source
+
+# A record as a file has it, not yet checked, with its place: "row 14".
+Placed = tuple[str, Any]
+
+
+@dataclass
+class ReadOptions:
+    """The settings under `data` that say how a file is read."""
+
+    format: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    labels: dict[Any, Any] = field(default_factory=dict)
+    encoding: str | None = None
+    max_file_bytes: int = MAX_FILE_BYTES
+
+
+@dataclass
+class Reading:
+    """One pass over a user's data.
+
+    Args:
+        with_labels: False for prediction, where labels are neither read nor checked.
+        usual_columns: Columns to prefer where a table has them, without asking for them as `options.columns` does.
+        counts: What was dropped, merged or guessed, and how often.
+    """
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    with_labels: bool = True
+    usual_columns: dict[str, str] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self._labels = {_label_key(theirs): ours for theirs, ours in self.options.labels.items()}
+
+    def label(self, value: object, default: str | None = None) -> str | None:
+        """`value` under `data.labels`; else `default`, or itself. None where it is blank or mapped to null."""
+        if not self.with_labels or value is None or not plain_text(value):
+            return None
+        ours = self._labels.get(_label_key(value), default or value)
+        return None if ours is None else plain_text(ours)
+
+
+@dataclass(frozen=True)
+class Format:
+    """A file layout. `recognises` may look at the head of the source only."""
+
+    name: str
+    recognises: Callable[[Source, Reading], bool]
+    read: Callable[[Source, Reading], Iterator[Placed]]
+
+
+def _label_key(value: object) -> str:
+    return plain_text(value).casefold()

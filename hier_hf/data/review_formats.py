@@ -1,0 +1,231 @@
+"""The file layouts of aspect sentiment."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator, Mapping
+from itertools import accumulate, groupby, islice
+from typing import Any
+
+from ..models.common.errors import InputError, located, quoted
+from ..models.common.records import Record, index_field, list_field, plain_text, present_fields
+from .columns import Columns, missing_column
+from .markup import is_xml, parse_xml
+from .reading import Format, Placed, Reading
+from .source import Source
+from .tables import is_json, is_table, read_table
+
+_COLUMNS = {
+    "id": ["sentence_id", "review_id"],
+    "text": ["sentence", "review", "raw_text", "review_text"],
+    "aspect": ["term", "span", "target", "aspect_term"],
+    "aspects": ["aspect_terms"],
+    "label": ["polarity", "sentiment"],
+    "start": ["from"],
+    "end": ["to"],
+    "ordinal": [],
+    "tokens": ["token"],
+}
+_THREE_LINE_LABELS = {"-1": "negative", "0": "neutral", "1": "positive"}
+_MARKED_ASPECT = re.compile(r"\[B-ASP\](.*?)\[E-ASP\]")
+_TAGGED_TOKEN = re.compile(r"(?P<token>.*) (?P<tag>O|[BI]-ASP) (?P<label>\S+)")
+
+
+def read_review_rows(rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
+    """One review for each row, which holds either one aspect or a list of them."""
+    columns = Columns(_COLUMNS, reading)
+    for place, row in rows:
+        with located(place):
+            review = _review_of_row(row, columns) if isinstance(row, Mapping) else row
+        yield place, review
+
+
+def _review_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
+    cells = columns.pick(row)
+    listed = cells.get("aspects")
+    if isinstance(listed, str):
+        listed = _parse_list(listed)
+    if isinstance(listed, list):
+        listed = [_aspect(columns.pick(item)) if isinstance(item, Mapping) else item for item in listed]
+        listed = [item for item in listed if not (isinstance(item, Mapping) and item["term"] == "noaspectterm")]
+        if isinstance(cells.get("tokens"), list) and all(_counts_tokens(item) for item in listed):
+            spans = [(index_field(item, "start"), index_field(item, "end"), item["label"]) for item in listed]
+            return {"id": cells.get("id"), **_review_of_tokens(list(map(str, cells["tokens"])), spans)}
+
+    if "text" not in cells:
+        raise missing_column("text", row)
+    if listed is None and cells.keys() & {"aspect", "start"}:
+        aspect = _aspect(cells)
+        listed = [aspect] if any(value is not None for value in aspect.values()) else []
+    elif listed is None and cells.get("label") is not None and "aspects" not in cells and _has_unknown(row, cells):
+        raise missing_column("aspect", row)
+    return {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed}
+
+
+def _has_unknown(row: Mapping[str, Any], cells: Mapping[str, Any]) -> bool:
+    return len(row) > len(cells)
+
+
+def _aspect(cells: Mapping[str, Any]) -> Record:
+    return {"term": cells.get("aspect"), **{key: cells.get(key) for key in ("start", "end", "ordinal", "label")}}
+
+
+def _counts_tokens(aspect: object) -> bool:
+    return isinstance(aspect, Mapping) and isinstance(aspect["term"], list)
+
+
+def _parse_list(cell: str) -> Any:
+    """A list that a cell holds as JSON or as Python prints it."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(cell.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    raise InputError(f'{quoted(cell)} is no list. Write it as ["screen", "battery"], or give one aspect a row.')
+
+
+def _review_of_tokens(tokens: list[str], spans: list[tuple[int, int, Any]]) -> Record:
+    starts = [0, *accumulate(len(token) + 1 for token in tokens)]
+    for first, end, _ in spans:
+        if not 0 <= first < end <= len(tokens):
+            raise InputError(f"an aspect covers tokens {first} to {end}, of {len(tokens)}. Tokens count from 0.")
+    aspects = [{"start": starts[first], "end": starts[end] - 1, "label": label} for first, end, label in spans]
+    return {"text": " ".join(tokens), "aspects": aspects}
+
+
+def _read_semeval(source: Source, reading: Reading) -> Iterator[Placed]:
+    sentences = list(parse_xml(source).iter("{*}sentence"))
+    if not sentences:
+        raise InputError("it is XML without <sentence> elements. Give SemEval or MAMS XML, or a table.")
+    for sentence in sentences:
+        aspects = []
+        for element in sentence.iter("{*}aspectTerm", "{*}Opinion"):
+            term = element.get("term", element.get("target"))
+            if term is None:
+                reading.counts["opinions about a category, with no aspect term, dropped"] += 1
+                continue
+            offsets = {} if term == "NULL" else {"start": element.get("from"), "end": element.get("to")}
+            aspects.append({"term": term, **offsets, "label": element.get("polarity")})
+        review = {"id": sentence.get("id"), "text": sentence.findtext("{*}text"), "aspects": aspects}
+        yield f"line {sentence.sourceline}", review
+
+
+def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in source.lines() if line.strip())
+
+
+def _read_three_lines(source: Source, reading: Reading) -> Iterator[Placed]:
+    lines = _filled_lines(source)
+    while example := list(islice(lines, 3)):
+        number, template = example[0]
+        if len(example) < 3 or "$T$" not in template or "$T$" in example[2][1]:
+            raise InputError(f"line {number} must start three lines: a text with $T$, the aspect, and its label.")
+        term, label = example[1][1].strip(), plain_text(example[2][1])
+        start = template.index("$T$")
+        aspect = {"term": term, "start": start, "label": label, "default_label": _THREE_LINE_LABELS.get(label)}
+        yield f"line {number}", {"text": template.replace("$T$", term).rstrip(), "aspects": [aspect]}
+
+
+def _read_triplets(source: Source, reading: Reading) -> Iterator[Placed]:
+    for number, line in _filled_lines(source):
+        text, _, triplets = line.rpartition("####")
+        with located(f"line {number}"):
+            try:
+                spans = [(min(where), max(where) + 1, label) for where, _, label in ast.literal_eval(triplets.strip())]
+                review = _review_of_tokens(text.split(), spans)
+            except InputError:
+                raise
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                raise InputError("it must read: sentence####[([aspect tokens], [opinion tokens], 'POS')].") from None
+        yield f"line {number}", review
+
+
+def _read_marked(source: Source, reading: Reading) -> Iterator[Placed]:
+    for number, line in _filled_lines(source):
+        marked, _, listed = line.partition("$LABEL$")
+        pieces = _MARKED_ASPECT.split(marked.strip())
+        ends = list(accumulate(map(len, pieces)))
+        spans = list(zip(ends[0::2], ends[1::2], strict=False))
+        labels = listed.split(",") if listed.strip() else [None] * len(spans)  # type: ignore[list-item]
+        if len(labels) != len(spans):
+            raise InputError(f"line {number} has {len(spans)} aspects and {len(labels)} labels. Give one for each.")
+        aspects = [{"start": s, "end": e, "label": label} for (s, e), label in zip(spans, labels, strict=True)]
+        yield f"line {number}", {"text": "".join(pieces), "aspects": aspects}
+
+
+def _read_tagged_tokens(source: Source, reading: Reading) -> Iterator[Placed]:
+    for filled, group in groupby(source.lines(), key=lambda numbered: bool(numbered[1].strip())):
+        if not filled:
+            continue
+        block, tokens, spans = list(group), [], list[tuple[int, int, Any]]()
+        for index, (number, line) in enumerate(block):
+            if not (match := _TAGGED_TOKEN.fullmatch(line.rstrip())):
+                raise InputError(f"line {number} must read: token, then O, B-ASP or I-ASP, then a label or -100.")
+            tokens.append(match["token"])
+            if match["tag"] == "O" or match["label"] in ("-100", "-999"):
+                continue
+            continues = match["tag"] == "I-ASP" and spans and spans[-1][1] == index
+            spans.append((spans.pop()[0] if continues else index, index + 1, match["label"]))
+        yield f"line {block[0][0]}", _review_of_tokens(tokens, spans)
+
+
+def _first_line_has(pattern: str) -> Any:
+    expression = re.compile(pattern)
+    return lambda source, reading: not is_json(source) and any(map(expression.search, source.head_lines[:1]))
+
+
+REVIEW_FORMATS = (
+    Format("semeval", lambda source, reading: is_xml(source), _read_semeval),
+    Format("three-line", _first_line_has(r"\$T\$"), _read_three_lines),
+    Format("aste", _first_line_has(r"####\s*\["), _read_triplets),
+    Format("marked", _first_line_has(r"\[B-ASP\]"), _read_marked),
+    Format("atepc", _first_line_has(r"^\S+ (O|[BI]-ASP) (-\d+|[A-Z][a-z]+|\d)\s*$"), _read_tagged_tokens),
+    Format(
+        "table",
+        lambda source, reading: is_table(source, Columns(_COLUMNS, reading)),
+        lambda source, reading: read_review_rows(read_table(source, Columns(_COLUMNS, reading), reading), reading),
+    ),
+    Format(
+        "lines",
+        lambda source, reading: True,
+        lambda source, reading: ((f"line {number}", line) for number, line in _filled_lines(source)),
+    ),
+)
+
+
+def prepare_aspects(review: object, reading: Reading) -> object:
+    """A raw review with `data.labels` applied, and without the aspects that are implicit or labelled `conflict`."""
+    if not isinstance(review, Mapping) or review.get("aspects") is None:
+        return review
+    kept = []
+    for item in list_field(review, "aspects"):
+        if not isinstance(item, Mapping):
+            kept.append(item)
+            continue
+        aspect = present_fields(item, "an aspect")
+        label = reading.label(aspect.get("label"), aspect.get("default_label"))
+        if aspect.get("term") == "NULL" and "NULL" not in str(review.get("text")):
+            reading.counts["implicit (NULL) aspects dropped"] += 1
+        elif label is not None and label.casefold() == "conflict":
+            reading.counts["aspects labelled conflict dropped"] += 1
+        elif "term" not in aspect and "start" not in aspect:
+            raise InputError("an aspect is empty. Give a span of the text, or its offsets.")
+        else:
+            kept.append({**aspect, "label": label})
+    return {**review, "aspects": kept}
+
+
+def merge_repeats(aspects: list[Record], reading: Reading) -> list[Record]:
+    """One aspect for each span of a checked review. A span whose labels differ is dropped."""
+    by_span: dict[tuple[int, int], list[Record]] = {}
+    for aspect in aspects:
+        by_span.setdefault((aspect["start"], aspect["end"]), []).append(aspect)
+    merged = []
+    for repeats in by_span.values():
+        if len({aspect["label"] for aspect in repeats if "label" in aspect}) > 1:
+            reading.counts["spans listed with different labels dropped"] += 1
+            continue
+        if len(repeats) > 1:
+            reading.counts["repeats of a span merged"] += len(repeats) - 1
+        merged.append(max(repeats, key=len))
+    return merged

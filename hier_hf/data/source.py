@@ -1,0 +1,143 @@
+"""Bytes to text, for every reader: compression, encodings and line ends."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+import charset_normalizer
+
+from ..models.common.errors import InputError, quoted
+
+MAX_FILE_BYTES = 2 * 1024**3
+_HEAD_BYTES = 1024**2
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)["']""")
+
+
+class Source:
+    """A file or stream that is read once. Its head can be looked at beforehand, to recognise the format."""
+
+    def __init__(self, name: str, stream: Any, encoding: str | None = None, max_bytes: int = MAX_FILE_BYTES) -> None:
+        self.name = name
+        self.max_bytes = max_bytes
+        self._stated_encoding = encoding
+        self.head_bytes: bytes = stream.read(_HEAD_BYTES)
+        if self.head_bytes.startswith(b"\x1f\x8b"):
+            stream = gzip.GzipFile(fileobj=_rejoin(self.head_bytes, stream))
+            with self._readable():
+                self.head_bytes = stream.read(_HEAD_BYTES)
+        self._stream = _rejoin(self.head_bytes, stream)
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name.lower().removesuffix(".gz")).suffix
+
+    @property
+    def is_binary_table(self) -> bool:
+        return self.head_bytes.startswith((b"PAR1", b"PK\x03\x04"))
+
+    @cached_property
+    def encoding(self) -> str:
+        encoding = self._stated_encoding or _find_encoding(self.head_bytes)
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise InputError(f"there is no encoding {quoted(encoding)}. Set data.encoding, to utf-8 for one.") from None
+        name = codecs.lookup(encoding).name
+        return "utf-8-sig" if name == "utf-8" else name
+
+    @cached_property
+    def head(self) -> str:
+        return "" if self.is_binary_table else self.head_bytes[:65536].decode(self.encoding, errors="ignore")
+
+    @cached_property
+    def head_lines(self) -> list[str]:
+        """The first lines that are not blank."""
+        return [line for line in _LINE_END.split(self.head, 200)[:200] if line.strip()][:50]
+
+    def raw_lines(self) -> Iterator[str]:
+        """Lines with their ends. Only CR and LF end one: U+0085 and U+2028 are text."""
+        with self._readable():
+            text = io.TextIOWrapper(self._stream, self.encoding, newline="")
+            while line := text.readline(self.max_bytes + 1):
+                self.check_size(len(line))
+                yield line
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Lines without their ends, numbered from 1."""
+        return ((number, line.rstrip("\r\n")) for number, line in enumerate(self.raw_lines(), 1))
+
+    def whole_bytes(self) -> bytes:
+        whole = io.BytesIO()
+        with self._readable():
+            while block := self._stream.read(_HEAD_BYTES):
+                whole.write(block)
+                self.check_size(whole.tell())
+        return whole.getvalue()
+
+    def whole_text(self) -> str:
+        with self._readable():
+            return self.whole_bytes().decode(self.encoding)
+
+    def check_size(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise InputError(
+                f"more than {self.max_bytes:,} bytes would have to be read at once. "
+                "Split the file, or raise data.max_file_bytes."
+            )
+
+    @contextmanager
+    def _readable(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise InputError(
+                f"not all of it is {self.encoding.removesuffix('-sig')}. Save it as UTF-8, or name its encoding, "
+                "for example --set data.encoding=cp1252."
+            ) from None
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(f"the compressed data is damaged ({error}). Copy or compress the file again.") from None
+
+
+def _find_encoding(head: bytes) -> str:
+    for mark, encoding in [(codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (b"\xfe\xff", "utf-16")]:
+        if head.startswith(mark):
+            return encoding
+    if b"\0" not in head:
+        try:
+            codecs.getincrementaldecoder("utf-8")().decode(head, final=len(head) < _HEAD_BYTES)
+        except UnicodeDecodeError:
+            declared = _DECLARED_ENCODING.match(head)
+            if declared and declared[1].lower() != b"utf-8":
+                return declared[1].decode()
+            # Accents here and there are what Excel writes in the West; a detector takes them for other code pages.
+            if not re.search(rb"[\x80-\xff]{4}", head):
+                return "cp1252"
+        else:
+            return "utf-8"
+    guess = charset_normalizer.from_bytes(head).best()
+    if guess is None or "\0" in str(guess):
+        raise InputError("it is not text, Parquet or .xlsx. Save it as CSV or JSON lines, in UTF-8.")
+    return guess.encoding
+
+
+def _rejoin(head: bytes, rest: Any) -> io.BufferedReader:
+    """`head` and then `rest` as one stream, since standard input cannot be wound back."""
+
+    class Rejoined(io.RawIOBase):
+        replay = io.BytesIO(head)
+
+        def readable(self) -> bool:
+            return True
+
+        def readinto(self, buffer: Any) -> int:
+            return self.replay.readinto(buffer) or rest.readinto(buffer)
+
+    return io.BufferedReader(Rejoined())

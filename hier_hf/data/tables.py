@@ -1,0 +1,182 @@
+"""Text to tables, for every reader: delimited text, JSON, JSON lines, Parquet and .xlsx, told apart by content."""
+
+import csv
+import io
+import json
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import datasets
+import pyarrow
+import pyarrow.parquet
+
+from ..models.common.errors import InputError, located, quoted
+from .columns import Columns
+from .reading import Placed, Reading
+from .source import Source
+
+_DELIMITERS = "\t,;|"
+_TITLE_ROWS = 10
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', flags=re.IGNORECASE)
+
+
+def is_table(source: Source, columns: Columns) -> bool:
+    if source.is_binary_table or is_json(source) or source.suffix in (".csv", ".tsv"):
+        return True
+    return _find_delimiter(source, columns) is not None
+
+
+def is_json(source: Source) -> bool:
+    return bool(_JSON_START.match(source.head)) or source.suffix in (".json", ".jsonl")
+
+
+def read_table(source: Source, columns: Columns, reading: Reading) -> Iterator[Placed]:
+    """Each row as a dictionary by column name; from JSON, each item as it stands. Text cells stay text."""
+    if source.head_bytes.startswith(b"PAR1"):
+        return _read_parquet(source, columns)
+    if source.is_binary_table:
+        return _under_header(_sheet_rows(source, reading), columns, reading)
+    if is_json(source):
+        return _read_json(source)
+    return _under_header(_delimited_rows(source, columns), columns, reading)
+
+
+def dataset_rows(rows: Iterable[dict[str, Any]], features: datasets.Features | None) -> Iterator[Placed]:
+    """The rows of a data set, with the names of its classes in place of their numbers."""
+    classes = {name: kind for name, kind in (features or {}).items() if isinstance(kind, datasets.ClassLabel)}
+    for index, row in enumerate(rows):
+        for name, kind in classes.items():
+            row[name] = None if row[name] is None or row[name] < 0 else kind.int2str(row[name])
+        yield f"record {index}", row
+
+
+def _read_parquet(source: Source, columns: Columns) -> Iterator[Placed]:
+    try:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(source.whole_bytes()))
+        columns.require_asked(file.schema_arrow.names)
+        rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist())
+        yield from dataset_rows(rows, datasets.Features.from_arrow_schema(file.schema_arrow))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"the Parquet data is damaged ({error}). Write the file again.") from None
+
+
+def _read_json(source: Source) -> Iterator[Placed]:
+    first = source.head_lines[0].strip() if source.head_lines else ""
+    # A line that opens a value and does not close it starts one value that spans the file.
+    if len(source.head_lines) > 1 and first.endswith(("}", "]")) or first.startswith('{"') and len(first) > 60_000:
+        for number, line in source.lines():
+            if line.strip():
+                yield f"line {number}", _parse_json(line, number)
+        return
+    value = _parse_json(source.whole_text(), 1)
+    if isinstance(value, dict) and len(value) == 1 and next(iter(value)) in ("data", "records", "rows"):
+        value = next(iter(value.values()))
+    for index, item in enumerate(value if isinstance(value, list) else [value]):
+        yield f"record {index}", item
+
+
+def _parse_json(text: str, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise InputError(f"line {line} is not valid JSON ({error.msg}, column {error.colno}). Correct it.") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"the JSON from line {first_line} is nested too deeply or holds a huge number.") from None
+
+
+def _find_delimiter(source: Source, columns: Columns) -> str | None:
+    """The delimiter under which an early line is a header, if there is one."""
+    lines = source.head_lines
+    if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
+        return declared[1]
+    grids = {mark: [next(csv.reader([line[:10_000]], delimiter=mark)) for line in lines] for mark in _DELIMITERS}
+
+    def known_names(mark: str) -> int:
+        rows = enumerate(grids[mark][:_TITLE_ROWS])
+        return max((columns.count_known(row) for index, row in rows if index == 0 or _is_header(row)), default=0)
+
+    best = max(_DELIMITERS, key=known_names)
+    if known_names(best):
+        return best
+    # Columns that we do not know still make a table, so that the user is asked to name them.
+    for mark, rows in grids.items():
+        bare = rows and _is_header(rows[0]) and not any(cell.startswith(" ") for cell in rows[0])
+        if bare and len(rows) > 1 and all(len(row) == len(rows[0]) for row in rows[:3]):
+            return mark
+    return None
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and all(len(cell.split()) <= 3 for cell in cells)
+
+
+def _delimited_rows(source: Source, columns: Columns) -> Iterator[tuple[int, list[Any]]]:
+    delimiter = _find_delimiter(source, columns) or ("\t" if source.suffix == ".tsv" else ",")
+    csv.field_size_limit(2**31 - 1)
+    quoting: Any = csv.QUOTE_NONE if delimiter == "\t" and _has_bare_quotes(source) else csv.QUOTE_MINIMAL
+    padded = delimiter != "\t" and all(f"{delimiter} " in line for line in source.head_lines[:1])
+    rows = csv.reader(source.raw_lines(), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=padded)
+    number = 0
+    try:
+        for number, cells in enumerate(rows, 1):
+            if number > 1 or not _SEPARATOR_LINE.fullmatch(delimiter.join(cells)):
+                yield number, cells
+    except csv.Error as error:
+        raise InputError(
+            f"the quotes of row {number + 1} do not pair up ({error}). Close the quote, or double one that is text."
+        ) from None
+
+
+def _has_bare_quotes(source: Source) -> bool:
+    """Whether quotes are plain text, as in many tab-separated files."""
+    try:
+        list(csv.reader(io.StringIO(source.head, newline=""), delimiter="\t", strict=True))
+    except csv.Error as error:
+        return "end of data" not in str(error) or len(source.head_bytes) < 65536
+    return False
+
+
+def _sheet_rows(source: Source, reading: Reading) -> Iterator[tuple[int, list[Any]]]:
+    try:
+        import openpyxl
+    except ImportError:
+        raise InputError("reading .xlsx needs openpyxl. Run: pip install openpyxl") from None
+    content = io.BytesIO(source.whole_bytes())
+    try:
+        source.check_size(sum(member.file_size for member in zipfile.ZipFile(content).infolist()))
+        sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+    except (zipfile.BadZipFile, KeyError, OSError):
+        raise InputError("it is a zip archive, but no readable .xlsx. Unpack it, or save it again.") from None
+    if len(sheets) > 1:
+        reading.counts["sheets after the first, not read"] += len(sheets) - 1
+    for number, cells in enumerate(sheets[0].iter_rows(values_only=True), 1):
+        yield number, ["" if cell is None else str(cell) for cell in cells]
+
+
+def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, reading: Reading) -> Iterator[Placed]:
+    filled = ((number, cells) for number, cells in rows if any(cell.strip() for cell in cells))
+    top = list(islice(filled, _TITLE_ROWS))
+    if not top:
+        return
+    titles = max(range(len(top)), key=lambda index: columns.count_known(top[index][1]))
+    if titles:
+        reading.counts["rows above the header, skipped"] += titles
+    header = [name.strip() for name in top[titles][1]]
+    columns.require_asked(header)
+    for name in header:
+        if header.count(name) > 1 and columns.count_known([name]):
+            raise InputError(f"two columns are named {quoted(name)}. Rename one.")
+
+    for number, cells in chain(top[titles + 1 :], filled):
+        with located(f"row {number}"):
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise InputError(
+                    f"it has {len(cells)} cells for {len(header)} columns. Quote text that holds the delimiter."
+                )
+        padding = [""] * (len(header) - len(cells))
+        yield f"row {number}", {name: cell for name, cell in zip(header, cells + padding, strict=False) if name}

@@ -1,0 +1,70 @@
+"""Seeded 95% percentile bootstrap intervals. Whole units (a sentence, a conversation) are resampled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypedDict
+
+import numpy as np
+
+from .metrics import Array, CountedMetric
+
+RESAMPLES = 2000
+
+
+class Interval(TypedDict):
+    value: float
+    low: float
+    high: float
+
+
+@dataclass
+class Score:
+    """A metric on one data set, held as the counts of each unit."""
+
+    metric: type[CountedMetric]
+    counts: Array
+
+    @classmethod
+    def of(cls, metric: type[CountedMetric], predictions: Sequence[Any], references: Sequence[Any], units: Any) -> Self:
+        return cls(metric, metric.count(predictions, references, units))
+
+    @property
+    def value(self) -> float:
+        return float(self.metric.value(self.counts.sum(0)))
+
+    @cached_property
+    def resampled(self) -> Array:
+        """The metric in each resample. Scores on the same data draw the same ones, which is what pairs them."""
+        generator, units = np.random.default_rng(0), len(self.counts)
+        draws = (np.bincount(generator.integers(units, size=units), minlength=units) for _ in range(RESAMPLES))
+        return self.metric.value(np.stack([np.tensordot(times, self.counts, axes=1) for times in draws]))
+
+    def interval(self) -> Interval:
+        return _interval(self.value, self.resampled)
+
+
+def mean_interval(runs: Sequence[Score]) -> Interval:
+    """The mean over runs with different seeds. The interval resamples the runs as well as the units."""
+    return _interval(_mean(runs), _resampled_mean(runs, seed=1))
+
+
+def paired_difference(runs: Sequence[Score], reference_runs: Sequence[Score]) -> Interval:
+    """The mean of `runs` minus that of `reference_runs`, with the same units drawn for both."""
+    differences = _resampled_mean(runs, seed=1) - _resampled_mean(reference_runs, seed=2)
+    return _interval(_mean(runs) - _mean(reference_runs), differences)
+
+
+def _mean(runs: Sequence[Score]) -> float:
+    return float(np.mean([run.value for run in runs]))
+
+
+def _resampled_mean(runs: Sequence[Score], seed: int) -> Array:
+    values = np.stack([run.resampled for run in runs])
+    drawn = np.random.default_rng(seed).integers(len(runs), size=values.shape)
+    return np.take_along_axis(values, drawn, axis=0).mean(0)
+
+
+def _interval(value: float, resampled: Array) -> Interval:
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return {"value": value, "low": float(low), "high": float(high)}

@@ -1,0 +1,112 @@
+"""`evaluate.Metric` classes that need no download.
+
+Each is a function of counts that add up over items. So a bootstrap needs the counts of each record once, and then
+only sums them.
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import datasets
+import evaluate
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+class CountedMetric(evaluate.Metric):
+    key: ClassVar[str]
+    item: ClassVar[Any] = datasets.Value("string")
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"keep_in_memory": True, **kwargs})
+
+    @classmethod
+    def count(cls, predictions: Sequence[Any], references: Sequence[Any], units: Sequence[int]) -> Array:
+        """The counts of each unit, (units, ...). `units` says which one each item belongs to."""
+        raise NotImplementedError
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        """The metric from summed counts, which may have leading dimensions."""
+        raise NotImplementedError
+
+    def _info(self) -> evaluate.MetricInfo:
+        features = datasets.Features({"predictions": self.item, "references": self.item})
+        return evaluate.MetricInfo(description=self.__doc__, citation="", features=features)
+
+    def _compute(self, predictions: Sequence[Any], references: Sequence[Any]) -> dict[str, float]:
+        return {self.key: float(self.value(self.count(predictions, references, [0] * len(references))[0]))}
+
+
+class ClassMetric(CountedMetric):
+    """Its counts are (3, classes): right, predicted and true, for the classes in order of name."""
+
+    @classmethod
+    def count(cls, predictions: Sequence[str], references: Sequence[str], units: Sequence[int]) -> Array:
+        index = {label: position for position, label in enumerate(sorted({*predictions, *references}))}
+        predicted, true = (np.array([index[label] for label in labels]) for labels in (predictions, references))
+        counts = np.zeros((max(units) + 1, 3, len(index)))
+        np.add.at(counts, (units, 0, true), predicted == true)
+        np.add.at(counts, (units, 1, predicted), 1)
+        np.add.at(counts, (units, 2, true), 1)
+        return counts
+
+
+class Accuracy(ClassMetric):
+    """The share of labels that are right."""
+
+    key = "accuracy"
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        return ratio(totals[..., 0, :].sum(-1), totals[..., 2, :].sum(-1))
+
+
+class MacroF1(ClassMetric):
+    """The mean F1 of the classes that occur in the references or the predictions."""
+
+    key = "macro_f1"
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        return ratio(class_f1(totals).sum(-1), (totals[..., 1:, :].sum(-2) > 0).sum(-1))
+
+
+class WeightedF1(ClassMetric):
+    """The mean F1 of the classes, weighted by their counts in the references."""
+
+    key = "weighted_f1"
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        return ratio((class_f1(totals) * totals[..., 2, :]).sum(-1), totals[..., 2, :].sum(-1))
+
+
+class SpanF1(CountedMetric):
+    """Micro F1 of exact spans. An item is the list of one text's (start, end) pairs."""
+
+    key = "span_f1"
+    item = datasets.List(datasets.List(datasets.Value("int64")))
+
+    @classmethod
+    def count(cls, predictions: Sequence[Any], references: Sequence[Any], units: Sequence[int]) -> Array:
+        counts = np.zeros((max(units) + 1, 3, 1))
+        for unit, predicted, true in zip(units, predictions, references, strict=True):
+            found, wanted = set(map(tuple, predicted)), set(map(tuple, true))
+            counts[unit, :, 0] += (len(found & wanted), len(found), len(wanted))
+        return counts
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        return class_f1(totals)[..., 0]
+
+
+def class_f1(totals: Array) -> Array:
+    return ratio(2 * totals[..., 0, :], totals[..., 1, :] + totals[..., 2, :])
+
+
+def ratio(numerator: Any, denominator: Any) -> Array:
+    """`numerator / denominator` for counts, and 0 where there is nothing to count."""
+    return numerator / np.maximum(denominator, 1)

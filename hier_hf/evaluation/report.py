@@ -1,0 +1,112 @@
+"""Evaluations as files: one model's, and a comparison of several."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..hub.markdown import escape, interval_text, table
+from .intervals import Score, mean_interval, paired_difference
+from .plots import save_heatmap
+from .results import Evaluation
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def json_line(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str) + "\n"
+
+
+def write_json_lines(path: Path, values: Iterable[Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(map(json_line, values))
+
+
+def write_evaluations(evaluations: Mapping[str, Evaluation], folder: Path) -> dict[str, Any]:
+    """Write `metrics.json`, `plots/` and `predictions/` for each named data set, and give the first's content.
+
+    A plot that shows the data's text goes under `predictions/`, which is not published.
+    """
+    for name, evaluation in evaluations.items():
+        write_json_lines(folder / "predictions" / f"{name}.jsonl", evaluation.predictions)
+        write_json_lines(folder / "predictions" / f"{name}_mistakes.jsonl", evaluation.mistakes)
+        for kind, heatmap in evaluation.plots.items():
+            save_heatmap(heatmap, folder / ("predictions" if heatmap.shows_text else "plots") / f"{name}_{kind}.png")
+    figures = {name: evaluation.to_dict() for name, evaluation in evaluations.items()}
+    write_json(folder / "metrics.json", figures)
+    return figures
+
+
+def write_comparison(
+    variants: Mapping[str, Sequence[Evaluation]], split: str, seeds: Sequence[int], folder: Path
+) -> str:
+    """Write `results.json`, `report.md` and its plots for the runs of each variant, and give the report."""
+    first = next(iter(variants.values()))[0]
+    groups = {"metrics": {name: [run.scores for run in runs] for name, runs in variants.items()}}
+    groups |= {
+        title: {name: [run.slices[title] for run in runs] for name, runs in variants.items()} for title in first.slices
+    }
+    results: dict[str, Any] = {title: _compare(scores) for title, scores in groups.items()}
+
+    parts = [
+        "# Comparison",
+        f"On the {split} set ({first.n:,} labelled items), in percent: the mean over the seeds "
+        f"{', '.join(map(str, seeds))}, with a 95% bootstrap interval that resamples records and seeds. "
+        "Differences are paired by record. One whose interval holds 0 may be chance.",
+    ]
+    for title, result in results.items():
+        parts += [f"## {title.capitalize()}", _interval_table(result["means"], "variant")]
+        if result["differences"]:
+            parts.append(_interval_table(result["differences"], "difference", signed=True))
+    if len(seeds) > 1:
+        rows = [
+            {"variant": name, "seed": seed, **{metric: score.value for metric, score in run.scores.items()}}
+            for name, runs in variants.items()
+            for seed, run in zip(seeds, runs, strict=True)
+        ]
+        parts += ["## Each run", table(rows)]
+    for name, runs in variants.items():
+        parts += [
+            f"**Warning, {escape(name)}:** {escape(text)}"
+            for text in dict.fromkeys(w for r in runs for w in r.warnings)
+        ]
+    parts.append(f"## Plots, from seed {seeds[0]}")
+    for name, runs in variants.items():
+        for kind, heatmap in runs[0].plots.items():
+            save_heatmap(heatmap, folder / "plots" / f"{name}_{kind}.png")
+            parts.append(f"**{escape(name)}, {kind}**\n\n![{kind}](plots/{name}_{kind}.png)")
+
+    report = "\n\n".join(parts) + "\n"
+    write_json(folder / "results.json", {"split": split, "n": first.n, "seeds": list(seeds), **results})
+    (folder / "report.md").write_text(report, encoding="utf-8")
+    return report
+
+
+def _compare(variants: Mapping[str, Sequence[Mapping[str, Score]]]) -> dict[str, Any]:
+    runs = {name: {metric: [run[metric] for run in seeds] for metric in seeds[0]} for name, seeds in variants.items()}
+    names = list(runs)
+    return {
+        "means": {name: {metric: mean_interval(scores) for metric, scores in runs[name].items()} for name in names},
+        "differences": {
+            f"{left} - {right}": {
+                metric: paired_difference(scores, runs[right][metric])
+                for metric, scores in runs[left].items()
+                if metric in runs[right]
+            }
+            for position, left in enumerate(names)
+            for right in names[position + 1 :]
+        },
+    }
+
+
+def _interval_table(rows: Mapping[str, Mapping[str, Any]], first_column: str, signed: bool = False) -> str:
+    return table(
+        [
+            {first_column: name, **{key: interval_text(cell, signed) for key, cell in row.items()}}
+            for name, row in rows.items()
+        ]
+    )

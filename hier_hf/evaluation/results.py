@@ -1,0 +1,100 @@
+"""What an evaluation finds, as plain data."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from ..models.common.errors import quoted
+from ..models.common.records import Record
+from .intervals import Score
+from .metrics import Accuracy, MacroF1, WeightedF1, class_f1, ratio
+
+
+@dataclass
+class Heatmap:
+    title: str
+    values: list[list[float]]
+    rows: list[str]
+    columns: list[str]
+    row_title: str
+    column_title: str
+    cell_texts: list[list[str]] | None = None
+    shows_text: bool = False
+
+
+@dataclass
+class Evaluation:
+    """A model's figures on one data set.
+
+    Args:
+        n: The number of labelled items, such as aspects or utterances.
+        scores: The metrics, by name.
+        slices: For each way of slicing the data, such as "accuracy by length", the score on each slice.
+        tables: Further figures by title, each a list of rows.
+        plots: Pictures by file name.
+        predictions: The pipeline's result for each record.
+        mistakes: The items that the model got wrong.
+    """
+
+    n: int
+    scores: dict[str, Score]
+    slices: dict[str, dict[str, Score]] = field(default_factory=dict)
+    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    plots: dict[str, Heatmap] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    predictions: list[Record] = field(default_factory=list)
+    mistakes: list[Record] = field(default_factory=list)
+
+    @classmethod
+    def of_classes(cls, items: Sequence[Record], units: Iterable[Hashable], known: Sequence[str]) -> Self:
+        """From items with a true `label` and a `predicted` one. Items of one unit are resampled together."""
+        true, predicted = [item["label"] for item in items], [item["predicted"] for item in items]
+        counts = Accuracy.count(predicted, true, number_units(units))
+        evaluation = cls(len(items), {metric.key: Score(metric, counts) for metric in (Accuracy, MacroF1, WeightedF1)})
+        evaluation.mistakes = [item for item in items if item["label"] != item["predicted"]]
+
+        labels, totals = sorted({*true, *predicted}), counts.sum(0)
+        figures = zip(labels, ratio(totals[0], totals[1]), ratio(totals[0], totals[2]), class_f1(totals), strict=True)
+        evaluation.tables["per class"] = [
+            {"label": label, "precision": float(p), "recall": float(r), "f1": float(f1), "support": true.count(label)}
+            for label, p, r, f1 in figures
+        ]
+        evaluation.plots["confusion"] = _confusion(labels, true, predicted)
+
+        if len(set(predicted)) == 1 and len(items) > 1:
+            evaluation.warnings.append(
+                f"Every prediction is {quoted(predicted[0])}. Train for longer, on more data, or with class weights."
+            )
+        if unknown := sorted(set(true) - set(known)):
+            evaluation.warnings.append(
+                f"The model lacks the labels {', '.join(map(quoted, unknown))}; they count as wrong."
+            )
+        return evaluation
+
+    def summary(self) -> dict[str, Any]:
+        """`n`, and each metric with its 95% interval."""
+        return {"n": self.n, "metrics": {name: score.interval() for name, score in self.scores.items()}}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, with the slices, tables and warnings."""
+        slices = {title: {name: s.interval() for name, s in scores.items()} for title, scores in self.slices.items()}
+        return {**self.summary(), "slices": slices, "tables": self.tables, "warnings": self.warnings}
+
+
+def number_units(units: Iterable[Hashable]) -> list[int]:
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(unit, len(numbers)) for unit in units]
+
+
+def _confusion(labels: list[str], true: list[str], predicted: list[str]) -> Heatmap:
+    pairs, support = Counter(zip(true, predicted, strict=True)), Counter(true)
+    return Heatmap(
+        "Confusion (colour: share of the true class)",
+        [[pairs[row, column] / max(1, support[row]) for column in labels] for row in labels],
+        labels,
+        labels,
+        "true",
+        "predicted",
+        [[str(pairs[row, column] or "") for column in labels] for row in labels],
+    )

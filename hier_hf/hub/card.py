@@ -1,0 +1,99 @@
+"""The model card of a training run, written from plain data."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from huggingface_hub import EvalResult, ModelCardData
+
+from .markdown import escape, interval_text, table
+
+_NON_COMMERCIAL = re.compile(r"\bnc\b|non-?commercial|research", flags=re.IGNORECASE)
+
+
+@dataclass
+class CardSettings:
+    """The `card` part of a recipe.
+
+    Args:
+        license: The model's licence, as the Hub spells it.
+        language: The data's language codes.
+        data: The data set's name; the training file's by default.
+        data_credit: Who made and labelled the data.
+        data_license: The data's terms. With "NC", "non-commercial" or "research" in them, the card warns.
+        limits: What else a user of this model should know.
+    """
+
+    license: str | None = None
+    language: str | list[str] | None = None
+    data: str | None = None
+    data_credit: str | None = None
+    data_license: str | None = None
+    limits: str | None = None
+
+    @property
+    def non_commercial(self) -> bool:
+        return bool(_NON_COMMERCIAL.search(self.data_license or ""))
+
+
+@dataclass(frozen=True)
+class Description:
+    """What holds for every model of an architecture. `example` is an input for its pipeline."""
+
+    title: str
+    summary: str
+    limits: tuple[str, ...]
+    example: Any
+    hub_task: str = "text-classification"
+
+
+def write_card(
+    folder: Path,
+    settings: CardSettings,
+    description: Description,
+    pipeline_task: str,
+    run: Mapping[str, Any],
+    figures: Mapping[str, Mapping[str, Any]],
+) -> None:
+    """Write `README.md`. `run` and `figures` are the contents of `run.json` and `metrics.json`."""
+    data_name = settings.data or run["data"]["train"]["name"]
+    results = [
+        EvalResult(
+            task_type=description.hub_task,
+            dataset_type=re.sub(r"[^a-z0-9]+", "-", data_name.lower()).strip("-") or "custom",
+            dataset_name=data_name,
+            dataset_split=split,
+            metric_type=metric,
+            metric_value=interval["value"],
+        )
+        for split, evaluation in figures.items()
+        for metric, interval in evaluation["metrics"].items()
+    ]
+    name = folder.resolve().name
+    front_matter = ModelCardData(
+        license=settings.license,
+        language=settings.language,
+        library_name="transformers",
+        base_model=run["base_model"],
+        pipeline_tag=description.hub_task,
+        tags=["hier-hf", run["architecture"], pipeline_task],
+        model_name=name,
+        eval_results=results or None,
+    )
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment.filters.update(text=escape, table=table, interval=interval_text, python=repr)
+    template = environment.from_string(resources.files(__package__).joinpath("card.md.jinja").read_text("utf-8"))
+    body = template.render(
+        name=name,
+        data_name=data_name,
+        card=settings,
+        description=description,
+        pipeline_task=pipeline_task,
+        run=run,
+        figures=figures,
+    )
+    (folder / "README.md").write_text(f"---\n{front_matter.to_yaml()}\n---\n\n{body}", encoding="utf-8")

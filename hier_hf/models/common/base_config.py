@@ -1,0 +1,100 @@
+"""The settings that every architecture has."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, PreTrainedConfig
+
+from .errors import InputError, quoted, suggest
+from .packing import position_limit
+from .records import MAX_CHARACTERS
+from .remote_code import ShipsOwnCode
+from .settings import check_names, check_range, check_type
+
+FORMAT_VERSION = 1
+
+
+class HierConfig(ShipsOwnCode, PreTrainedConfig):
+    """Base of our configurations.
+
+    Args:
+        text_config: The backbone's configuration.
+        labels: The class names in order; a short way to give `id2label` and `label2id`.
+        class_weights: The weight in the loss of each class, by name. A class left out has weight 1.
+        label_smoothing: The share of each target that is spread evenly over the classes.
+        dropout: Dropout in the layers above the backbone.
+        tokens_per_pass: The most tokens that go through the backbone at once. It bounds memory, not results.
+        max_characters: A longer record is refused.
+    """
+
+    sub_configs = {"text_config": AutoConfig}
+    default_labels: ClassVar[tuple[str, ...]] = ()
+
+    text_config: Any = None
+    format_version: int = FORMAT_VERSION
+    class_weights: dict[str, float] | None = None
+    label_smoothing: float = 0.0
+    dropout: float = 0.1
+    tokens_per_pass: int = 2048
+    max_characters: int = MAX_CHARACTERS
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if isinstance(self.text_config, dict):
+            self.text_config = AutoConfig.for_model(**self.text_config)
+        elif self.text_config is None:
+            self.text_config = AutoConfig.for_model("bert")
+        # The parent hands its own choice down to the backbone, which would otherwise lose the one it has.
+        kwargs.setdefault("attn_implementation", self.text_config._attn_implementation)
+
+        labels = kwargs.pop("labels", None)
+        if labels is None and self.id2label is None and "num_labels" not in kwargs:  # type: ignore[has-type]
+            labels = self.default_labels
+        if labels:
+            self.id2label = dict(enumerate(labels))
+        super().__post_init__(**kwargs)
+        self.label2id = {label: index for index, label in self.id2label.items()}
+
+        for field in self._own_fields():
+            check_type(field.name, getattr(self, field.name), field.type)
+        self.check()
+
+    @classmethod
+    def _own_fields(cls) -> list[dataclasses.Field[Any]]:
+        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)}
+        return [field for field in dataclasses.fields(cls) if field.name not in inherited]
+
+    @classmethod
+    def from_settings(cls, **settings: Any) -> Any:
+        """As the constructor, but a misspelt name is an error, where transformers would store it."""
+        known = [field.name for field in cls._own_fields()]
+        check_names(settings, [*known, "labels", "id2label", "label2id", "num_labels", "attn_implementation"])
+        return cls(**settings)
+
+    def settings(self) -> dict[str, Any]:
+        """What `from_settings` needs to make this configuration again."""
+        return {"labels": self.labels, **{field.name: getattr(self, field.name) for field in self._own_fields()}}
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.id2label[index] for index in range(len(self.id2label))]
+
+    def within_backbone(self, tokens: int) -> int:
+        """`tokens`, or the most that the backbone can read in one text if that is less."""
+        return min(tokens, position_limit(self.text_config))
+
+    def check(self) -> None:
+        """Raise `InputError` for values that have the right type but make no sense."""
+        if self.format_version > FORMAT_VERSION:
+            raise InputError(
+                f"this model is saved in format {self.format_version}, and this release reads up to format "
+                f"{FORMAT_VERSION}. Upgrade hier-hf."
+            )
+        check_range(self, "dropout", "label_smoothing", low=0, high=1)
+        check_range(self, "tokens_per_pass", "max_characters", low=1)
+        if len(self.label2id) != len(self.id2label):
+            raise InputError(f"labels must differ from each other, but are {self.labels}.")
+        for label in self.class_weights or {}:
+            if label not in self.label2id:
+                raise InputError(
+                    f"class_weights names {quoted(label)}, which is no label. {suggest(label, self.labels)}"
+                )

@@ -1,0 +1,85 @@
+"""Records in, results out: batching by a token budget, for every architecture's pipeline."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from itertools import islice
+from typing import Any, ClassVar
+
+import torch
+from transformers import Pipeline
+
+from .base_processor import Example
+from .errors import InputError
+from .records import Record, identity
+from .settings import check_names
+
+_BATCH_TOKENS = 8192
+_LOOKAHEAD_RECORDS = 1024
+
+
+class HierPipeline(Pipeline):
+    """A pipeline whose three steps each take a batch of records.
+
+    A subclass names its task and writes `postprocess`. One record gives one result, a list or a data set gives a list
+    in the same order, and any other iterable gives an iterator.
+    """
+
+    task_name: ClassVar[str]
+
+    _load_processor = True
+    _load_tokenizer = False
+    _load_image_processor = False
+    _load_video_processor = False
+    _load_feature_extractor = False
+
+    def __init__(self, model: Any, processor: Any = None, **kwargs: Any) -> None:
+        if processor is None:
+            raise InputError("this pipeline needs the model's processor. Pass processor=.")
+        super().__init__(model, processor=processor, **{"task": self.task_name, **kwargs})
+
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        check_names(options, ["explain"])
+        return {}, options, options
+
+    def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
+        """Predict. `explain=True` adds the model's explanation; `batch_size` caps the records in one batch."""
+        options = {**self._forward_params, **self._sanitize_parameters(**options)[1]}
+        single = self.processor.is_record(inputs)
+        results = self._stream([inputs] if single else inputs, batch_size or self._batch_size, options)
+        if single:
+            return next(results)
+        return list(results) if isinstance(inputs, Sized) else results
+
+    def _stream(self, inputs: Iterable[Any], batch_size: int | None, options: dict[str, Any]) -> Iterator[Record]:
+        remaining, done = iter(inputs), 0
+        while records := self.processor.check_all(islice(remaining, _LOOKAHEAD_RECORDS), done):
+            examples = self.processor.encode(records)
+            results: dict[int, Record] = {}
+            for members in _batches(examples, batch_size):
+                with self.device_placement(), torch.inference_mode():
+                    outputs = self._forward(self.preprocess([examples[index] for index in members]), **options)
+                    results.update(zip(members, self.postprocess(outputs, **options), strict=True))
+            for index, record in enumerate(records):
+                yield {**identity(record), **results[index]}
+            done += len(records)
+
+    def preprocess(self, examples: Sequence[Example]) -> dict[str, Any]:
+        return {"examples": examples, "inputs": self.ensure_tensor_on_device(**self.processor.collate(examples))}
+
+    def _forward(self, batch: dict[str, Any], explain: bool = False) -> dict[str, Any]:
+        return {**batch, "outputs": self.model(**batch["inputs"])}
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
+        self.model.save_pretrained(save_directory, **kwargs)
+        self.processor.save_pretrained(save_directory)
+
+
+def _batches(examples: Sequence[Example], batch_size: int | None) -> Iterator[list[int]]:
+    """Indices of examples of like length, as many at a time as fit the token budget when padded."""
+    sizes = [example.num_tokens for example in examples]
+    order = sorted(range(len(examples)), key=sizes.__getitem__, reverse=True)
+    start = 0
+    while start < len(order):
+        count = min(max(1, _BATCH_TOKENS // max(1, sizes[order[start]])), batch_size or len(order))
+        yield order[start : start + count]
+        start += count

@@ -1,0 +1,114 @@
+"""Records in, tensors out: the part that every architecture's processor shares."""
+
+import inspect
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Protocol, Self
+
+from tokenizers import Encoding
+from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+
+from .base_config import HierConfig
+from .errors import InputError, located, quoted, suggest
+from .records import Record
+from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
+
+
+class Example(Protocol):
+    """One record, tokenised."""
+
+    record: Record
+
+    @property
+    def num_tokens(self) -> int: ...
+
+
+class HierProcessor(ShipsOwnCode, ProcessorMixin):
+    """Turns a list of records into a batch, so it is the data collator as well.
+
+    A subclass takes `tokenizer`, then settings that are named as the fields of its `config_class`.
+    """
+
+    config_class: ClassVar[type[HierConfig]]
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
+        if not tokenizer.is_fast:
+            raise InputError(f"{type(tokenizer).__name__} gives no offsets. Choose a backbone with a fast tokenizer.")
+        super().__init__(tokenizer)
+        self.labels = list(labels)
+        self._label_ids = {label: index for index, label in enumerate(labels)}
+
+        # Where the special tokens go is read off a pair of texts, which works for every tokenizer.
+        pair = tokenizer("a", "b", return_token_type_ids=True)
+        ids, sides = pair["input_ids"], pair.sequence_ids()
+        first_end, second_end = (len(sides) - sides[::-1].index(side) for side in (0, 1))
+        self._opening: list[int] = ids[: sides.index(0)]
+        self._between: list[int] = ids[first_end : sides.index(1)]
+        self._closing: list[int] = ids[second_end:]
+        self._second_type: int = pair["token_type_ids"][sides.index(1)]
+
+    @classmethod
+    def from_backbone(cls, name: str | os.PathLike[str], config: HierConfig | None = None) -> Self:
+        """The processor for a model of configuration `config`, with the tokenizer of `name`, a Hub id or a folder."""
+        config = cls.config_class() if config is None else config
+        tokenizer = AutoTokenizer.from_pretrained(name, config=config.text_config, trust_remote_code=False)
+        settings = list(inspect.signature(cls.__init__).parameters)[2:]
+        return cls(tokenizer, **{setting: getattr(config, setting) for setting in settings})
+
+    def __call__(self, records: Any, return_tensors: str = "pt") -> BatchFeature:
+        """Check, tokenise and pad one record or a list of them. Labels become targets where records have them."""
+        if return_tensors != "pt":
+            raise InputError('this processor gives PyTorch tensors only. Pass return_tensors="pt".')
+        examples = self.encode(self.check_all([records] if self.is_record(records) else records))
+        return BatchFeature({**self.collate(examples), **self.collate_targets(examples)})
+
+    def is_record(self, value: object) -> bool:
+        """Whether `value` is one record, as against many."""
+        return isinstance(value, str) or hasattr(value, "keys") or not isinstance(value, Iterable)
+
+    def check_all(self, records: Iterable[object], first_index: int = 0) -> list[Record]:
+        checked = []
+        for index, record in enumerate(records, first_index):
+            with located(f"record {index}"):
+                checked.append(self.check(record))
+        return checked
+
+    def check(self, record: object) -> Record:
+        """The record in its full form, or `InputError`."""
+        raise NotImplementedError
+
+    def encode(self, records: Sequence[Record]) -> list[Any]:
+        """Tokenise checked records, giving an `Example` for each."""
+        raise NotImplementedError
+
+    def collate(self, examples: Sequence[Any]) -> dict[str, Any]:
+        """The model's inputs, with one row for each example."""
+        raise NotImplementedError
+
+    def collate_targets(self, examples: Sequence[Any]) -> dict[str, Any]:
+        """The model's targets, or nothing where no example is annotated."""
+        raise NotImplementedError
+
+    def _tokenize(self, texts: Sequence[str]) -> list[Encoding]:
+        """Whole texts, without special tokens. A "[SEP]" that someone typed stays text."""
+        if not texts:
+            return []
+        return self.tokenizer(
+            list(texts),
+            add_special_tokens=False,
+            split_special_tokens=True,
+            return_attention_mask=False,
+            return_token_type_ids=False,
+            verbose=False,
+        ).encodings
+
+    def label_id(self, label: str) -> int:
+        if label not in self._label_ids:
+            raise InputError(f"the model has no label {quoted(label)}. {suggest(label, self.labels)}")
+        return self._label_ids[label]
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> list[str]:
+        shipped = defining_class(type(self), "config_class")
+        self.auto_map = {"AutoProcessor": class_reference(shipped)}
+        copy_source(shipped, save_directory)
+        return super().save_pretrained(os.fspath(save_directory), **kwargs)

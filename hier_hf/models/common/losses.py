@@ -1,0 +1,37 @@
+"""Classification losses. They are computed in float32, and are zero, not NaN, for a batch without targets."""
+
+from torch import Tensor
+from torch.nn import functional
+
+from .base_config import HierConfig
+
+NO_TARGET = -100
+
+
+def mean_over_targets(losses: Tensor, targets: Tensor) -> Tensor:
+    """The mean of `losses` over the places that have a target."""
+    has_target = targets != NO_TARGET
+    return (losses * has_target).sum() / has_target.sum().clamp(min=1)
+
+
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Plain cross-entropy of `logits` (..., classes) against `targets` (...)."""
+    targets = targets.flatten()
+    losses = functional.cross_entropy(logits.flatten(0, -2).float(), targets, reduction="none", ignore_index=NO_TARGET)
+    return mean_over_targets(losses, targets)
+
+
+def label_loss(logits: Tensor, targets: Tensor, config: HierConfig, focal_gamma: float = 0.0) -> Tensor:
+    """Cross-entropy with the class weights and smoothing of `config`, each target scaled by `(1 - p) ** focal_gamma`.
+
+    The sum is divided by the number of targets, not by their weights, which would cancel in a batch of one class.
+    """
+    log_probabilities = logits.float().log_softmax(-1)
+    classes = targets.clamp(min=0)
+    of_target = log_probabilities.gather(-1, classes.unsqueeze(-1)).squeeze(-1)
+    losses = -(1 - config.label_smoothing) * of_target - config.label_smoothing * log_probabilities.mean(-1)
+    if focal_gamma:
+        losses = losses * (1 - of_target.exp()).clamp(min=1e-12) ** focal_gamma
+    if config.class_weights:
+        losses = losses * losses.new_tensor([config.class_weights.get(label, 1.0) for label in config.labels])[classes]
+    return mean_over_targets(losses, targets)

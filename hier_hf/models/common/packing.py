@@ -1,0 +1,109 @@
+"""Many short texts through an encoder, with next to no padding and a bounded number of tokens at a time.
+
+The texts come end to end in one vector, with their lengths. Where the encoder allows it, several share a row, each
+with its own positions and with attention kept inside the text. Other encoders get rows of like length.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Literal
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from .pooling import segment_mean
+
+# Encoders with absolute positions and full attention, which a row can be shared in. Tests hold each to its plain result.
+_SHARES_ROWS = frozenset({"bert", "distilbert", "electra", "roberta", "xlm-roberta"})
+_COUNTS_FROM_PADDING = frozenset({"camembert", "longformer", "mpnet", "roberta", "xlm-roberta"})
+_SHORTEST_SHARE_OF_ROW = 0.75
+
+
+def position_limit(config: PreTrainedConfig) -> int:
+    """The most tokens that the encoder can read in one text."""
+    return getattr(config, "max_position_embeddings", 512) - _first_position(config)
+
+
+def encode_tokens(
+    encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None = None
+) -> Tensor:
+    """The last layer, (tokens, width), of the texts in `token_ids` (tokens,), which have `lengths` (texts,)."""
+    _, places, states = zip(*_passes(encoder, token_ids, lengths, budget, type_ids), strict=True)
+    return torch.cat(states)[torch.cat(places).argsort()]
+
+
+def encode_texts(
+    encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, pooling: Literal["cls", "mean"]
+) -> Tensor:
+    """One vector for each text, (texts, width). Token states are held for one pass only."""
+    order, vectors = [], []
+    for texts, _, states in _passes(encoder, token_ids, lengths, budget, None):
+        sizes = lengths[texts]
+        if pooling == "cls":
+            vectors.append(states[sizes.cumsum(0) - sizes])
+        else:
+            vectors.append(segment_mean(states, torch.repeat_interleave(sizes, output_size=len(states)), len(texts)))
+        order.append(texts)
+    return torch.cat(vectors)[torch.cat(order).argsort()]
+
+
+def _passes(
+    encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """For each pass: the texts in it, the places of their tokens in `token_ids`, and those tokens' states."""
+    config, device = encoder.config, token_ids.device
+    share_rows = config.model_type in _SHARES_ROWS and config._attn_implementation in ("sdpa", "eager")
+    lengths = lengths.cpu()
+    starts = lengths.cumsum(0) - lengths
+
+    for shape, members, first_slots in _plan(lengths.tolist(), budget, share_rows):
+        texts = torch.tensor(members)
+        sizes = lengths[texts]
+        owners = torch.repeat_interleave(sizes)
+        positions = torch.arange(len(owners)) - (sizes.cumsum(0) - sizes)[owners]
+        places = (starts[texts][owners] + positions).to(device)
+        slots = (torch.tensor(first_slots)[owners] + positions).to(device)
+
+        inputs = {"input_ids": _lay_out(token_ids[places], slots, shape, config.pad_token_id or 0)}
+        if type_ids is not None and getattr(config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = _lay_out(type_ids[places], slots, shape, 0)
+        owner_grid = _lay_out(owners.to(device), slots, shape, -1)
+        if share_rows:
+            inputs["position_ids"] = _lay_out(positions.to(device), slots, shape, 0) + _first_position(config)
+            apart = owner_grid[:, None, :, None] != owner_grid[:, None, None, :]
+            inputs["attention_mask"] = apart.to(encoder.dtype) * torch.finfo(encoder.dtype).min
+        else:
+            inputs["attention_mask"] = (owner_grid >= 0).long()
+        yield texts.to(device), places, encoder(**inputs).last_hidden_state.flatten(0, 1)[slots]
+
+
+def _plan(lengths: list[int], budget: int, share_rows: bool) -> Iterator[tuple[tuple[int, int], list[int], list[int]]]:
+    """For each pass: its rows and width, its texts, and the slot of the flattened grid at which each text starts.
+
+    A row takes the longest text that is left, and then, where rows are shared, the longest ones that still fit.
+    """
+    waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
+    while waiting:
+        width, rows = lengths[waiting[-1]], 0
+        texts, slots = [], []
+        while waiting and (rows == 0 or (rows + 1) * width <= budget):
+            if not share_rows and lengths[waiting[-1]] < _SHORTEST_SHARE_OF_ROW * width:
+                break
+            used = 0
+            while fitting := bisect_right(waiting, width - used, key=lengths.__getitem__):
+                texts.append(waiting.pop(fitting - 1))
+                slots.append(rows * width + used)
+                used += lengths[texts[-1]]
+                if not share_rows:
+                    break
+            rows += 1
+        yield (rows, width), texts, slots
+
+
+def _lay_out(values: Tensor, slots: Tensor, shape: tuple[int, int], fill: int) -> Tensor:
+    return values.new_full((shape[0] * shape[1],), fill).index_copy(0, slots, values).view(shape)
+
+
+def _first_position(config: PreTrainedConfig) -> int:
+    return config.pad_token_id + 1 if config.model_type in _COUNTS_FROM_PADDING else 0

@@ -1,0 +1,29 @@
+"""Ragged lists and packed rows to padded tensors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def pad_lists(rows: Sequence[Any], fill: int, depth: int = 2) -> Tensor:
+    """Lists of whole numbers, nested `depth` deep, as one tensor. Every dimension has size 1 at least."""
+    shape, leaves = [len(rows)], [((index,), row) for index, row in enumerate(rows)]
+    for _ in range(depth - 2):
+        shape.append(max((len(row) for _, row in leaves), default=0))
+        leaves = [((*place, index), inner) for place, row in leaves for index, inner in enumerate(row)]  # type: ignore[misc]
+    shape.append(max((len(row) for _, row in leaves), default=0))
+
+    padded = np.full([max(size, 1) for size in shape], fill, dtype=np.int64)
+    for place, row in leaves:
+        padded[place][: len(row)] = row
+    return torch.from_numpy(padded)
+
+
+def spread(values: Tensor, mask: Tensor) -> Tensor:
+    """The inverse of `padded[mask]`: put the rows of `values` where `mask` holds, and zeros elsewhere."""
+    padded = values.new_zeros(*mask.shape, *values.shape[1:])
+    padded[mask] = values
+    return padded

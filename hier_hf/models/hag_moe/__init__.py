@@ -1,0 +1,1 @@
+"""HAG-MoE: sentiment towards an aspect."""

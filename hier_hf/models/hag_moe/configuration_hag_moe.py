@@ -1,0 +1,85 @@
+"""Settings of HAG-MoE."""
+
+from typing import Literal
+
+from ..common.base_config import HierConfig
+from ..common.errors import InputError, quoted, suggest
+from ..common.settings import check_range
+from .experts import EXPERTS
+from .fusion import FUSIONS
+from .reviews import POLARITIES
+
+
+class HAGMoEConfig(HierConfig):
+    """Configuration of `HAGMoEModel`. The labels are two or three of negative, neutral and positive, in any order.
+
+    Args:
+        mode: "base" leaves out the routers, the experts and their losses.
+        fusion: How the sentence, aspect and opinion vectors become one: a name in `fusion.FUSIONS`, or "selector".
+        selector_fusions: The fusions that "selector" weights; all of them by default.
+        fusion_rank: The rank of the bilinear fusion.
+        expert_type: "ffn", "low_rank" or "shift".
+        experts_per_group: The number of experts in each polarity's group.
+        expert_width: The inner width of an "ffn" expert; half the backbone's width by default.
+        expert_rank: The rank of a "low_rank" expert.
+        router_temperature: Divides the expert router's scores.
+        merge: "residual" classifies the fused vector plus the mixture, and "replace" the mixture alone.
+        loss: "cross_entropy" or "focal".
+        focal_gamma: The exponent of the focal loss.
+        group_loss_weight: The weight of the group router's cross-entropy against the label.
+        balance_loss_weight: The weight of the term that evens out the use of each group's experts.
+        diversity_loss_weight: The weight of the term that makes the outputs of a group's experts orthogonal.
+        find_aspects: Whether there is a tagging head, for reviews without aspects. On, unless `sentence_pair` is.
+        tagging_loss_weight: The weight of that head's cross-entropy.
+        sentence_pair: Encode the text once for each aspect, with the aspect as a second segment.
+        window_tokens: The most tokens read at once, special ones included. Longer text is read in windows.
+    """
+
+    model_type = "hag_moe"
+    default_labels = POLARITIES
+    keys_to_ignore_at_inference = ["loss_terms", "tag_logits", "opinion_weights", "group_probs", "expert_probs"]
+
+    mode: Literal["moe", "base"] = "moe"
+    fusion: str = "gated"
+    selector_fusions: list[str] | None = None
+    fusion_rank: int = 64
+    expert_type: str = "ffn"
+    experts_per_group: int = 4
+    expert_width: int | None = None
+    expert_rank: int = 16
+    router_temperature: float = 1.0
+    merge: Literal["residual", "replace"] = "residual"
+    loss: Literal["cross_entropy", "focal"] = "cross_entropy"
+    focal_gamma: float = 2.0
+    group_loss_weight: float = 0.5
+    balance_loss_weight: float = 0.01
+    diversity_loss_weight: float = 0.1
+    find_aspects: bool | None = None
+    tagging_loss_weight: float = 1.0
+    sentence_pair: bool = False
+    window_tokens: int = 128
+
+    def __post_init__(self, **kwargs: object) -> None:
+        super().__post_init__(**kwargs)
+        self.window_tokens = self.within_backbone(self.window_tokens)
+        if self.find_aspects is None:
+            self.find_aspects = not self.sentence_pair
+
+    def check(self) -> None:
+        super().check()
+        check_range(self, "fusion_rank", "experts_per_group", "expert_width", "expert_rank", low=1)
+        check_range(self, "group_loss_weight", "balance_loss_weight", "diversity_loss_weight", low=0)
+        check_range(self, "tagging_loss_weight", "focal_gamma", low=0)
+        check_range(self, "router_temperature", low=0.001)
+        check_range(self, "window_tokens", low=8)
+
+        choices = [("fusion", self.fusion, [*FUSIONS, "selector"]), ("expert_type", self.expert_type, [*EXPERTS])]
+        choices += [("selector_fusions", name, [*FUSIONS]) for name in self.selector_fusions or []]
+        choices += [("a label", label, [*POLARITIES]) for label in self.labels]
+        for setting, value, known in choices:
+            if value not in known:
+                raise InputError(f"{setting} cannot be {quoted(value)}. {suggest(value, known)}")
+        if self.find_aspects and self.sentence_pair:
+            raise InputError(
+                "sentence_pair puts the aspect into the input, so none can be found. Set find_aspects=false."
+            )

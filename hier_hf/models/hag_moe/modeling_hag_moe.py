@@ -1,0 +1,206 @@
+"""HAG-MoE: one encoder pass for a review, and a mixture of experts, grouped by polarity, for each of its aspects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
+
+from ..common.base_model import HierModel
+from ..common.losses import NO_TARGET, cross_entropy, label_loss, mean_over_targets
+from ..common.packing import encode_tokens
+from ..common.padding import spread
+from ..common.pooling import masked_softmax, weighted_sum
+from .configuration_hag_moe import HAGMoEConfig
+from .experts import GroupedExperts, expert_overlap
+from .fusion import make_fusion
+from .pipeline_hag_moe import AspectSentimentPipeline
+from .processing_hag_moe import HAGMoEProcessor
+from .reviews import POLARITIES
+from .routers import NUM_GROUPS, GroupExpertRouter, PolarityGroupRouter, balance_loss
+from .tagging import NUM_TAGS
+
+# Each aspect takes a copy of its window's states. This many tokens' worth are copied at a time.
+_GATHERED_TOKENS = 16_384
+
+
+@dataclass
+class HAGMoEOutput(ModelOutput):
+    """Rows of padding aspects are zero.
+
+    Args:
+        loss: The whole objective.
+        logits: (batch, aspects, labels)
+        loss_terms: The weighted parts of `loss`, by name.
+        tag_logits: (batch, windows, tokens, 3): outside an aspect, at its beginning, inside it.
+        opinion_weights: (batch, aspects, tokens), over the aspect's window.
+        group_probs: (batch, aspects, 3): negative, neutral, positive.
+        expert_probs: (batch, aspects, 3, experts), given the group.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    loss_terms: dict[str, Tensor] | None = None
+    tag_logits: Tensor | None = None
+    opinion_weights: Tensor | None = None
+    group_probs: Tensor | None = None
+    expert_probs: Tensor | None = None
+
+
+class HAGMoEModel(HierModel):
+    """Sentiment towards each aspect of a review."""
+
+    config_class = HAGMoEConfig
+    processor_class = HAGMoEProcessor
+    pipeline_class = AspectSentimentPipeline
+
+    def __init__(self, config: HAGMoEConfig, backbone: PreTrainedModel | None = None) -> None:
+        super().__init__(config, backbone)
+        width = config.text_config.hidden_size
+        self.opinion_query = nn.Linear(width, width, bias=False)
+        self.fusion = make_fusion(config.fusion, width, config.fusion_rank, config.selector_fusions)
+        if config.mode == "moe":
+            inner_width = config.expert_rank if config.expert_type == "low_rank" else config.expert_width or width // 2
+            self.group_router = PolarityGroupRouter(width)
+            self.expert_router = GroupExpertRouter(width, config.experts_per_group, config.router_temperature)
+            self.experts = GroupedExperts(config.expert_type, NUM_GROUPS, config.experts_per_group, width, inner_width)
+        self.dropout = nn.Dropout(config.dropout)
+        self.classifier = nn.Linear(width, config.num_labels)
+        self.tagger = nn.Linear(width, NUM_TAGS) if config.find_aspects else None
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        text_mask: Tensor,
+        aspect_spans: Tensor,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        aspect_tags: Tensor | None = None,
+        encoder_states: Tensor | None = None,
+    ) -> HAGMoEOutput:
+        """
+        Args:
+            input_ids, attention_mask, token_type_ids: (batch, windows, tokens)
+            text_mask: The same shape; 1 on the review's own tokens, 0 on special ones, padding and a second segment.
+            aspect_spans: (batch, aspects, 3): the window, first token and end token. -1 pads.
+            labels: (batch, aspects), with -100 for none.
+            aspect_tags: (batch, windows, tokens), the tagging head's targets, with -100 for none.
+            encoder_states: The result of `encode`, where the caller already has it.
+        """
+        states = self.encode(input_ids, attention_mask, token_type_ids) if encoder_states is None else encoder_states
+        is_aspect = aspect_spans[..., 0] >= 0
+        h_sentence, h_aspect, h_opinion, opinion_weights = self._read_aspects(states, text_mask, aspect_spans)
+        h_final = h_fused = self.dropout(self.build_fusion(h_sentence, h_aspect, h_opinion))
+
+        routing, aux_losses = {}, {}
+        if self.config.mode == "moe":
+            group_probs = self.route_group(h_fused)
+            expert_probs = self.route_expert(self.expert_router.condition(torch.cat([h_fused, h_aspect], dim=-1)))
+            h_moe, expert_outputs = self.apply_experts(h_fused, group_probs, expert_probs)
+            h_final = self.merge(h_fused, h_moe)
+            routing = {"group_probs": spread(group_probs, is_aspect), "expert_probs": spread(expert_probs, is_aspect)}
+            if labels is not None:
+                aux_losses = self.compute_aux_losses(group_probs, expert_probs, expert_outputs, labels[is_aspect])
+        logits = spread(self.classifier(h_final), is_aspect)
+        tag_logits = None if self.tagger is None else self.tagger(states)
+
+        terms = {}
+        if labels is not None:
+            gamma = self.config.focal_gamma if self.config.loss == "focal" else 0.0
+            terms = {"sentiment": label_loss(logits, labels, self.config, gamma), **aux_losses}
+            if tag_logits is not None and aspect_tags is not None:
+                terms["tagging"] = self.config.tagging_loss_weight * cross_entropy(tag_logits, aspect_tags)
+        return HAGMoEOutput(
+            loss=torch.stack(list(terms.values())).sum() if terms else None,
+            logits=logits,
+            loss_terms=terms or None,
+            tag_logits=tag_logits,
+            opinion_weights=spread(opinion_weights, is_aspect),
+            **routing,
+        )
+
+    def encode(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
+        """The backbone's last layer, (batch, windows, tokens, width). Padding is not encoded, and comes out as zeros."""
+        real = attention_mask.bool()
+        lengths = real.sum(-1)
+        type_ids = None if token_type_ids is None else token_type_ids[real]
+        states = encode_tokens(
+            self.backbone, input_ids[real], lengths[lengths > 0], self.config.tokens_per_pass, type_ids
+        )
+        return spread(states, real)
+
+    def _read_aspects(self, states: Tensor, text_mask: Tensor, aspect_spans: Tensor) -> list[Tensor]:
+        """The sentence, aspect and opinion vectors of every real aspect, and its opinion weights."""
+        reviews, slots = (aspect_spans[..., 0] >= 0).nonzero(as_tuple=True)
+        places = torch.cat([reviews[:, None], aspect_spans[reviews, slots]], dim=1)
+        positions = torch.arange(states.shape[2], device=states.device)
+        parts = []
+        for chunk in places.split(max(1, _GATHERED_TOKENS // len(positions))):
+            review, window, start, end = chunk.unbind(1)
+            H = states[review, window]
+            aspect_mask = (positions >= start[:, None]) & (positions < end[:, None])
+            h_aspect = weighted_sum(H, aspect_mask / (end - start)[:, None])
+            opinion = self.compute_opinion(H, aspect_mask, h_aspect, text_mask[review, window])
+            parts.append((states[review, window, 0], h_aspect, *opinion))
+        return [torch.cat(part) for part in zip(*parts, strict=True)]
+
+    def compute_opinion(
+        self, H: Tensor, aspect_mask: Tensor, h_aspect: Tensor, text_mask: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The opinion vector (aspects, width) and its weights (aspects, tokens) over `H` (aspects, tokens, width).
+
+        Tokens of the aspect, and those outside `text_mask`, get no weight. Where that leaves none, the vector is zero.
+        """
+        # (W_q H_k) . a is H_k . (W_q^T a). The layer holds W_q^T, and runs once an aspect, not once a token.
+        scores = torch.einsum("ntd,nd->nt", H, self.opinion_query(h_aspect)) / H.shape[-1] ** 0.5
+        candidates = ~aspect_mask.bool() if text_mask is None else text_mask.bool() & ~aspect_mask.bool()
+        weights = masked_softmax(scores, candidates)
+        return weighted_sum(H, weights), weights
+
+    def build_fusion(self, h_sentence: Tensor, h_aspect: Tensor, h_opinion: Tensor) -> Tensor:
+        """One vector (aspects, width) from three."""
+        return self.fusion(h_sentence, h_aspect, h_opinion)
+
+    def route_group(self, h_fused: Tensor) -> Tensor:
+        """The probability of each polarity's group, (aspects, 3)."""
+        return self.group_router(h_fused)
+
+    def route_expert(self, h_cond: Tensor, group_id: int | None = None) -> Tensor:
+        """The probability of each expert given its group: (aspects, 3, experts), or (aspects, experts) for one group."""
+        expert_probs = self.expert_router(h_cond)
+        return expert_probs if group_id is None else expert_probs[:, group_id]
+
+    def apply_experts(self, h_fused: Tensor, group_probs: Tensor, expert_probs: Tensor) -> tuple[Tensor, Tensor]:
+        """The mixture (aspects, width), and each expert's own output (aspects, 3, experts, width)."""
+        outputs = self.experts(h_fused)
+        return weighted_sum(outputs.flatten(1, 2), (group_probs.unsqueeze(-1) * expert_probs).flatten(1)), outputs
+
+    def merge(self, h_fused: Tensor, h_moe: Tensor) -> Tensor:
+        return h_fused + h_moe if self.config.merge == "residual" else h_moe
+
+    def compute_aux_losses(
+        self, group_probs: Tensor, expert_probs: Tensor, expert_outputs: Tensor, labels: Tensor
+    ) -> dict[str, Tensor]:
+        """The weighted group, balance and diversity terms, for `labels` (aspects,). One of weight 0 is left out."""
+        config, terms = self.config, {}
+        if config.group_loss_weight:
+            groups = labels.new_tensor([POLARITIES.index(label) for label in config.labels])[labels.clamp(min=0)]
+            of_group = group_probs.gather(1, groups[:, None]).squeeze(1).clamp(min=1e-30)
+            terms["group"] = config.group_loss_weight * mean_over_targets(-of_group.log(), labels)
+        if config.balance_loss_weight:
+            terms["balance"] = config.balance_loss_weight * balance_loss(group_probs, expert_probs)
+        if config.diversity_loss_weight:
+            terms["diversity"] = config.diversity_loss_weight * mean_over_targets(
+                expert_overlap(expert_outputs), labels
+            )
+        return terms
+
+    def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        counts = dict.fromkeys(["sentiment", "group", "diversity"], (batch["labels"] != NO_TARGET).sum())
+        if "aspect_tags" in batch:
+            counts["tagging"] = (batch["aspect_tags"] != NO_TARGET).sum()
+        return counts

@@ -1,0 +1,124 @@
+"""The review record, and how an aspect is placed in its text."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from typing import NotRequired, TypedDict
+
+from ..common.errors import InputError, quoted, suggest
+from ..common.records import (
+    MAX_CHARACTERS,
+    Record,
+    check_size,
+    identity,
+    index_field,
+    list_field,
+    plain_text,
+    present_fields,
+    text_field,
+)
+
+POLARITIES = ("negative", "neutral", "positive")
+_POLARITY_NAMES = {name: polarity for polarity in POLARITIES for name in (polarity, polarity[:3])}
+
+Span = tuple[int, int]
+
+
+class Aspect(TypedDict):
+    term: str
+    start: int
+    end: int
+    label: NotRequired[str]
+
+
+class Review(TypedDict):
+    id: NotRequired[str | int]
+    text: str
+    aspects: NotRequired[list[Aspect]]
+
+
+def check_review(value: object, max_characters: int = MAX_CHARACTERS) -> Record:
+    """A `Review` with offsets on every aspect, from a record or one of its short forms."""
+    fields = present_fields({"text": value} if isinstance(value, str) else value, "a review")
+    text = text_field(fields, "text")
+    check_size(len(text), max_characters, "characters")
+    if not text.strip():
+        raise InputError("the text is empty. Fill it in, or remove the record.")
+    if "aspects" not in fields:
+        if "aspect" in fields:
+            raise InputError('a review has no key "aspect". Give "aspects", a list.')
+        return {**identity(fields), "text": text}
+
+    aspects, taken = [], set[Span]()
+    for item in list_field(fields, "aspects"):
+        given = present_fields({"term": item} if isinstance(item, str) else item, "an aspect")
+        start, end = locate_aspect(text, given, taken)
+        taken.add((start, end))
+        label = {"label": polarity(given["label"])} if "label" in given else {}
+        aspects.append({"term": text[start:end], "start": start, "end": end, **label})
+    return {**identity(fields), "text": text, "aspects": aspects}
+
+
+def polarity(label: object) -> str:
+    """The polarity that `label` names, in any case, in full or by its first three letters."""
+    name = plain_text(label).casefold()
+    if name in _POLARITY_NAMES:
+        return _POLARITY_NAMES[name]
+    if name.lstrip("+-").isdecimal():
+        raise InputError(
+            f"the label {name} is ambiguous: data sets number their classes differently. Say what each number means "
+            "with data.labels, for example --set 'data.labels={0: negative, 1: neutral, 2: positive}'."
+        )
+    raise InputError(
+        f"the label {quoted(label)} is no polarity. {suggest(name, POLARITIES)} Or map it with data.labels."
+    )
+
+
+def locate_aspect(text: str, aspect: Record, taken: Collection[Span] = ()) -> Span:
+    """The span of an aspect that is given by offsets, by `term` and `ordinal`, or by `term` alone.
+
+    A term alone means its first occurrence that is not in `taken`. Whole words come before parts of words, and among
+    each of those, the same case comes before another.
+    """
+    if "start" in aspect or "end" in aspect:
+        return _span_at_offsets(text, aspect)
+    term = text_field(aspect, "term").strip()
+    if not term:
+        raise InputError("an aspect is empty. Give a span of the text, or its offsets.")
+    forms = dict.fromkeys([term, unicodedata.normalize("NFC", term), unicodedata.normalize("NFD", term)])
+    pattern = "|".join(map(re.escape, forms))
+
+    if "ordinal" in aspect:
+        spans, ordinal = [match.span() for match in re.finditer(pattern, text)], index_field(aspect, "ordinal")
+        if ordinal >= len(spans):
+            raise InputError(
+                f"aspect {quoted(term)} has ordinal {ordinal}, but occurs {len(spans)} times. Ordinals count from 0."
+            )
+        return spans[ordinal]
+
+    for expression in (rf"(?<!\w)(?:{pattern})(?!\w)", pattern):
+        spans = [match.span() for flags in (0, re.IGNORECASE) for match in re.finditer(expression, text, flags)]
+        if spans:
+            return next((span for span in spans if span not in taken), spans[0])
+    raise InputError(f"aspect {quoted(term)} is not in the text. Give a span of the text, or its offsets.")
+
+
+def _span_at_offsets(text: str, aspect: Record) -> Span:
+    start = index_field(aspect, "start")
+    term = text_field(aspect, "term") if "term" in aspect else None
+    end = start + len(term) if term and "end" not in aspect else index_field(aspect, "end")
+    if end > len(text) or not text[start:end].strip():
+        raise InputError(
+            f"offsets {start} to {end} mark no words in a text of {len(text)} characters. "
+            "Offsets count characters from 0, end exclusive."
+        )
+    if term is not None and _comparable(term) != _comparable(text[start:end]):
+        raise InputError(
+            f"offsets {start} to {end} mark {quoted(text[start:end])}, not aspect {quoted(term)}. "
+            "Offsets count characters from 0, end exclusive; correct them or leave them out."
+        )
+    return start, end
+
+
+def _comparable(text: str) -> list[str]:
+    return unicodedata.normalize("NFC", text).casefold().split()

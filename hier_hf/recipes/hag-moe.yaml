@@ -1,0 +1,17 @@
+# Aspect sentiment on your own reviews, with BERT-base. Pass --train.
+architecture: hag-moe
+backbone: google-bert/bert-base-uncased
+training:
+  num_train_epochs: 5
+  per_device_train_batch_size: 16
+  learning_rate: 5e-5
+  learning_rates: {head: 5e-4}
+  warmup_steps: 0.1
+  weight_decay: 0.01
+  early_stopping_patience: 3
+card:
+  language: en
+variants:
+  experts: {}
+  base: {model: {mode: base}}
+seeds: [1, 2, 3]

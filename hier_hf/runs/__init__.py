@@ -1,0 +1,1 @@
+"""Recipes, and the workflows behind the commands."""

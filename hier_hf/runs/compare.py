@@ -1,0 +1,110 @@
+"""Train every variant of a recipe with every seed, and write one report."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..evaluation.report import write_comparison
+from ..evaluation.results import Evaluation
+from ..models.common.errors import InputError, located, quoted, suggest
+from ..models.common.records import Record, classification
+from ..models.common.settings import check_type
+from ..tasks import get_task
+from ..tasks.base import Predict
+from . import folder
+from .evaluate import with_progress
+from .loading import choose_device, load_model, make_pipeline
+from .recipe import Recipe
+from .records import read_splits
+from .train import train, training_arguments
+
+logger = logging.getLogger("hier_hf")
+
+_ENSEMBLE = "ensemble"
+
+
+def compare(
+    recipe: Recipe, out: Path, start_from: str | None = None, device_name: str | None = None, resume: bool = False
+) -> str:
+    """Train into `out/VARIANT/seed-N`, each a complete model folder, and give the report."""
+    folder.check_free(out, resume)
+    trained, ensembles = _variants(recipe)
+    device = choose_device(device_name)
+    for name, variant in trained.items():
+        with located(f"variant {name}"):
+            training_arguments(variant, out, device)
+    splits = read_splits(recipe)
+    split = "test" if "test" in splits else "validation"
+    folder.claim(out, {"records": {name: part.describe() for name, part in splits.items()}})
+
+    task = get_task(recipe.architecture)
+    evaluations: dict[str, list[Evaluation]] = {name: [] for name in recipe.variants}
+    for seed in recipe.seeds:
+        for name, variant in trained.items():
+            logger.info("Variant %s, seed %s", name, seed)
+            train(
+                variant.with_settings({"training.seed": seed}),
+                out / name / f"seed-{seed}",
+                start_from,
+                device_name,
+                resume,
+            )
+        for name in recipe.variants:
+            members = [load_model(str(out / member / f"seed-{seed}")) for member in ensembles.get(name, [name])]
+            predictors = [with_progress(make_pipeline(model, processor, device)) for model, processor in members]
+            predict = _ensemble(predictors) if name in ensembles else predictors[0]
+            evaluations[name].append(task.evaluate(predict, splits[split].records, members[0][0].config))
+    return write_comparison(evaluations, split, recipe.seeds, out)
+
+
+def _variants(recipe: Recipe) -> tuple[dict[str, Recipe], dict[str, list[str]]]:
+    """The recipe of each variant that is trained, and the members of each that averages others."""
+    if not recipe.variants or not recipe.seeds or len(set(recipe.seeds)) < len(recipe.seeds):
+        raise InputError("compare needs variants and distinct seeds, such as variants: {base: {model: {mode: base}}}.")
+    trained, ensembles = {}, {}
+    for name, changes in recipe.variants.items():
+        with located(f"variant {name}"):
+            check_type("its settings", changes := changes or {}, dict)
+            if not re.fullmatch(r"\w[\w.-]*", name) or name in ("logs", "plots"):
+                raise InputError("its name becomes a folder. Use letters, digits and hyphens, and not logs or plots.")
+            if _ENSEMBLE in changes:
+                check_type(_ENSEMBLE, changes[_ENSEMBLE], list[str])
+                ensembles[name] = changes[_ENSEMBLE]
+            elif any(key.partition(".")[0] not in ("backbone", "model", "training") for key in changes):
+                raise InputError(
+                    "it may change backbone, model and training only: variants are paired on the same data."
+                )
+            else:
+                trained[name] = recipe.with_settings({**changes, "variants": None, "seeds": None})
+    for name, members in ensembles.items():
+        for member in members or [""]:
+            if member not in trained:
+                raise InputError(f"variant {name}: no variant {quoted(member)} is trained. {suggest(member, trained)}")
+    return trained, ensembles
+
+
+def _ensemble(predictors: Sequence[Predict]) -> Predict:
+    def predict(records: Sequence[Record], **options: Any) -> list[Record]:
+        return _average([member(records) for member in predictors])
+
+    return predict
+
+
+def _average(results: Sequence[Any]) -> Any:
+    """The first of several results for one input, with each `scores` in it replaced by their mean."""
+    first = results[0]
+    if isinstance(first, list):
+        # Members may find different spans. Then there is nothing to average, and the first one's stand.
+        alike = all(len(result) == len(first) for result in results)
+        return [_average(items) for items in zip(*results, strict=True)] if alike else first
+    if not isinstance(first, dict):
+        return first
+    if "scores" not in first:
+        return {key: _average([result[key] for result in results if key in result]) for key in first}
+    labels = list(first["scores"])
+    means = np.mean([[result["scores"][label] for label in labels] for result in results], axis=0)
+    return {**first, **classification(labels, means.tolist())}

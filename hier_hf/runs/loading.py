@@ -1,0 +1,84 @@
+"""Opening saved models with the installed code, and starting new ones."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig
+
+from ..models.common.base_model import HierModel
+from ..models.common.base_pipeline import HierPipeline
+from ..models.common.base_processor import HierProcessor
+from ..models.common.errors import InputError, located, quoted
+from ..tasks import task_of
+from ..tasks.base import Task
+
+logger = logging.getLogger("hier_hf")
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device; by default an accelerator where there is one."""
+    present = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    kinds = {"cpu", present.type}
+    if name is not None and name.partition(":")[0] not in kinds:
+        raise InputError(f"--device {quoted(name)} is not available here. Choose from: {', '.join(sorted(kinds))}.")
+    return present if name is None else torch.device(name)
+
+
+def load_config(name: str) -> Any:
+    if Path(name).exists() and not Path(name, "config.json").is_file():
+        raise InputError(f"{name} holds no config.json. Give the folder that `hier-hf train` finished.")
+    with located(name):
+        try:
+            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        except InputError:
+            raise
+        except (OSError, ValueError) as error:
+            raise InputError(f"no saved model could be opened ({str(error).splitlines()[0]}).") from error
+        task_of(config)
+    return config
+
+
+def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[HierModel, HierProcessor]:
+    """A saved model, never with random parts, and its processor. `overrides` sets configuration fields."""
+    config = load_config(name)
+    model_class = task_of(config).model_class
+    with located(name):
+        if overrides:
+            config = config.from_settings(**{**config.settings(), **overrides})
+        try:
+            model, report = model_class.from_pretrained(name, config=config, output_loading_info=True)
+            processor = model_class.processor_class.from_backbone(name, config)
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise InputError(f"the model is damaged or incomplete ({str(error).splitlines()[0]}).") from error
+        if report["missing_keys"]:
+            raise InputError(f"the weights do not fit the configuration: {min(report['missing_keys'])} is missing.")
+    return model, processor
+
+
+def make_pipeline(model: HierModel, processor: HierProcessor, device: torch.device | None = None) -> HierPipeline:
+    return model.pipeline_class(model, processor=processor, device=device or model.device)
+
+
+def continue_from(name: str, task: Task, settings: Mapping[str, Any]) -> HierModel:
+    """A model under `settings` with the weights of a saved one. A layer that no longer fits starts afresh."""
+    saved, _ = load_model(name)
+    if task_of(saved.config) is not task:
+        raise InputError(f"{name} is a {task_of(saved.config).name} model, and the recipe is for {task.name}.")
+    same_labels = set(settings["labels"]) == set(saved.config.labels)
+    kept = {**saved.config.settings(), "class_weights": None, **settings}
+    config = task.config_class.from_settings(**kept | ({"labels": saved.config.labels} if same_labels else {}))
+    model = task.model_class(config, saved.backbone)
+
+    shapes = {key: value.shape for key, value in model.state_dict().items()}
+    fitting = {
+        key: value
+        for key, value in saved.state_dict().items()
+        if shapes.get(key) == value.shape and (same_labels or not key.startswith("classifier."))
+    }
+    if fresh := model.load_state_dict(fitting, strict=False).missing_keys:
+        logger.warning("%s: these layers start afresh: %s", name, ", ".join(sorted({k.split(".")[0] for k in fresh})))
+    return model

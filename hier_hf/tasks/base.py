@@ -1,0 +1,83 @@
+"""What the workflows need to know of an architecture."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, ClassVar
+
+from ..data.locations import Location, read_location
+from ..data.reading import Format, Placed, Reading
+from ..evaluation.results import Evaluation
+from ..hub.card import Description
+from ..models.common.base_config import HierConfig
+from ..models.common.base_model import HierModel
+from ..models.common.errors import InputError, located
+from ..models.common.records import Record
+
+# A pipeline, or anything else that is called as one: `predict(records, explain=False)`.
+Predict = Callable[..., list[Record]]
+
+
+class Task(ABC):
+    """Binds a model to its file formats, its metrics and its description.
+
+    Attributes:
+        name: The architecture's name in recipes and on the command line.
+        label_help: What a file must hold to count as labelled, for the error where it does not.
+    """
+
+    name: ClassVar[str]
+    model_class: ClassVar[type[HierModel]]
+    formats: ClassVar[Sequence[Format]]
+    description: ClassVar[Description]
+    label_help: ClassVar[str]
+
+    @property
+    def config_class(self) -> type[HierConfig]:
+        return self.model_class.config_class
+
+    def read(self, location: Location, reading: Reading, config: Any, split: str = "train") -> Iterator[Record]:
+        """The checked records at `location`, one at a time."""
+        empty = True
+        for place, raw in read_location(location, self.formats, self.read_rows, reading, split):
+            with located(place):
+                record = self.check(raw, reading, config)
+            empty = False
+            yield record
+        if empty:
+            raise InputError(f"{location}: it holds no records.")
+
+    def count_labels(self, records: Sequence[Record]) -> Counter[str]:
+        return Counter(label for record in records for label in self.labels_of(record))
+
+    def require_labels(self, records: Sequence[Record]) -> None:
+        if not any(map(self.labels_of, records)):
+            raise InputError(f"nothing in it is labelled. {self.label_help}")
+
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        """The configuration fields that follow from the training data, where `given` does not set them."""
+        return {"labels": sorted(self.count_labels(records))}
+
+    @abstractmethod
+    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
+        """Raw records from the rows of a table or data set."""
+
+    @abstractmethod
+    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+        """A raw record in its full form, with `data.labels` applied."""
+
+    @abstractmethod
+    def labels_of(self, record: Record) -> list[str]:
+        """Every label in a record."""
+
+    @abstractmethod
+    def group_of(self, record: Record) -> Hashable:
+        """Records with the same value here stay on one side when a share is held out."""
+
+    @abstractmethod
+    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+        """The records as the trainer should get them, after the data is split."""
+
+    @abstractmethod
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+        """Score the pipeline's results against the labels of checked records."""

@@ -1,0 +1,44 @@
+"""`TrainingArguments`, with the settings of `HierTrainer`."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from transformers import TrainingArguments
+
+from ..models.common.errors import InputError
+from ..models.common.settings import check_range
+
+
+@dataclass
+class HierTrainingArguments(TrainingArguments):
+    """
+    Args:
+        learning_rates: The peak rate of a parameter group, such as `{"head": 5e-4}`. Others get `learning_rate`.
+        class_weights: "balanced", for weights inverse to the classes' counts in the training set, or weights by label.
+        early_stopping_patience: Stop after this many evaluations without a gain in `metric_for_best_model`, and end
+            with the best checkpoint.
+        lora_rank: Freeze the backbone and train LoRA adapters of this rank on it. `save_model` merges them.
+        lora_alpha: The adapters' scale; twice the rank by default.
+        lora_dropout: Dropout on the adapters' input.
+        lora_targets: The last parts of the names of the backbone's linear layers to adapt; all of them by default.
+    """
+
+    learning_rates: dict[str, float] = field(default_factory=dict)
+    class_weights: Literal["balanced"] | dict[str, float] | None = None
+    early_stopping_patience: int | None = None
+    lora_rank: int | None = None
+    lora_alpha: float | None = None
+    lora_dropout: float = 0.0
+    lora_targets: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        check_range(self, "early_stopping_patience", "lora_rank", "per_device_train_batch_size", low=1)
+        check_range(self, "learning_rate", low=0)
+        check_range(self, "lora_dropout", low=0, high=1)
+        if self.early_stopping_patience is not None:
+            if self.eval_strategy == "no":
+                raise InputError('early_stopping_patience needs evaluations. Set eval_strategy, to "epoch" for one.')
+            self.save_strategy = self.eval_strategy
+            self.load_best_model_at_end = True
+            self.restore_callback_states_from_checkpoint = True
+        super().__post_init__()

@@ -1,0 +1,48 @@
+"""LoRA on the backbone, through peft."""
+
+import copy
+from typing import Any
+
+from torch import nn
+
+from ..models.common.base_model import HierModel
+from ..models.common.errors import InputError, quoted, suggest
+from .arguments import HierTrainingArguments
+
+
+def add_adapters(model: HierModel, args: HierTrainingArguments) -> Any:
+    """A `PeftModel` in which the adapters and every layer above the backbone are trained."""
+    try:
+        from peft import LoraConfig, get_peft_model
+    except ImportError:
+        raise InputError("lora_rank needs peft. Run: pip install peft") from None
+
+    layers = [name for name, module in model.backbone.named_modules(prefix="backbone") if isinstance(module, nn.Linear)]
+    endings = {name.rpartition(".")[2] for name in layers}
+    for target in args.lora_targets or []:
+        if target not in endings:
+            raise InputError(f"lora_targets: the backbone has no layer {quoted(target)}. {suggest(target, endings)}")
+    config = LoraConfig(
+        r=args.lora_rank,
+        lora_alpha=args.lora_alpha or 2 * (args.lora_rank or 0),
+        lora_dropout=args.lora_dropout,
+        target_modules=[name for name in layers if name.rpartition(".")[2] in (args.lora_targets or endings)],
+        modules_to_save=[
+            name for name, child in model.named_children() if name != "backbone" and list(child.parameters())
+        ],
+    )
+    return get_peft_model(model, config)
+
+
+def has_adapters(model: Any) -> bool:
+    return hasattr(model, "merge_and_unload")
+
+
+def without_wrapper(model: Any) -> HierModel:
+    """Our model inside a `PeftModel`, adapters still in place."""
+    return model.get_base_model() if has_adapters(model) else model
+
+
+def merged_copy(model: Any) -> HierModel:
+    """A plain model with the adapters added into its weights. `model` can go on training."""
+    return copy.deepcopy(model).merge_and_unload()

@@ -1,0 +1,164 @@
+"""`HierTrainer`."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import EarlyStoppingCallback, Trainer, TrainingArguments
+from transformers.trainer_utils import EvalLoopOutput
+
+from ..models.common.base_model import HierModel
+from ..models.common.base_processor import HierProcessor
+from ..models.common.errors import InputError, located
+from ..models.common.settings import check_names
+from .arguments import HierTrainingArguments
+from .lora import add_adapters, has_adapters, merged_copy, without_wrapper
+
+LossTerm = Callable[[HierModel, Mapping[str, Tensor], Any], Tensor]
+RecordMetrics = Callable[[HierModel, HierProcessor, Any], Mapping[str, float]]
+
+_TERM_SCALES = "loss_term_scales"
+
+
+class HierTrainer(Trainer):
+    """`Trainer` for data sets of records. It logs each loss term, and acts on the fields of `HierTrainingArguments`.
+
+    Args:
+        processing_class: The model's processor, which is also the collator unless one is given.
+        extra_losses: Terms of your own to add to the loss and the logs, by name: `term(model, inputs, outputs)`.
+        record_metrics: Adds to each evaluation the figures of `record_metrics(model, processor, records)`.
+            `hier_hf.record_metrics` gives those of `hier-hf evaluate`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        args: TrainingArguments | None = None,
+        data_collator: Any = None,
+        train_dataset: Any = None,
+        eval_dataset: Any = None,
+        processing_class: HierProcessor | None = None,
+        *,
+        extra_losses: Mapping[str, LossTerm] | None = None,
+        record_metrics: RecordMetrics | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if kwargs.get("compute_loss_func") is not None:
+            raise InputError(
+                "compute_loss_func would drop the model's auxiliary losses. Pass your term in extra_losses."
+            )
+        processor = data_collator if processing_class is None else processing_class
+        if not hasattr(processor, "collate_targets"):
+            raise InputError("HierTrainer needs the model's processor. Pass processing_class=processor.")
+        args = HierTrainingArguments() if args is None else copy.copy(args)
+        args.remove_unused_columns = False
+        config = without_wrapper(model).config
+        if args.label_smoothing_factor:
+            # Trainer's own smoothing takes the labels away from the model, and its auxiliary losses with them.
+            config.label_smoothing, args.label_smoothing_factor = args.label_smoothing_factor, 0.0
+        if weights := getattr(args, "class_weights", None):
+            config.class_weights = _balanced_weights(train_dataset, processor) if weights == "balanced" else weights
+        config.check()
+        if isinstance(args, HierTrainingArguments) and args.lora_rank and not has_adapters(model):
+            model = add_adapters(model, args)
+
+        super().__init__(model, args, data_collator or processor, train_dataset, eval_dataset, processor, **kwargs)
+        if patience := getattr(args, "early_stopping_patience", None):
+            self.add_callback(EarlyStoppingCallback(patience))
+        self.extra_losses = dict(extra_losses or {})
+        self.record_metrics = record_metrics
+        self._term_totals: dict[str, Tensor] = {}
+        self._term_batches = 0
+
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
+        """The stock optimizer, with its groups divided further by the model's `parameter_group`."""
+        rates = getattr(self.args, "learning_rates", None)
+        if self.optimizer is not None or not rates:
+            return super().create_optimizer(model)
+        ours = without_wrapper(self.model)
+        group_of = {parameter: ours.parameter_group(name) for name, parameter in ours.named_parameters()}
+        with located("learning_rates"):
+            check_names(rates, set(group_of.values()))
+
+        optimizer = super().create_optimizer(model)
+        stock_groups, optimizer.param_groups = optimizer.param_groups, []
+        for stock in stock_groups:
+            members = defaultdict(list)
+            for parameter in stock["params"]:
+                members[group_of[parameter]].append(parameter)
+            for name, parameters in members.items():
+                optimizer.add_param_group(
+                    {**stock, "params": parameters, "lr": rates.get(name, stock["lr"]), "name": name}
+                )
+        return optimizer
+
+    def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> tuple[list[Any], Any]:
+        """Note on each part of an accumulated or distributed batch its share of the targets of each loss term."""
+        batches, num_items = super().get_batch_samples(epoch_iterator, num_batches, device)
+        if batches and len(batches) * self.args.world_size > 1:
+            counts = [without_wrapper(self.model).count_targets(batch) for batch in batches]
+            table = torch.stack([torch.stack(list(count.values())) for count in counts]).float().to(device)
+            scales = table / self.accelerator.reduce(table.mean(0), "mean").clamp(min=1e-9)
+            for batch, count, row in zip(batches, counts, scales, strict=True):
+                batch[_TERM_SCALES] = dict(zip(count, row, strict=True))
+        return batches, num_items
+
+    def compute_loss(
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        scales = inputs.pop(_TERM_SCALES, {})
+        _, outputs = super().compute_loss(model, inputs, return_outputs=True, num_items_in_batch=num_items_in_batch)
+        terms = {name: term.mean() * scales.get(name, 1) for name, term in outputs["loss_terms"].items()}
+        for name, term_of in self.extra_losses.items():
+            if name in terms:
+                raise InputError(f'extra_losses: the model has a term "{name}" of its own. Choose another name.')
+            terms[name] = term_of(without_wrapper(self.model), inputs, outputs)
+        if model.training:
+            self._term_batches += 1
+            for name, term in terms.items():
+                self._term_totals[name] = self._term_totals.get(name, 0) + term.detach()
+        loss = sum(terms.values())
+        return (loss, outputs) if return_outputs else loss
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs:
+            for name, total in self._term_totals.items():
+                logs[f"loss_{name}"] = self.accelerator.reduce(total / self._term_batches, "mean").item()
+            self._term_totals, self._term_batches = {}, 0
+            groups = self.optimizer.param_groups
+            logs.update({f"learning_rate_{group['name']}": group["lr"] for group in groups if "name" in group})
+        super().log(logs, start_time)
+
+    def evaluation_loop(
+        self, dataloader: Any, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any
+    ) -> EvalLoopOutput:
+        output = super().evaluation_loop(dataloader, *args, metric_key_prefix=metric_key_prefix, **kwargs)
+        if self.record_metrics is not None and f"{metric_key_prefix}_loss" in output.metrics:
+            figures = self.record_metrics(without_wrapper(self.model), self.processing_class, dataloader.dataset)
+            output.metrics.update({f"{metric_key_prefix}_{name}": value for name, value in figures.items()})
+        return output
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Save a folder that loads anywhere. Adapters are merged into it; checkpoints keep them apart."""
+        if _internal_call or not has_adapters(self.model):
+            super().save_model(output_dir, _internal_call)
+            return
+        training: Any = self.model
+        self.model = merged_copy(training)
+        try:
+            super().save_model(output_dir)
+        finally:
+            self.model = training
+
+
+def _balanced_weights(records: Any, processor: Any) -> dict[str, float]:
+    """`targets / (classes * targets of the class)`, so that the weights average 1 over the training set."""
+    counts = torch.zeros(len(processor.labels))
+    for record in records:
+        if (labels := processor([record]).get("labels")) is not None:
+            counts += labels[labels >= 0].bincount(minlength=len(counts))
+    present = {label: count for label, count in zip(processor.labels, counts.tolist(), strict=True) if count}
+    return {label: sum(present.values()) / (len(present) * count) for label, count in present.items()}
