@@ -1,5 +1,6 @@
 """Aspect sentiment with HAG-MoE."""
 
+import random
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record, identity
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
-from ..models.hag_moe.reviews import POLARITIES, check_review
+from ..models.hag_moe.reviews import POLARITIES, check_review, join_reviews
 from .base import Predict, Task
 
 
@@ -57,7 +58,25 @@ class AspectSentimentTask(Task):
         reviews = [
             {"text": text, "aspects": merge_repeats(found, reading)} for text, found in _by_text(records).items()
         ]
-        return [r for r in reviews if self.labels_of(r) or (config.find_aspects and not r["aspects"])]
+        labelled = [review for review in reviews if self.labels_of(review)]
+        without_aspects = [review for review in reviews if config.find_aspects and not review["aspects"]]
+        return labelled + without_aspects + self._joined(labelled, round(config.joined_reviews * len(labelled)))
+
+    def _joined(self, reviews: Sequence[Record], count: int) -> list[Record]:
+        """Pairs of reviews whose polarities differ, each as one text. Every other one runs on as a single sentence."""
+        by_polarities: dict[frozenset[str], list[Record]] = {}
+        for review in reviews:
+            by_polarities.setdefault(frozenset(self.labels_of(review)), []).append(review)
+        if len(by_polarities) < 2:
+            return []
+        generator, joined = random.Random(0), []
+        for index in range(count):
+            one = generator.choice(reviews)
+            others = [kind for key, kind in by_polarities.items() if key != frozenset(self.labels_of(one))]
+            other = generator.choice(generator.choices(others, weights=list(map(len, others)))[0])
+            first, second = generator.sample([one, other], 2)
+            joined.append(join_reviews(first, second, run_on=index % 2 == 1))
+        return joined
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
         reviews = [record for record in records if self.labels_of(record)]

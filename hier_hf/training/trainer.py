@@ -15,6 +15,7 @@ from ..models.common.base_processor import HierProcessor
 from ..models.common.errors import InputError, located
 from ..models.common.settings import check_names
 from .arguments import HierTrainingArguments
+from .freezing import freeze_lower_layers
 from .lora import add_adapters, has_adapters, merged_copy, without_wrapper
 
 LossTerm = Callable[[HierModel, Mapping[str, Tensor], Any], Tensor]
@@ -64,6 +65,8 @@ class HierTrainer(Trainer):
         config.check()
         if isinstance(args, HierTrainingArguments) and args.lora_rank and not has_adapters(model):
             model = add_adapters(model, args)
+        if (frozen_layers := getattr(args, "frozen_layers", None)) is not None:
+            freeze_lower_layers(without_wrapper(model), frozen_layers)
 
         super().__init__(model, args, data_collator or processor, train_dataset, eval_dataset, processor, **kwargs)
         if patience := getattr(args, "early_stopping_patience", None):

@@ -33,6 +33,8 @@ class HAGMoEConfig(HierConfig):
         tagging_loss_weight: The weight of that head's cross-entropy.
         sentence_pair: Encode the text once for each aspect, with the aspect as a second segment.
         window_tokens: The most tokens read at once, special ones included. Longer text is read in windows.
+        joined_reviews: `hier-hf train` adds this many records for each labelled one, by joining two reviews of
+            different polarity. They teach the model to keep an opinion with its own aspect.
     """
 
     model_type = "hag_moe"
@@ -58,6 +60,7 @@ class HAGMoEConfig(HierConfig):
     tagging_loss_weight: float = 1.0
     sentence_pair: bool = False
     window_tokens: int = 128
+    joined_reviews: float = 0.0
 
     def __post_init__(self, **kwargs: object) -> None:
         super().__post_init__(**kwargs)
@@ -69,7 +72,7 @@ class HAGMoEConfig(HierConfig):
         super().check()
         check_range(self, "fusion_rank", "experts_per_group", "expert_width", "expert_rank", low=1)
         check_range(self, "group_loss_weight", "balance_loss_weight", "diversity_loss_weight", low=0)
-        check_range(self, "tagging_loss_weight", "focal_gamma", low=0)
+        check_range(self, "tagging_loss_weight", "focal_gamma", "joined_reviews", low=0)
         check_range(self, "router_temperature", low=0.001)
         check_range(self, "window_tokens", low=8)
 

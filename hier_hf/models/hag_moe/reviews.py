@@ -59,6 +59,17 @@ def check_review(value: object, max_characters: int = MAX_CHARACTERS) -> Record:
     return {**identity(fields), "text": text, "aspects": aspects}
 
 
+def join_reviews(first: Record, second: Record, run_on: bool) -> Record:
+    """Two checked reviews as one. With `run_on`, a comma stands in for the first one's closing punctuation."""
+    lead = first["text"]
+    if run_on:
+        aspects_end = max((aspect["end"] for aspect in first["aspects"]), default=0)
+        lead = lead[: max(aspects_end, len(lead.rstrip(".!? ")))] + ","
+    shift = len(lead) + 1
+    moved = [{**aspect, "start": aspect["start"] + shift, "end": aspect["end"] + shift} for aspect in second["aspects"]]
+    return {"text": f"{lead} {second['text']}", "aspects": [*first["aspects"], *moved]}
+
+
 def polarity(label: object) -> str:
     """The polarity that `label` names, in any case, in full or by its first three letters."""
     name = plain_text(label).casefold()

@@ -1,0 +1,26 @@
+# SemEval-2014 restaurants, with MiniLM-L6.
+architecture: hag-moe
+backbone: sentence-transformers/all-MiniLM-L6-v2
+data:
+  train: absa/semeval14_xml/Restaurants_Train_v2.xml
+  test: absa/semeval14_xml/Restaurants_Test_Gold.xml
+training:
+  num_train_epochs: 4
+  per_device_train_batch_size: 16
+  learning_rate: 1e-4
+  learning_rates: {head: 1e-3}
+  warmup_steps: 0.1
+  weight_decay: 0.01
+  frozen_layers: 0
+card:
+  license: other
+  language: en
+  data: SemEval-2014 Task 4, restaurants
+  data_credit: >-
+    Pontiki et al. 2014, SemEval-2014 Task 4: Aspect Based Sentiment Analysis. Labelled by the task's annotators, on
+    sentences from Ganu et al. 2009.
+  data_license: none stated, so treated as research only
+variants:
+  experts: {}
+  base: {model: {mode: base}}
+seeds: [1, 2, 3]
