@@ -28,6 +28,8 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     processor_class: ClassVar[type[HierProcessor]]
     pipeline_class: ClassVar[type[HierPipeline]]
     auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForSequenceClassification")
+    # The settings that weight loss terms of a whole batch. Those terms depend on how a batch is divided.
+    batch_level_weights: ClassVar[tuple[str, ...]] = ()
 
     supports_gradient_checkpointing = True
     _supports_sdpa = True

@@ -1,0 +1,62 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoModel
+
+from hier_hf.models.common import packing
+from hier_hf.models.common.pooling import masked_softmax, segment_mean
+from hier_hf.models.common.windows import centred_windows
+
+LENGTHS = torch.tensor([3, 21, 2, 9, 9, 1, 14, 5])
+
+
+@pytest.mark.parametrize("kind", [*sorted(packing._SHARES_ROWS), "modernbert", "mpnet"])
+@pytest.mark.parametrize("budget", [1, 48, 2048])
+def test_packed_texts_equal_each_text_alone(backbones, kind, budget):
+    encoder = AutoModel.from_pretrained(backbones(kind))
+    ids = torch.randint(5, 100, (int(LENGTHS.sum()),))
+    alone = [encoder(text[None]).last_hidden_state[0] for text in ids.split(LENGTHS.tolist())]
+    for packed, expected in [
+        (packing.encode_tokens(encoder, ids, LENGTHS, budget), torch.cat(alone)),
+        (packing.encode_texts(encoder, ids, LENGTHS, budget, "cls"), torch.stack([text[0] for text in alone])),
+        (packing.encode_texts(encoder, ids, LENGTHS, budget, "mean"), torch.stack([text.mean(0) for text in alone])),
+    ]:
+        torch.testing.assert_close(packed, expected, atol=1e-4, rtol=0)
+
+
+def test_eager_attention_keeps_packed_texts_apart(backbone):
+    eager, sdpa = (AutoModel.from_pretrained(backbone, attn_implementation=name) for name in ("eager", "sdpa"))
+    ids = torch.randint(5, 100, (int(LENGTHS.sum()),))
+    expected = packing.encode_tokens(sdpa, ids, LENGTHS, 1)
+    torch.testing.assert_close(packing.encode_tokens(eager, ids, LENGTHS, 2048), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("kind", "most_padding"), [("bert", 0.05), ("modernbert", 0.12)])
+def test_passes_are_bounded_and_hardly_padded(backbones, kind, most_padding):
+    encoder, sizes = AutoModel.from_pretrained(backbones(kind)), []
+    encoder.register_forward_pre_hook(lambda _, __, inputs: sizes.append(inputs["input_ids"].numel()), with_kwargs=True)
+    lengths = torch.randint(3, 60, (300,))
+    packing.encode_texts(encoder, torch.randint(5, 100, (int(lengths.sum()),)), lengths, 512, "cls")
+    assert max(sizes) <= 512
+    assert sum(sizes) <= (1 + most_padding) * lengths.sum()
+
+
+def test_segment_mean_of_an_empty_segment_is_zero():
+    means = segment_mean(torch.tensor([[1.0], [5.0], [3.0]]), torch.tensor([0, 2, 0]), 3)
+    assert means.tolist() == [[2.0], [0.0], [5.0]]
+
+
+def test_masked_softmax_with_nothing_to_choose_is_zero():
+    weights = masked_softmax(torch.zeros(2, 3), torch.tensor([[True, False, True], [False, False, False]]))
+    assert weights.tolist() == [[0.5, 0.0, 0.5], [0.0, 0.0, 0.0]]
+
+
+@given(st.integers(0, 300), st.integers(1, 40))
+def test_each_item_belongs_to_one_window_that_gives_it_context(length, size):
+    windows = centred_windows(length, size)
+    assert [item for window in windows for item in range(window.own_start, window.own_end)] == list(range(length))
+    for window in windows:
+        assert window.end - window.start == min(size, length)
+        assert window.own_start - window.start >= (size // 4 if window.start else 0)
+        assert window.end - window.own_end >= (size // 4 if window.end < length else 0)

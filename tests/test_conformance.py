@@ -1,0 +1,284 @@
+"""What must hold for every architecture in the registry, on its bundled sample and a tiny backbone."""
+
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from transformers import AutoModel, AutoProcessor, Trainer, TrainingArguments
+
+import hier_hf
+from hier_hf import HierTrainer, HierTrainingArguments, InputError
+from hier_hf.data.reading import Reading
+from hier_hf.runs.recipe import load_recipe
+from hier_hf.runs.records import read_splits
+from hier_hf.tasks import TASKS
+
+from .support import assert_same, pipeline_of, run_without_package, sharpen, start
+
+
+class Subject:
+    """An architecture, set up as its sample recipe has it."""
+
+    def __init__(self, task, backbone):
+        self.task, self.backbone = task, backbone
+        recipe = load_recipe(f"{task.name}/sample")
+        records = read_splits(recipe)["train"].records
+        self.settings = {**task.settings_from(records, recipe.model), **recipe.model}
+        self.records = task.training_records(records, Reading(), self.start()[0].config)[:8]
+
+    def start(self, **settings):
+        torch.manual_seed(0)
+        return start(self.task.model_class, self.backbone, **{**self.settings, **settings})
+
+    def train(self, folder, model_settings=None, resume=None, **arguments):
+        model, processor = self.start(**(model_settings or {}))
+        arguments = {"max_steps": 4, "per_device_train_batch_size": 4, "save_strategy": "no", **arguments}
+        arguments = {"optim": "sgd", "learning_rate": 0.1, "use_cpu": True, "disable_tqdm": True, **arguments}
+        trainer = HierTrainer(
+            model, HierTrainingArguments(str(folder), **arguments), None, self.records, None, processor
+        )
+        trainer.train(resume)
+        return trainer
+
+
+@pytest.fixture(scope="module", params=TASKS)
+def subject(request, backbone):
+    return Subject(TASKS[request.param], backbone)
+
+
+@pytest.fixture
+def no_uninitialised_memory():
+    """Fills fresh tensors with NaN."""
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def assert_same_weights(trainer, other, tolerance):
+    torch.testing.assert_close(trainer.model.state_dict(), other.model.state_dict(), atol=tolerance, rtol=0)
+
+
+def test_classes_are_exported(subject):
+    model_class = subject.task.model_class
+    for public in (model_class, model_class.config_class, model_class.processor_class):
+        assert public.__name__ in hier_hf.__all__
+        assert getattr(hier_hf, public.__name__) is public
+
+
+def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uninitialised_memory):
+    model, processor = subject.start()
+    pipe = pipeline_of(model, processor)
+    pipe.save_pretrained(tmp_path)
+    for auto_class in model.auto_classes:
+        reloaded = getattr(transformers, auto_class).from_pretrained(tmp_path)
+        assert type(reloaded) is type(model)
+        again = pipeline_of(reloaded, AutoProcessor.from_pretrained(tmp_path))
+        assert again(subject.records, explain=True) == pipe(subject.records, explain=True)
+
+
+def test_moved_folder_loads_and_saves_again_without_the_package(subject, tmp_path):
+    shutil.copytree(subject.backbone, tmp_path / "backbone")
+    model, processor = start(subject.task.model_class, tmp_path / "backbone", **subject.settings)
+    pipe = pipeline_of(sharpen(model), processor)
+    pipe.save_pretrained(tmp_path / "saved")
+    shutil.rmtree(tmp_path / "backbone")
+    (tmp_path / "saved").rename(tmp_path / "moved")
+
+    code = f"""
+import inspect
+import json
+from transformers import AutoModel, AutoProcessor, AutoTokenizer, pipeline
+records = {subject.records!r}
+model = AutoModel.from_pretrained("moved", trust_remote_code=True)
+processor = AutoProcessor.from_pretrained("moved", trust_remote_code=True)
+model.save_pretrained("again")
+processor.save_pretrained("again")
+pipes = [pipeline({pipe.task!r}, model=folder, trust_remote_code=True) for folder in ("moved", "again")]
+print(json.dumps({{
+    "logits": model(**processor(records)).logits.tolist(),
+    "results": [pipe(records, explain=True) for pipe in pipes],
+    "tokens": AutoTokenizer.from_pretrained("moved", trust_remote_code=True)("great")["input_ids"],
+}}))
+"""
+    expected = {
+        "logits": model(**processor(subject.records)).logits.tolist(),
+        "results": [pipe(subject.records, explain=True)] * 2,
+        "tokens": processor.tokenizer("great")["input_ids"],
+    }
+    assert_same(run_without_package(code, tmp_path), expected, 1e-5)
+    code_files = [{path.name: path.read_text() for path in (tmp_path / f).glob("*.py")} for f in ("moved", "again")]
+    assert code_files[0] == code_files[1]
+
+
+def test_no_file_of_a_model_shares_a_name_with_a_common_one(subject):
+    home = Path(inspect.getfile(subject.task.model_class)).parent
+    own, common = ({path.name for path in folder.glob("*.py")} for folder in (home, home.with_name("common")))
+    assert own & common == {"__init__.py"}
+
+
+def test_newer_format_is_refused(subject, tmp_path):
+    subject.start()[0].save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps({**config, "format_version": config["format_version"] + 1}))
+    with pytest.raises(InputError, match="Upgrade hier-hf"):
+        AutoModel.from_pretrained(tmp_path)
+
+
+def test_pretrained_weights_are_intact(subject, no_uninitialised_memory):
+    model, _ = subject.start()
+    pretrained = AutoModel.from_pretrained(subject.backbone).state_dict()
+    assert all(torch.equal(value, pretrained[key]) for key, value in model.backbone.state_dict().items())
+    assert all(parameter.isfinite().all() for parameter in model.parameters())
+
+
+def test_misspelt_setting_is_refused(subject):
+    with pytest.raises(InputError, match='Did you mean "dropout"'):
+        subject.start(dropuot=0.5)
+
+
+def test_result_is_the_same_alone_and_in_any_batch(subject):
+    model, processor = subject.start()
+    pipe = pipeline_of(sharpen(model), processor)
+    alone = [pipe(record, explain=True) for record in subject.records]
+    assert_same(pipe(subject.records, explain=True), alone)
+    assert_same(pipe(subject.records[::-1], explain=True, batch_size=3), alone[::-1])
+    model.config.tokens_per_pass = 16
+    assert_same(list(pipe(iter(subject.records), explain=True)), alone)
+
+
+def test_each_half_of_a_batch_gives_its_share(subject):
+    model, processor = subject.start()
+    batch = processor(subject.records)
+    whole = sharpen(model)(**batch).logits
+    halves = [model(**{key: value.chunk(2)[half] for key, value in batch.items()}).logits for half in (0, 1)]
+    torch.testing.assert_close(torch.cat(halves), whole, atol=1e-4, rtol=0)
+
+
+def test_every_trainable_parameter_gets_a_gradient(subject):
+    model, processor = subject.start()
+    outputs = model.train()(**processor(subject.records))
+    outputs.loss.backward()
+    torch.testing.assert_close(outputs.loss, sum(outputs.loss_terms.values()))
+    # A key's bias adds the same to every score of a softmax, so its gradient is rounding error at most.
+    idle = [n for n, p in model.named_parameters() if p.grad is None or not (p.grad.any() or n.endswith("key.bias"))]
+    assert idle == []
+
+
+def test_a_handful_of_records_is_overfitted(subject, tmp_path):
+    trainer = subject.train(
+        tmp_path, max_steps=80, per_device_train_batch_size=8, optim="adamw_torch", learning_rate=5e-3
+    )
+    figures = hier_hf.record_metrics(trainer.model, trainer.processing_class, subject.records)
+    assert figures == dict.fromkeys(figures, 1.0)
+
+
+def test_loss_falls_with_a_frozen_backbone(subject, tmp_path):
+    trainer = subject.train(
+        tmp_path, max_steps=20, frozen_layers=2, logging_steps=4, optim="adamw_torch", learning_rate=5e-3
+    )
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    assert losses[-1] < 0.9 * losses[0]
+    torch.testing.assert_close(trainer.model.backbone.state_dict(), subject.start()[0].backbone.state_dict())
+
+
+def test_stock_trainer_gives_the_same_weights_and_evaluates(subject, tmp_path):
+    model, processor = subject.start()
+    arguments = TrainingArguments(
+        str(tmp_path),
+        max_steps=4,
+        per_device_train_batch_size=4,
+        per_device_eval_batch_size=3,
+        optim="sgd",
+        learning_rate=0.1,
+        remove_unused_columns=False,
+        use_cpu=True,
+    )
+    stock = Trainer(model, arguments, processor, subject.records, subject.records, processor)
+    stock.train()
+    assert_same_weights(stock, subject.train(tmp_path), 1e-6)
+    prediction = stock.predict(subject.records)
+    assert prediction.metrics["test_loss"] > 0
+    assert prediction.predictions.shape[:-1] == prediction.label_ids.shape
+
+
+def test_stock_trainer_does_not_multiply_the_loss_under_accumulation(subject, tmp_path):
+    def gradient_norm(parts):
+        model, processor = subject.start()
+        arguments = TrainingArguments(
+            str(tmp_path),
+            max_steps=1,
+            logging_steps=1,
+            per_device_train_batch_size=4 // parts,
+            gradient_accumulation_steps=parts,
+            remove_unused_columns=False,
+            save_strategy="no",
+            use_cpu=True,
+        )
+        trainer = Trainer(model, arguments, processor, subject.records[:1] * 4)
+        trainer.train()
+        return trainer.state.log_history[0]["grad_norm"]
+
+    assert gradient_norm(4) == pytest.approx(gradient_norm(1), rel=1e-4)
+
+
+def test_accumulation_equals_the_plain_run(subject, tmp_path):
+    per_record_only = dict.fromkeys(subject.task.model_class.batch_level_weights, 0.0)
+    plain = subject.train(tmp_path, per_record_only)
+    accumulated = subject.train(tmp_path, per_record_only, per_device_train_batch_size=1, gradient_accumulation_steps=4)
+    assert_same_weights(accumulated, plain, 1e-5)
+
+
+def test_activation_checkpointing_equals_the_plain_run(subject, tmp_path):
+    checkpointed = subject.train(tmp_path, activation_checkpointing=True)
+    assert checkpointed.model.backbone.is_activation_checkpointing
+    assert_same_weights(checkpointed, subject.train(tmp_path), 1e-6)
+
+
+@pytest.mark.parametrize("lora_rank", [None, 2])
+def test_resuming_equals_the_plain_run(subject, tmp_path, lora_rank):
+    arguments = {
+        "optim": "adamw_torch",
+        "learning_rate": 1e-3,
+        "learning_rates": {"head": 1e-2},
+        "lora_rank": lora_rank,
+    }
+    plain = subject.train(tmp_path, {"dropout": 0.1}, save_strategy="steps", save_steps=1, **arguments)
+    resumed = subject.train(tmp_path / "resumed", {"dropout": 0.1}, str(tmp_path / "checkpoint-1"), **arguments)
+    assert_same_weights(resumed, plain, 0)
+
+
+def test_bf16_autocast_is_close_and_keeps_the_loss_in_float32(subject):
+    model, processor = subject.start()
+    batch = processor(subject.records)
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = model.train()(**batch).loss
+    loss.backward()
+    assert loss.dtype == torch.float32
+    assert loss.item() == pytest.approx(model(**batch).loss.item(), rel=0.03)
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_model_loaded_in_bf16_predicts(subject):
+    model, processor = subject.start()
+    batch = processor(subject.records)
+    expected = model(**batch).logits
+    torch.testing.assert_close(model.bfloat16()(**batch).logits.float(), expected, atol=0.05, rtol=0)
+    assert len(pipeline_of(model, processor)(subject.records, explain=True)) == len(subject.records)
+
+
+def test_smallest_input_gives_finite_results(subject):
+    pipe = pipeline_of(*subject.start())
+    result = pipe(shrink(subject.task.description.example), explain=True)
+    assert '"score' in json.dumps(result, allow_nan=False)
+    assert pipe([]) == []
+
+
+def shrink(value):
+    """An input with every list cut to one item and every text to one letter."""
+    if isinstance(value, dict):
+        return {key: shrink(item) for key, item in value.items()}
+    return [shrink(value[0])] if isinstance(value, list) else "a"
