@@ -12,6 +12,9 @@ from .models.hag_moe.experts import GroupedExperts
 from .models.hag_moe.modeling_hag_moe import HAGMoEModel
 from .models.hag_moe.processing_hag_moe import HAGMoEProcessor
 from .models.hag_moe.routers import GroupExpertRouter, PolarityGroupRouter
+from .models.hier_utterance.configuration_hier_utterance import HierUtteranceConfig
+from .models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
+from .models.hier_utterance.processing_hier_utterance import HierUtteranceProcessor
 from .runs.evaluate import evaluate_model, record_metrics
 from .runs.records import read_records
 from .tasks import register_with_transformers as _register
@@ -28,6 +31,9 @@ __all__ = [
     "HAGMoEProcessor",
     "HierTrainer",
     "HierTrainingArguments",
+    "HierUtteranceConfig",
+    "HierUtteranceModel",
+    "HierUtteranceProcessor",
     "InputError",
     "MacroF1",
     "PolarityGroupRouter",

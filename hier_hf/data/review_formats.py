@@ -1,7 +1,6 @@
 """The file layouts of aspect sentiment."""
 
 import ast
-import json
 import re
 from collections.abc import Iterator, Mapping
 from itertools import accumulate, groupby, islice
@@ -13,7 +12,7 @@ from .columns import Columns, missing_column
 from .markup import is_xml, parse_xml
 from .reading import Format, Placed, Reading
 from .source import Source
-from .tables import is_json, is_table, read_table
+from .tables import is_json, is_table, parse_list, read_table
 
 _COLUMNS = {
     "id": ["sentence_id", "review_id"],
@@ -44,7 +43,7 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
     cells = columns.pick(row)
     listed = cells.get("aspects")
     if isinstance(listed, str):
-        listed = _parse_list(listed)
+        listed = parse_list(listed)
     if isinstance(listed, list):
         listed = [_aspect(columns.pick(item)) if isinstance(item, Mapping) else item for item in listed]
         listed = [item for item in listed if not (isinstance(item, Mapping) and item["term"] == "noaspectterm")]
@@ -57,13 +56,9 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
     if listed is None and cells.keys() & {"aspect", "start"}:
         aspect = _aspect(cells)
         listed = [aspect] if any(value is not None for value in aspect.values()) else []
-    elif listed is None and cells.get("label") is not None and "aspects" not in cells and _has_unknown(row, cells):
+    elif listed is None and cells.get("label") is not None and "aspects" not in cells and len(row) > len(cells):
         raise missing_column("aspect", row)
     return {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed}
-
-
-def _has_unknown(row: Mapping[str, Any], cells: Mapping[str, Any]) -> bool:
-    return len(row) > len(cells)
 
 
 def _aspect(cells: Mapping[str, Any]) -> Record:
@@ -72,16 +67,6 @@ def _aspect(cells: Mapping[str, Any]) -> Record:
 
 def _counts_tokens(aspect: object) -> bool:
     return isinstance(aspect, Mapping) and isinstance(aspect["term"], list)
-
-
-def _parse_list(cell: str) -> Any:
-    """A list that a cell holds as JSON or as Python prints it."""
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(cell.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    raise InputError(f'{quoted(cell)} is no list. Write it as ["screen", "battery"], or give one aspect a row.')
 
 
 def _review_of_tokens(tokens: list[str], spans: list[tuple[int, int, Any]]) -> Record:
@@ -110,12 +95,8 @@ def _read_semeval(source: Source, reading: Reading) -> Iterator[Placed]:
         yield f"line {sentence.sourceline}", review
 
 
-def _filled_lines(source: Source) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in source.lines() if line.strip())
-
-
 def _read_three_lines(source: Source, reading: Reading) -> Iterator[Placed]:
-    lines = _filled_lines(source)
+    lines = source.filled_lines()
     while example := list(islice(lines, 3)):
         number, template = example[0]
         if len(example) < 3 or "$T$" not in template or "$T$" in example[2][1]:
@@ -127,7 +108,7 @@ def _read_three_lines(source: Source, reading: Reading) -> Iterator[Placed]:
 
 
 def _read_triplets(source: Source, reading: Reading) -> Iterator[Placed]:
-    for number, line in _filled_lines(source):
+    for number, line in source.filled_lines():
         text, _, triplets = line.rpartition("####")
         with located(f"line {number}"):
             try:
@@ -141,7 +122,7 @@ def _read_triplets(source: Source, reading: Reading) -> Iterator[Placed]:
 
 
 def _read_marked(source: Source, reading: Reading) -> Iterator[Placed]:
-    for number, line in _filled_lines(source):
+    for number, line in source.filled_lines():
         marked, _, listed = line.partition("$LABEL$")
         pieces = _MARKED_ASPECT.split(marked.strip())
         ends = list(accumulate(map(len, pieces)))
@@ -188,7 +169,7 @@ REVIEW_FORMATS = (
     Format(
         "lines",
         lambda source, reading: True,
-        lambda source, reading: ((f"line {number}", line) for number, line in _filled_lines(source)),
+        lambda source, reading: ((f"line {number}", line) for number, line in source.filled_lines()),
     ),
 )
 

@@ -74,6 +74,9 @@ class Source:
         """Lines without their ends, numbered from 1."""
         return ((number, line.rstrip("\r\n")) for number, line in enumerate(self.raw_lines(), 1))
 
+    def filled_lines(self) -> Iterator[tuple[int, str]]:
+        return ((number, line) for number, line in self.lines() if line.strip())
+
     def whole_bytes(self) -> bytes:
         whole = io.BytesIO()
         with self._readable():

@@ -1,5 +1,6 @@
 """Text to tables, for every reader: delimited text, JSON, JSON lines, Parquet and .xlsx, told apart by content."""
 
+import ast
 import csv
 import io
 import json
@@ -54,6 +55,16 @@ def dataset_rows(rows: Iterable[dict[str, Any]], features: datasets.Features | N
         yield f"record {index}", row
 
 
+def parse_list(cell: str) -> Any:
+    """A list that a cell holds as JSON or as Python prints it."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(cell.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    raise InputError(f'{quoted(cell)} is no list. Write it as ["one", "two"], or give each item a row of its own.')
+
+
 def _read_parquet(source: Source, columns: Columns) -> Iterator[Placed]:
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(source.whole_bytes()))
@@ -68,9 +79,8 @@ def _read_json(source: Source) -> Iterator[Placed]:
     first = source.head_lines[0].strip() if source.head_lines else ""
     # A line that opens a value and does not close it starts one value that spans the file.
     if len(source.head_lines) > 1 and first.endswith(("}", "]")) or first.startswith('{"') and len(first) > 60_000:
-        for number, line in source.lines():
-            if line.strip():
-                yield f"line {number}", _parse_json(line, number)
+        for number, line in source.filled_lines():
+            yield f"line {number}", _parse_json(line, number)
         return
     value = _parse_json(source.whole_text(), 1)
     if isinstance(value, dict) and len(value) == 1 and next(iter(value)) in ("data", "records", "rows"):

@@ -30,7 +30,7 @@ logger = logging.getLogger("hier_hf")
 def evaluate_model(model: HierModel, processor: HierProcessor, records: Iterable[Any]) -> Evaluation:
     """Score a model on labelled records, through its pipeline. `.summary()` gives the metrics with intervals."""
     task, checked = task_of(model.config), processor.check_all(records)
-    task.require_labels(checked)
+    task.require_targets(checked, model.config)
     was_training = model.training
     try:
         return task.evaluate(with_progress(make_pipeline(model.eval(), processor)), checked, model.config)

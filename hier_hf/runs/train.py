@@ -93,6 +93,8 @@ def _prepare(
     task = get_task(recipe.architecture)
     seen = splits["train"].records + splits["validation"].records
     settings = {**task.settings_from(seen, recipe.model), **recipe.model}
+    with located(str(recipe.data.train)):
+        task.require_targets(seen, task.config_class.from_settings(**settings))
     if len(settings["labels"]) < 2:
         raise InputError(
             f"{recipe.data.train}: every label is {quoted(settings['labels'][0])}. Give two classes or more."
@@ -104,11 +106,12 @@ def _prepare(
     for split, part in splits.items():
         with located(part.name):
             processor.encode(part.records)
+            task.require_targets(part.records, model.config)
             if split != "test":
-                for label in task.count_labels(part.records):
+                for label in {label for record in part.records for label in task.targets_of(record, model.config)}:
                     processor.label_id(label)
 
-    known = ["loss", *record_metrics(model, processor, [r for r in seen if task.labels_of(r)][:1])]
+    known = ["loss", *record_metrics(model, processor, [r for r in seen if task.targets_of(r, model.config)][:1])]
     if (args.metric_for_best_model or "loss").removeprefix("eval_") not in known:
         raise InputError(f"training: metric_for_best_model must be one of: {', '.join(known)}.")
 

@@ -8,8 +8,9 @@ from transformers.pipelines import PIPELINE_REGISTRY
 from ..models.common.errors import InputError, quoted, suggest
 from .base import Task
 from .hag_moe import AspectSentimentTask
+from .hier_utterance import ConversationClassificationTask
 
-TASKS: dict[str, Task] = {task.name: task for task in [AspectSentimentTask()]}
+TASKS: dict[str, Task] = {task.name: task for task in [AspectSentimentTask(), ConversationClassificationTask()]}
 
 
 def get_task(architecture: str) -> Task:

@@ -54,6 +54,13 @@ class Task(ABC):
         if not any(map(self.labels_of, records)):
             raise InputError(f"nothing in it is labelled. {self.label_help}")
 
+    def targets_of(self, record: Record, config: Any) -> list[str]:
+        """Those of a record's labels that a model of configuration `config` learns from, or is scored on."""
+        return self.labels_of(record)
+
+    def require_targets(self, records: Sequence[Record], config: Any) -> None:
+        self.require_labels(records)
+
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         """The configuration fields that follow from the training data, where `given` does not set them."""
         return {"labels": sorted(self.count_labels(records))}

@@ -27,3 +27,8 @@ def spread(values: Tensor, mask: Tensor) -> Tensor:
     padded = values.new_zeros(*mask.shape, *values.shape[1:])
     padded[mask] = values
     return padded
+
+
+def mask_of_lengths(lengths: Tensor, size: int) -> Tensor:
+    """(rows, size), true in the first `lengths[row]` places of each row."""
+    return torch.arange(size, device=lengths.device) < lengths[:, None]

@@ -1,7 +1,7 @@
 """Ways to turn many vectors into one."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def segment_mean(values: Tensor, segment_ids: Tensor, num_segments: int) -> Tensor:
@@ -20,3 +20,20 @@ def weighted_sum(values: Tensor, weights: Tensor) -> Tensor:
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """Softmax in float32 over the last dimension, among the places where `mask` holds. Where none does, all zeros."""
     return scores.float().masked_fill(~mask, torch.finfo(torch.float32).min).softmax(-1) * mask
+
+
+class AttentionPooling(nn.Module):
+    """A sum weighted by the softmax of `q . tanh(W x)`, with a learned query `q`."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.key = nn.Linear(width, width)
+        self.query = nn.Linear(width, 1, bias=False)
+
+    def score(self, values: Tensor) -> Tensor:
+        return self.query(self.key(values).tanh()).squeeze(-1)
+
+    def forward(self, values: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """From `values` (..., items, width): the pooled vector (..., width), and the weights (..., items)."""
+        weights = masked_softmax(self.score(values), mask)
+        return weighted_sum(values, weights), weights

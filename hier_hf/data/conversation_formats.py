@@ -1,0 +1,184 @@
+"""The file layouts of conversations."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from pathlib import PurePath
+from typing import Any
+
+from ..models.common.errors import InputError, located, quoted
+from ..models.common.records import Record, plain_text
+from .columns import Columns, missing_column
+from .reading import Format, Placed, Reading
+from .source import Source
+from .tables import is_json, is_table, parse_list, read_table
+
+_COLUMNS = {
+    "conversation_id": ["dialogue_id", "dialog_id", "conv_id", "chat_id", "case_id", "case", "ticket_id", "call_id"],
+    "split": [],
+    "turn": ["utterance_id", "turn_id", "turn_index"],
+    "text": ["utterance", "message", "content"],
+    "speaker": ["author", "sender"],
+    "role": [],
+    "time": ["timestamp"],
+    "label": ["emotion", "act", "dialogue_act", "intent"],
+    "conversation_label": [],
+    "id": [],
+    "messages": [],
+}
+_SPOKEN_LINE = re.compile(
+    r"\s*(\[?(?P<time>\d{1,2}:\d\d(:\d\d)?)\]?\s+)?(?P<speaker>[^\s:|,;][^:|,;\t]{0,39}):(\s+|$)(?P<text>.*)"
+)
+
+
+def read_conversation_rows(rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
+    """Conversations from rows that each hold a whole one, or from rows that each hold an utterance."""
+    columns = Columns(_COLUMNS, reading)
+    if (first := next(rows, None)) is None:
+        return
+    rows = chain([first], rows)
+    if isinstance(first[1], str):
+        yield "", [row for _, row in rows]
+    elif isinstance(first[1], Mapping) and "messages" not in columns.pick(first[1]):
+        yield from _group_utterances(rows, columns, reading)
+    else:
+        for place, row in rows:
+            with located(place):
+                conversation = _whole_conversation(row, columns) if isinstance(row, Mapping) else row
+            yield place, conversation
+
+
+def _whole_conversation(row: Mapping[str, Any], columns: Columns) -> Record:
+    cells = columns.pick(row)
+    messages = cells.get("messages")
+    if isinstance(messages := parse_list(messages) if isinstance(messages, str) else messages, list):
+        messages = [{**item, **_renamed(item, columns)} if isinstance(item, Mapping) else item for item in messages]
+    return {
+        **row,
+        "id": cells.get("id", cells.get("conversation_id")),
+        "label": cells.get("conversation_label", cells.get("label")),
+        "messages": messages,
+    }
+
+
+def _renamed(message: Mapping[str, Any], columns: Columns) -> Record:
+    """A message's fields under our names. Chat content keeps its own, since it may be more than text."""
+    cells = columns.pick({key: value for key, value in message.items() if key != "content"})
+    return {key: value for key, value in cells.items() if value is not None}
+
+
+def _group_utterances(rows: Iterator[Placed], columns: Columns, reading: Reading) -> Iterator[Placed]:
+    """Rows may be interleaved and out of order. An id counts within its file, and within its `split` if there is one."""
+    groups: dict[tuple[Any, Any], list[Placed]] = {}
+    for place, row in rows:
+        with located(place):
+            if not isinstance(row, Mapping):
+                raise InputError(f"an utterance must be a dictionary like those before it, but is {quoted(row)}.")
+            cells = columns.pick(row)
+            if "text" not in cells:
+                raise missing_column("text", row)
+            if "conversation_id" in cells and cells["conversation_id"] is None:
+                raise InputError("the conversation id is empty. Fill it in on every row.")
+        if isinstance(row.get("content"), list):
+            cells["content"] = cells.pop("text")
+        else:
+            cells["text"] = "" if cells["text"] is None else cells["text"]
+        name = plain_text(cells["conversation_id"]) if "conversation_id" in cells else None
+        groups.setdefault((cells.get("split"), name), []).append((place, cells))
+
+    for (_, name), members in groups.items():
+        if name is None:
+            reading.counts["tables without data.columns.conversation_id, each read as one conversation"] += 1
+        labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
+        if len(labels) > 1:
+            raise InputError(f"{members[0][0]}: its conversation has the labels {sorted(labels)}. Give it one.")
+        yield members[0][0], {"id": name, "label": min(labels, default=None), "messages": _in_turn_order(members)}
+
+
+def _in_turn_order(members: list[Placed]) -> list[Record]:
+    """Sorted by turn number where every row has one, and otherwise as in the file."""
+    numbers = [plain_text(cells.get("turn")) for _, cells in members]
+    if not all(number.isdecimal() and len(number) < 19 for number in numbers):
+        return [cells for _, cells in members]
+    by_turn: dict[int, Record] = {}
+    for number, (place, cells) in zip(map(int, numbers), members, strict=True):
+        if by_turn.setdefault(number, cells) is not cells:
+            raise InputError(
+                f"{place}: its conversation has a turn {number} already. Give each conversation an id of its own "
+                "(data.columns.conversation_id), or add a column named split where ids start again."
+            )
+    return [by_turn[number] for number in sorted(by_turn)]
+
+
+def _of_one_file(source: Source, messages: list[Any]) -> Iterator[Placed]:
+    if messages:
+        yield "", {"id": PurePath(source.name).name.removesuffix(".gz").rsplit(".", 1)[0], "messages": messages}
+
+
+def _is_piped(source: Source, reading: Reading) -> bool:
+    lines = source.head_lines
+    if not lines or is_json(source) or Columns(_COLUMNS, reading).count_known(lines[0].split("|")) > 1:
+        return False
+    return "|" in lines[0] and sum("|" in line for line in lines) > len(lines) / 2
+
+
+def _read_piped(source: Source, reading: Reading) -> Iterator[Placed]:
+    messages, widths = [], set[int]()
+    for number, line in source.filled_lines():
+        cells = line.split("|")
+        widths.add(len(cells))
+        if len(cells) < 2 or len(widths) > 1:
+            raise InputError(
+                f"line {number}: it has {len(cells)} fields, unlike the first line. Every line must read "
+                'speaker|text|label, with no "|" in the text.'
+            )
+        messages.append(dict(zip(("speaker", "text", "label"), cells, strict=False)))
+    return _of_one_file(source, messages)
+
+
+def _is_transcript(source: Source, reading: Reading) -> bool:
+    spoken = [bool(_SPOKEN_LINE.fullmatch(line)) for line in source.head_lines]
+    return (
+        not is_json(source)
+        and source.suffix not in (".csv", ".tsv")
+        and any(spoken[:3])
+        and sum(spoken) > len(spoken) / 4
+    )
+
+
+def _read_transcript(source: Source, reading: Reading) -> Iterator[Placed]:
+    """`Speaker: text` lines, perhaps after a time. A line without a speaker goes on with the turn before it."""
+    messages: list[Record] = []
+    for _, line in source.filled_lines():
+        match = _SPOKEN_LINE.fullmatch(line.rstrip())
+        if match and len(match["speaker"].split()) <= 4:
+            messages.append(match.groupdict())
+        elif messages:
+            messages[-1]["text"] = f"{messages[-1]['text']}\n{line.strip()}".lstrip()
+        else:
+            reading.counts["lines before the first speaker, skipped"] += 1
+    return _of_one_file(source, messages)
+
+
+def _read_table(source: Source, reading: Reading) -> Iterator[Placed]:
+    return read_conversation_rows(read_table(source, Columns(_COLUMNS, reading), reading), reading)
+
+
+CONVERSATION_FORMATS = (
+    Format("piped", _is_piped, _read_piped),
+    Format("transcript", _is_transcript, _read_transcript),
+    Format("table", lambda source, reading: is_table(source, Columns(_COLUMNS, reading)), _read_table),
+    Format(
+        "lines",
+        lambda source, reading: True,
+        lambda source, reading: _of_one_file(source, [line for _, line in source.filled_lines()]),
+    ),
+)
+
+
+def map_labels(conversation: Record, reading: Reading) -> Record:
+    """A checked conversation with `data.labels` applied."""
+    for part in [conversation, *conversation["messages"]]:
+        if (label := reading.label(part.pop("label", None))) is not None:
+            part["label"] = label
+    return conversation

@@ -1,0 +1,1 @@
+"""The hierarchical utterance transformer: classifying a run of turns."""

@@ -1,0 +1,81 @@
+"""Settings of the hierarchical utterance transformer."""
+
+from typing import Literal
+
+from ..common.base_config import HierConfig
+from ..common.conversations import MAX_MESSAGES
+from ..common.errors import InputError
+from ..common.settings import check_range
+from ..common.windows import Window, causal_windows, centred_windows, sliding_windows
+
+
+class HierUtteranceConfig(HierConfig):
+    """Configuration of `HierUtteranceModel`.
+
+    Args:
+        layout: One label for the "conversation", for each "utterance", or for each sliding "window".
+        causal: Whether an utterance sees past turns only. A causal model can stream.
+        sequence_model: "transformer", or a baseline: "lstm", or "none" for the encoder alone.
+        pooling: An utterance's vector is the state of its first token ("cls") or the "mean" of its states.
+        width: The width above the backbone, to which its vectors are projected; the backbone's own by default.
+        num_layers: The transformer's layers.
+        num_heads: The heads of each.
+        feedforward_width: The inner width of each.
+        distance_bias: Whether each head adds to its attention a learned bias by distance in turns.
+        lstm_layers: The LSTM's layers. It is bidirectional unless `causal`.
+        speakers: What the model knows of speakers: their "order" of appearance, whether the speaker changed
+            ("change"), "both", or "none". It never sees their names.
+        max_speakers: Speakers who appear after this many share the last one's embedding.
+        context_turns: The most utterances read at once. A longer conversation is read in overlapping windows.
+        window_size: The utterances in a window, in the "window" layout.
+        window_stride: The step from one such window to the next.
+        utterance_tokens: The most tokens read of an utterance, special ones included. Results list what was cut.
+        max_messages: A longer conversation is refused.
+        labels_from_end: Labels for files that have none, as the share of the conversation, from its end, that each
+            reaches to: `{"critical": 0.05, "normal": 1.0}`.
+    """
+
+    model_type = "hier_utterance"
+    keys_to_ignore_at_inference = ["loss_terms", "pooling_weights", "attentions"]
+
+    layout: Literal["conversation", "utterance", "window"] = "conversation"
+    causal: bool = False
+    sequence_model: Literal["transformer", "lstm", "none"] = "transformer"
+    pooling: Literal["cls", "mean"] = "cls"
+    width: int | None = None
+    num_layers: int = 4
+    num_heads: int = 8
+    feedforward_width: int = 2048
+    distance_bias: bool = True
+    lstm_layers: int = 2
+    speakers: Literal["both", "order", "change", "none"] = "both"
+    max_speakers: int = 8
+    context_turns: int = 64
+    window_size: int = 10
+    window_stride: int = 5
+    utterance_tokens: int = 128
+    max_messages: int = MAX_MESSAGES
+    labels_from_end: dict[str, float] | None = None
+
+    def __post_init__(self, **kwargs: object) -> None:
+        super().__post_init__(**kwargs)
+        self.utterance_tokens = self.within_backbone(self.utterance_tokens)
+
+    @property
+    def sequence_width(self) -> int:
+        return self.width or self.text_config.hidden_size
+
+    def windows(self, turns: int) -> list[Window]:
+        """The windows in which a conversation of `turns` utterances is read."""
+        if self.layout == "window":
+            return sliding_windows(turns, self.window_size, self.window_stride)
+        return (causal_windows if self.causal else centred_windows)(turns, self.context_turns)
+
+    def check(self) -> None:
+        super().check()
+        check_range(self, "num_layers", "num_heads", "feedforward_width", "lstm_layers", "max_speakers", low=1)
+        check_range(self, "context_turns", "window_size", "max_messages", low=1)
+        check_range(self, "window_stride", low=1, high=self.window_size)
+        check_range(self, "width", "utterance_tokens", low=4)
+        if self.labels_from_end and max(self.labels_from_end.values()) != 1:
+            raise InputError("labels_from_end must reach the whole conversation. Give its last label the share 1.0.")

@@ -1,0 +1,68 @@
+"""The `conversation-classification` pipeline."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from torch import Tensor
+
+from ..common.base_pipeline import HierPipeline
+from ..common.records import Record, classification
+from .streaming import ConversationStream
+
+
+class ConversationClassificationPipeline(HierPipeline):
+    """Gives, by the model's layout, `label`, `score` and `scores`; `messages`, with those for each utterance; or
+    `windows`, with those and `start` and `end` for each window. `truncated` lists the utterances that were cut.
+
+    `explain=True` adds `pooling_weights`, one for each utterance that was pooled, and `attention`: for each utterance,
+    its `weights` over the turns from `start` on. In the window layout, each window has its own.
+    """
+
+    task_name = "conversation-classification"
+
+    def stream(self) -> ConversationStream:
+        """Start a live conversation. Its `add` takes one utterance and gives the label."""
+        return ConversationStream(self.model, self.processor)
+
+    def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
+        config, outputs = self.model.config, batch["outputs"]
+        probabilities = outputs.logits.float().softmax(-1).tolist()
+        weights = outputs.pooling_weights.cpu() if explain and "pooling_weights" in outputs else None
+        attentions = outputs.attentions.cpu() if explain and "attentions" in outputs else None
+
+        results = []
+        for row, example in enumerate(batch["examples"]):
+            turns = len(example.utterances)
+            windows = config.windows(turns)
+            result: Record
+            if config.layout == "window":
+                result = {"windows": []}
+                for slot, (start, end, _, _) in enumerate(windows):
+                    entry = {"start": start, "end": end, **classification(config.labels, probabilities[row][slot])}
+                    if weights is not None:
+                        entry["pooling_weights"] = weights[row, slot, : end - start].tolist()
+                    if attentions is not None:
+                        entry["attention"] = _attention_rows(attentions[row, slot], start, end, range(start, end))
+                    result["windows"].append(entry)
+            else:
+                if config.layout == "conversation":
+                    result = dict(classification(config.labels, probabilities[row]))
+                else:
+                    result = {
+                        "messages": [classification(config.labels, scores) for scores in probabilities[row][:turns]]
+                    }
+                if weights is not None:
+                    result["pooling_weights"] = weights[row, :turns].tolist()
+                if attentions is not None:
+                    result["attention"] = [
+                        entry
+                        for matrix, (start, end, first, last) in zip(attentions[row], windows, strict=False)
+                        for entry in _attention_rows(matrix, start, end, range(first, last))
+                    ]
+            results.append({**result, "truncated": example.truncated} if example.truncated else result)
+        return results
+
+
+def _attention_rows(matrix: Tensor, start: int, end: int, turns: Iterable[int]) -> list[Record]:
+    """The attention of `turns` within the window from `start` to `end`."""
+    return [{"start": start, "weights": matrix[turn - start, : end - start].tolist()} for turn in turns]

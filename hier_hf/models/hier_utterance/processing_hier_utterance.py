@@ -1,0 +1,98 @@
+"""Conversations to tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from ..common.base_processor import HierProcessor
+from ..common.conversations import MAX_MESSAGES, check_conversation, is_conversation, speaker_of
+from ..common.losses import NO_TARGET
+from ..common.padding import pad_lists
+from ..common.records import MAX_CHARACTERS, Record
+from .configuration_hier_utterance import HierUtteranceConfig
+from .targets import target_labels
+
+
+@dataclass
+class ConversationExample:
+    """A tokenised conversation. `truncated` says, for each utterance that was cut, how much of it was read."""
+
+    record: Record
+    utterances: list[list[int]]
+    truncated: list[Record]
+
+    @property
+    def num_tokens(self) -> int:
+        return sum(map(len, self.utterances))
+
+
+class HierUtteranceProcessor(HierProcessor):
+    """Turns conversations into the inputs of `HierUtteranceModel`. The settings are those of `HierUtteranceConfig`."""
+
+    config_class = HierUtteranceConfig
+    model_input_names = ["input_ids", "utterance_lengths", "speaker_ids"]
+
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        labels: Sequence[str] = (),
+        layout: str = "conversation",
+        window_size: int = 10,
+        window_stride: int = 5,
+        utterance_tokens: int = 128,
+        max_messages: int = MAX_MESSAGES,
+        max_characters: int = MAX_CHARACTERS,
+    ) -> None:
+        super().__init__(tokenizer, labels)
+        self.layout = layout
+        self.window_size = window_size
+        self.window_stride = window_stride
+        self.utterance_tokens = utterance_tokens
+        self.max_messages = max_messages
+        self.max_characters = max_characters
+
+    def is_record(self, value: object) -> bool:
+        return super().is_record(value) or is_conversation(value)
+
+    def check(self, record: object) -> Record:
+        return check_conversation(record, self.max_messages, self.max_characters)
+
+    def encode(self, records: Sequence[Record]) -> list[ConversationExample]:
+        room = self.utterance_tokens - len(self._opening) - len(self._closing)
+        encodings = iter(self._tokenize([message["text"] for record in records for message in record["messages"]]))
+        examples = []
+        for record in records:
+            whole = [encoding.ids for encoding in islice(encodings, len(record["messages"]))]
+            cut = [
+                {"index": i, "tokens": len(ids), "tokens_read": room} for i, ids in enumerate(whole) if len(ids) > room
+            ]
+            examples.append(
+                ConversationExample(record, [self._opening + ids[:room] + self._closing for ids in whole], cut)
+            )
+        return examples
+
+    def collate(self, examples: Sequence[ConversationExample]) -> dict[str, Tensor]:
+        speakers = []
+        for example in examples:
+            numbers: dict[str | None, int] = {}
+            speakers.append(
+                [numbers.setdefault(speaker_of(message), len(numbers)) for message in example.record["messages"]]
+            )
+        tokens = [list(chain.from_iterable(example.utterances)) for example in examples]
+        return {
+            "input_ids": pad_lists(tokens, self.tokenizer.pad_token_id or 0),
+            "utterance_lengths": pad_lists([list(map(len, example.utterances)) for example in examples], 0),
+            "speaker_ids": pad_lists(speakers, 0),
+        }
+
+    def collate_targets(self, examples: Sequence[ConversationExample]) -> dict[str, Tensor]:
+        names = [
+            target_labels(example.record, self.layout, self.window_size, self.window_stride) for example in examples
+        ]
+        if not any(chain.from_iterable(names)):
+            return {}
+        labels = pad_lists([[self.label_id(name) if name else NO_TARGET for name in row] for row in names], NO_TARGET)
+        return {"labels": labels[:, 0] if self.layout == "conversation" else labels}

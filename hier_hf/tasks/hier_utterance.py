@@ -1,0 +1,182 @@
+"""Conversation classification with the hierarchical utterance transformer."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..data.conversation_formats import CONVERSATION_FORMATS, map_labels, read_conversation_rows
+from ..data.reading import Placed, Reading
+from ..evaluation.intervals import Score
+from ..evaluation.metrics import Accuracy
+from ..evaluation.results import Evaluation, Heatmap, number_units
+from ..hub.card import Description
+from ..models.common.conversations import check_conversation, speaker_of
+from ..models.common.errors import InputError
+from ..models.common.records import Record, identity
+from ..models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
+from ..models.hier_utterance.targets import conversation_label, target_labels
+from .base import Predict, Task
+
+_PICTURED_TURNS = 12
+
+
+class ConversationClassificationTask(Task):
+    name = "hier-utterance"
+    model_class = HierUtteranceModel
+    formats = CONVERSATION_FORMATS
+    label_help = "Give each conversation or each utterance a label; data.columns.label names a table's column."
+    description = Description(
+        title="a hierarchical utterance transformer",
+        summary=(
+            "Classifies a conversation, each of its turns, or each sliding window of turns. An encoder reads every "
+            "utterance once, and a small model over those vectors adds the context."
+        ),
+        limits=(
+            "It reads text alone: tone of voice and timing are not seen, and speakers count by order, not by name.",
+            "An utterance is cut at `utterance_tokens`, and the result lists those that were under `truncated`.",
+            "The attention of `explain=True` shows where the model looks, which need not be why it decides.",
+        ),
+        example={
+            "messages": [
+                {"speaker": "Customer", "text": "My parcel has not arrived."},
+                {"speaker": "Agent", "text": "I am sorry. What is the order number?"},
+            ]
+        },
+    )
+
+    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
+        return read_conversation_rows(rows, reading)
+
+    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+        conversation = map_labels(check_conversation(raw, config.max_messages, config.max_characters), reading)
+        messages = conversation["messages"]
+        unlabelled = sum("label" not in message for message in messages)
+        if reading.with_labels and config.labels_from_end and unlabelled == len(messages):
+            _label_from_end(messages, config.labels_from_end)
+            reading.counts["conversations labelled by the distance to their end"] += 1
+        elif 0 < unlabelled < len(messages):
+            reading.counts["utterances without a label, read as context only"] += unlabelled
+        return conversation
+
+    def labels_of(self, record: Record) -> list[str]:
+        return [part["label"] for part in [record, *record["messages"]] if "label" in part]
+
+    def targets_of(self, record: Record, config: Any) -> list[str]:
+        return [label for label in _targets(record, config) if label is not None]
+
+    def require_targets(self, records: Sequence[Record], config: Any) -> None:
+        self.require_labels(records)
+        if not any(self.targets_of(record, config) for record in records):
+            raise InputError(
+                f'its labels do not fit the layout "{config.layout}". Set model.layout, or give other data.'
+            )
+
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        """Unless it is given, the layout is "utterance" where labels vary inside a conversation."""
+        per_conversation = all(conversation_label(record) for record in records if self.labels_of(record))
+        layout = given.get("layout", "conversation" if per_conversation else "utterance")
+        if layout == "conversation":
+            labels = {conversation_label(record) for record in records}
+        else:
+            labels = {message.get("label") for record in records for message in record["messages"]}
+        return {"layout": layout, "labels": sorted(filter(None, labels))}
+
+    def group_of(self, record: Record) -> Hashable:
+        return tuple(message["text"] for message in record["messages"])
+
+    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+        """Where labels lie on turns, a long conversation is cut into pieces, which bounds a batch and mixes it."""
+        if config.layout != "conversation":
+            records = [{"messages": piece} for record in records for piece in _pieces(record["messages"], config)]
+        kept = [record for record in records if self.targets_of(record, config)]
+        if len(kept) < len(records):
+            reading.counts["conversations or pieces without a label, not trained on"] += len(records) - len(kept)
+        return kept
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+        conversations = [record for record in records if self.targets_of(record, config)]
+        results = predict(conversations)
+        items = [
+            {**item, "conversation": index, "turns": len(conversation["messages"])}
+            for index, (conversation, result) in enumerate(zip(conversations, results, strict=True))
+            for item in _labelled_items(conversation, result, config)
+        ]
+        evaluation = Evaluation.of_classes(items, (item["conversation"] for item in items), config.labels)
+        evaluation.predictions = results
+        evaluation.slices["accuracy by length"] = _accuracy_by_length(items)
+        if cut := sum(len(result.get("truncated", [])) for result in results):
+            evaluation.warnings.append(f"Utterances cut at {config.utterance_tokens} tokens: {cut:,}.")
+
+        pictured = max(conversations, key=lambda record: min(len(record["messages"]), _PICTURED_TURNS))
+        if attention := _attention_picture(pictured["messages"][:_PICTURED_TURNS], predict):
+            evaluation.plots["attention"] = attention
+        return evaluation
+
+
+def _targets(conversation: Record, config: Any) -> list[str | None]:
+    return target_labels(conversation, config.layout, config.window_size, config.window_stride)
+
+
+def _label_from_end(messages: list[Record], shares: dict[str, float]) -> None:
+    """A turn takes the nearest label that reaches it. The last turn always takes the nearest of all."""
+    nearest_first = sorted(shares, key=shares.__getitem__)
+    for later_turns, message in enumerate(reversed(messages)):
+        message["label"] = next(label for label in nearest_first if later_turns / len(messages) < shares[label])
+
+
+def _pieces(messages: list[Record], config: Any) -> Iterator[list[Record]]:
+    """Runs of about `context_turns` that between them hold every target once."""
+    turns = [{key: value for key, value in message.items() if not key.endswith("links")} for message in messages]
+    if config.layout == "utterance":
+        yield from (turns[start : start + config.context_turns] for start in range(0, len(turns), config.context_turns))
+        return
+    windows = config.windows(len(turns))
+    count = max(1, (config.context_turns - config.window_size) // config.window_stride + 1)
+    for first in range(0, len(windows), count):
+        group = windows[first : first + count]
+        yield turns[group[0].start : group[-1].end]
+
+
+def _labelled_items(conversation: Record, result: Record, config: Any) -> Iterator[Record]:
+    answers = result.get("messages") or result.get("windows") or [result]
+    for index, (label, answer) in enumerate(zip(_targets(conversation, config), answers, strict=True)):
+        if label is not None:
+            turn = answer["end"] - 1 if config.layout == "window" else index
+            place = (
+                {}
+                if config.layout == "conversation"
+                else {"turn": turn, "text": conversation["messages"][turn]["text"]}
+            )
+            yield {
+                **identity(conversation),
+                **place,
+                "label": label,
+                "predicted": answer["label"],
+                "score": answer["score"],
+            }
+
+
+def _accuracy_by_length(items: Sequence[Record]) -> dict[str, Score]:
+    """Up to four bands of conversation length, with about as many labelled items in each."""
+    lengths = np.array([item["turns"] for item in items])
+    bands = np.searchsorted(np.quantile(lengths, [0.25, 0.5, 0.75]), lengths)
+    scores = {}
+    for band in np.unique(bands):
+        members = [item for item, its_band in zip(items, bands, strict=True) if its_band == band]
+        low, high = lengths[bands == band].min(), lengths[bands == band].max()
+        name = f"{low if low == high else f'{low} to {high}'} turns (n = {len(members):,})"
+        predicted, true = ([item[key] for item in members] for key in ("predicted", "label"))
+        scores[name] = Score.of(Accuracy, predicted, true, number_units(item["conversation"] for item in members))
+    return scores
+
+
+def _attention_picture(messages: list[Record], predict: Predict) -> Heatmap | None:
+    turns = [{"text": message["text"], "speaker": speaker_of(message)} for message in messages]
+    [result] = predict([{"messages": turns}], explain=True)
+    if not (rows := result.get("windows", [result])[0].get("attention")):
+        return None
+    values = [([0.0] * row["start"] + row["weights"] + [0.0] * len(rows))[: len(rows)] for row in rows]
+    names = [f"{index}. {turn['speaker'] or ''}: {turn['text']}" for index, turn in enumerate(turns[: len(rows)])]
+    columns = [str(index) for index in range(len(rows))]
+    return Heatmap("Attention, over layers and heads", values, names, columns, "turn", "looks at turn", shows_text=True)
