@@ -20,7 +20,7 @@ from .pipeline_hag_moe import AspectSentimentPipeline
 from .processing_hag_moe import HAGMoEProcessor
 from .reviews import POLARITIES
 from .routers import NUM_GROUPS, GroupExpertRouter, PolarityGroupRouter, balance_loss
-from .tagging import NUM_TAGS
+from .tagging import AspectTagger
 
 # Each aspect takes a copy of its window's states. This many tokens' worth are copied at a time.
 _GATHERED_TOKENS = 16_384
@@ -69,7 +69,7 @@ class HAGMoEModel(HierModel):
             self.experts = GroupedExperts(config.expert_type, NUM_GROUPS, config.experts_per_group, width, inner_width)
         self.dropout = nn.Dropout(config.dropout)
         self.classifier = nn.Linear(width, config.num_labels)
-        self.tagger = nn.Linear(width, NUM_TAGS) if config.find_aspects else None
+        self.tagger = AspectTagger(width, config.dropout) if config.find_aspects else None
         self.post_init()
 
     def forward(

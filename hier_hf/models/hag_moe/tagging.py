@@ -1,13 +1,30 @@
-"""Aspects as tags on words, and back. A word's tag lies on its first token."""
+"""The aspect-finding head, and aspects as tags on words and back. A word's tag lies on its first token."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional
 
 from ..common.losses import NO_TARGET
 from .reviews import Span
 
 OUTSIDE, BEGIN, INSIDE = range(3)
-NUM_TAGS = 3
+_INNER_WIDTH = 128
+
+
+class AspectTagger(nn.Module):
+    """Scores each token's tags, (..., tokens, 3), from its state and its neighbours', which tell where a span ends."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.neighbourhood = nn.Conv1d(width, _INNER_WIDTH, kernel_size=3, padding=1)
+        self.score = nn.Linear(_INNER_WIDTH, 3)
+
+    def forward(self, states: Tensor) -> Tensor:
+        features = self.neighbourhood(self.dropout(states).flatten(0, -3).mT).mT
+        return self.score(functional.gelu(features)).unflatten(0, states.shape[:-2])
 
 
 def find_words(text: str, offsets: Sequence[Span], word_ids: Sequence[int | None]) -> list[Span]:
