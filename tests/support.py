@@ -10,6 +10,8 @@ import torch
 from typer.testing import CliRunner
 
 from hier_hf.cli import app
+from hier_hf.data.reading import Reading, ReadOptions
+from hier_hf.tasks import TASKS
 
 WITHOUT_PACKAGE = """
 import sys
@@ -74,3 +76,13 @@ def settings(*assignments):
 
 def json_lines(text):
     return [json.loads(line) for line in text.split("\n") if line]
+
+
+def reader(architecture):
+    """A function from a path and the settings under `data` to the records and the counts of what was dropped."""
+
+    def read(path, with_labels=True, model=None, **options):
+        task, reading = TASKS[architecture], Reading(ReadOptions(**options), with_labels)
+        return list(task.read(path, reading, task.config_class(**(model or {})))), dict(reading.counts)
+
+    return read

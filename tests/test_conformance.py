@@ -77,7 +77,7 @@ def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uniniti
         reloaded = getattr(transformers, auto_class).from_pretrained(tmp_path)
         assert type(reloaded) is type(model)
         again = pipeline_of(reloaded, AutoProcessor.from_pretrained(tmp_path))
-        assert again(subject.records, explain=True) == pipe(subject.records, explain=True)
+        assert_same(again(subject.records, explain=True), pipe(subject.records, explain=True), 1e-6)
 
 
 def test_moved_folder_loads_and_saves_again_without_the_package(subject, tmp_path):

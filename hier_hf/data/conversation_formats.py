@@ -84,7 +84,7 @@ def _group_utterances(rows: Iterator[Placed], columns: Columns, reading: Reading
         else:
             cells["text"] = "" if cells["text"] is None else cells["text"]
         name = plain_text(cells["conversation_id"]) if "conversation_id" in cells else None
-        groups.setdefault((cells.get("split"), name), []).append((place, cells))
+        groups.setdefault((str(cells.get("split")), name), []).append((place, cells))
 
     for (_, name), members in groups.items():
         if name is None:

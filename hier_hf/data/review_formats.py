@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate, groupby, islice
 from typing import Any
 
-from ..models.common.errors import InputError, located, quoted
+from ..models.common.errors import InputError, located
 from ..models.common.records import Record, index_field, list_field, plain_text, present_fields
 from .columns import Columns, missing_column
 from .markup import is_xml, parse_xml

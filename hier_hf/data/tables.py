@@ -78,7 +78,7 @@ def _read_parquet(source: Source, columns: Columns) -> Iterator[Placed]:
 def _read_json(source: Source) -> Iterator[Placed]:
     first = source.head_lines[0].strip() if source.head_lines else ""
     # A line that opens a value and does not close it starts one value that spans the file.
-    if len(source.head_lines) > 1 and first.endswith(("}", "]")) or first.startswith('{"') and len(first) > 60_000:
+    if (len(source.head_lines) > 1 and first.endswith(("}", "]"))) or (first.startswith('{"') and len(first) > 60_000):
         for number, line in source.filled_lines():
             yield f"line {number}", _parse_json(line, number)
         return

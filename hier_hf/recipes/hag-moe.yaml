@@ -1,6 +1,10 @@
 # Aspect sentiment on your own reviews, with BERT-base. Pass --train.
 architecture: hag-moe
 backbone: google-bert/bert-base-uncased
+model:
+  label_smoothing: 0.1
+  tagging_loss_weight: 4
+  joined_reviews: 0.1
 training:
   num_train_epochs: 5
   per_device_train_batch_size: 16

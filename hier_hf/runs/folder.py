@@ -21,7 +21,7 @@ _LIBRARIES = ("hier-hf", "torch", "transformers", "tokenizers", "accelerate", "d
 
 
 def require_empty(folder: Path, mend: str = "Choose another --out, or delete it.") -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(path.is_file() for path in folder.rglob("*"))):
         raise InputError(f"{folder} exists and is not empty. {mend}")
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-import pyarrow
 
+from ..data.arrow import to_dataset
 from ..data.locations import Location, is_hub_id
 from ..data.reading import Reading, ReadOptions
 from ..data.sampling import hold_out, sample
@@ -54,13 +54,6 @@ def read_records(
     task = get_task(architecture)
     reading = Reading(ReadOptions(format, dict(columns or {}), dict(labels or {}), encoding))
     return to_dataset(list(stream_records(task, location, reading, task.config_class(), split)))
-
-
-def to_dataset(records: Sequence[Record]) -> datasets.Dataset:
-    """A data set with a column for every key; `Dataset.from_list` would keep those of the first record only."""
-    if len({type(record["id"]) for record in records if "id" in record}) > 1:
-        records = [{**record, "id": str(record["id"])} if "id" in record else record for record in records]
-    return datasets.Dataset(pyarrow.Table.from_struct_array(pyarrow.array(records)))
 
 
 def stream_records(task: Task, location: Location, reading: Reading, config: Any, split: str) -> Iterator[Record]:

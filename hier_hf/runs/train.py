@@ -11,6 +11,7 @@ import torch
 import yaml
 from transformers import set_seed
 
+from ..data.arrow import to_dataset
 from ..data.reading import Reading
 from ..evaluation.report import write_evaluations, write_json, write_json_lines
 from ..hub.card import write_card
@@ -23,7 +24,7 @@ from . import folder
 from .evaluate import evaluate_model, record_metrics
 from .loading import choose_device, continue_from, load_model
 from .recipe import SPLITS, Recipe
-from .records import Split, read_splits, report_counts, to_dataset
+from .records import Split, read_splits, report_counts
 
 logger = logging.getLogger("hier_hf")
 
@@ -118,7 +119,7 @@ def _prepare(
     reading = Reading()
     train_records = task.training_records(splits["train"].records, reading, model.config)
     report_counts("train", reading)
-    trainer = HierTrainer(
+    return HierTrainer(
         model,
         args,
         train_dataset=to_dataset(train_records),
@@ -126,8 +127,6 @@ def _prepare(
         processing_class=processor,
         record_metrics=record_metrics,
     )
-    trainer.create_optimizer()
-    return trainer
 
 
 def _start_model(recipe: Recipe, settings: dict[str, Any], start_from: str | None) -> tuple[HierModel, str]:

@@ -56,17 +56,21 @@ class HierTrainer(Trainer):
             raise InputError("HierTrainer needs the model's processor. Pass processing_class=processor.")
         args = HierTrainingArguments() if args is None else copy.copy(args)
         args.remove_unused_columns = False
-        config = without_wrapper(model).config
+        ours = without_wrapper(model)
+        config = ours.config
         if args.label_smoothing_factor:
             # Trainer's own smoothing takes the labels away from the model, and its auxiliary losses with them.
             config.label_smoothing, args.label_smoothing_factor = args.label_smoothing_factor, 0.0
         if weights := getattr(args, "class_weights", None):
             config.class_weights = _balanced_weights(train_dataset, processor) if weights == "balanced" else weights
         config.check()
+        with located("learning_rates"):
+            groups = {ours.parameter_group(name) for name, _ in ours.named_parameters()}
+            check_names(getattr(args, "learning_rates", {}), groups)
         if isinstance(args, HierTrainingArguments) and args.lora_rank and not has_adapters(model):
             model = add_adapters(model, args)
         if (frozen_layers := getattr(args, "frozen_layers", None)) is not None:
-            freeze_lower_layers(without_wrapper(model), frozen_layers)
+            freeze_lower_layers(ours, frozen_layers)
 
         super().__init__(model, args, data_collator or processor, train_dataset, eval_dataset, processor, **kwargs)
         if patience := getattr(args, "early_stopping_patience", None):
@@ -83,8 +87,6 @@ class HierTrainer(Trainer):
             return super().create_optimizer(model)
         ours = without_wrapper(self.model)
         group_of = {parameter: ours.parameter_group(name) for name, parameter in ours.named_parameters()}
-        with located("learning_rates"):
-            check_names(rates, set(group_of.values()))
 
         optimizer = super().create_optimizer(model)
         stock_groups, optimizer.param_groups = optimizer.param_groups, []

@@ -5,8 +5,10 @@ data:
   train: absa/mams_atsa/train.xml
   validation: absa/mams_atsa/val.xml
   test: absa/mams_atsa/test.xml
+model:
+  label_smoothing: 0.1
 training:
-  num_train_epochs: 5
+  num_train_epochs: 4
   per_device_train_batch_size: 16
   learning_rate: 1.5e-4
   learning_rates: {head: 5e-4}

@@ -4,6 +4,10 @@ backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
   train: absa/semeval14_xml/Restaurants_Train_v2.xml
   test: absa/semeval14_xml/Restaurants_Test_Gold.xml
+model:
+  label_smoothing: 0.1
+  tagging_loss_weight: 4
+  joined_reviews: 0.1
 training:
   num_train_epochs: 4
   per_device_train_batch_size: 16
