@@ -5,8 +5,12 @@ The names here are the public ones. Importing the package registers its models w
 
 from importlib import metadata
 
+from .evaluation.link_metrics import ExactF1, LinkF1, OneToOne, VariationOfInformation
 from .evaluation.metrics import Accuracy, MacroF1, SpanF1, WeightedF1
 from .models.common.errors import InputError
+from .models.conversation_gnn.configuration_conversation_gnn import ConversationGNNConfig
+from .models.conversation_gnn.modeling_conversation_gnn import ConversationGNNModel
+from .models.conversation_gnn.processing_conversation_gnn import ConversationGNNProcessor
 from .models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from .models.hag_moe.experts import GroupedExperts
 from .models.hag_moe.modeling_hag_moe import HAGMoEModel
@@ -24,6 +28,10 @@ from .training.trainer import HierTrainer
 __version__ = metadata.version("hier-hf")
 __all__ = [
     "Accuracy",
+    "ConversationGNNConfig",
+    "ConversationGNNModel",
+    "ConversationGNNProcessor",
+    "ExactF1",
     "GroupExpertRouter",
     "GroupedExperts",
     "HAGMoEConfig",
@@ -35,9 +43,12 @@ __all__ = [
     "HierUtteranceModel",
     "HierUtteranceProcessor",
     "InputError",
+    "LinkF1",
     "MacroF1",
+    "OneToOne",
     "PolarityGroupRouter",
     "SpanF1",
+    "VariationOfInformation",
     "WeightedF1",
     "evaluate_model",
     "read_records",

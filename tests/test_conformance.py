@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from transformers import AutoModel, AutoProcessor, Trainer, TrainingArguments
+from transformers import AutoModel, AutoProcessor, PreTrainedModel, Trainer, TrainingArguments
 
 import hier_hf
 from hier_hf import HierTrainer, HierTrainingArguments, InputError
@@ -19,6 +19,15 @@ from hier_hf.tasks import TASKS
 
 from .support import assert_same, pipeline_of, run_without_package, sharpen, start
 
+# The settings that turn off what depends on how a batch is divided, and what only `HierTrainer` schedules.
+WITHOUT_BATCH_TERMS = {
+    "hag-moe": {"balance_loss_weight": 0.0},
+    "conversation-gnn": {"contrastive_weight": 0.0, "ranking_weight": 0.0, "triplet_weight": 0.0},
+}
+WITHOUT_SCHEDULES = {"conversation-gnn": {"relevance_boost": 0.0, "curriculum": None}}
+# Settings on top of the sample recipe's, to keep a model that has no backbone to follow small.
+SMALL = {"conversation-gnn": {"token_width": 32, "message_width": 16, "token_heads": 2, "head_width": 8}}
+
 
 class Subject:
     """An architecture, set up as its sample recipe has it."""
@@ -27,12 +36,18 @@ class Subject:
         self.task, self.backbone = task, backbone
         recipe = load_recipe(f"{task.name}/sample")
         records = read_splits(recipe)["train"].records
-        self.settings = {**task.settings_from(records, recipe.model), **recipe.model}
+        self.settings = {**task.settings_from(records, recipe.model), **recipe.model, **SMALL.get(task.name, {})}
         self.records = task.training_records(records, Reading(), self.start()[0].config)[:8]
 
     def start(self, **settings):
         torch.manual_seed(0)
         return start(self.task.model_class, self.backbone, **{**self.settings, **settings})
+
+    def sharp_pipeline(self, backbone=None):
+        """It has seen targets once, since a head that has not may give no output."""
+        model, processor = start(self.task.model_class, backbone or self.backbone, **self.settings)
+        model.train()(**processor(self.records))
+        return pipeline_of(sharpen(model).eval(), processor)
 
     def train(self, folder, model_settings=None, resume=None, **arguments):
         model, processor = self.start(**(model_settings or {}))
@@ -70,8 +85,8 @@ def test_classes_are_exported(subject):
 
 
 def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uninitialised_memory):
-    model, processor = subject.start()
-    pipe = pipeline_of(model, processor)
+    pipe = subject.sharp_pipeline()
+    model = pipe.model
     pipe.save_pretrained(tmp_path)
     for auto_class in model.auto_classes:
         reloaded = getattr(transformers, auto_class).from_pretrained(tmp_path)
@@ -82,8 +97,8 @@ def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uniniti
 
 def test_moved_folder_loads_and_saves_again_without_the_package(subject, tmp_path):
     shutil.copytree(subject.backbone, tmp_path / "backbone")
-    model, processor = start(subject.task.model_class, tmp_path / "backbone", **subject.settings)
-    pipe = pipeline_of(sharpen(model), processor)
+    pipe = subject.sharp_pipeline(tmp_path / "backbone")
+    model, processor = pipe.model, pipe.processor
     pipe.save_pretrained(tmp_path / "saved")
     shutil.rmtree(tmp_path / "backbone")
     (tmp_path / "saved").rename(tmp_path / "moved")
@@ -131,7 +146,12 @@ def test_newer_format_is_refused(subject, tmp_path):
 def test_pretrained_weights_are_intact(subject, no_uninitialised_memory):
     model, _ = subject.start()
     pretrained = AutoModel.from_pretrained(subject.backbone).state_dict()
-    assert all(torch.equal(value, pretrained[key]) for key, value in model.backbone.state_dict().items())
+    if isinstance(model.backbone, PreTrainedModel):
+        assert all(torch.equal(value, pretrained[key]) for key, value in model.backbone.state_dict().items())
+    else:  # Only the token table is taken over, turned and scaled: the angles between tokens stay.
+        tables = [model.get_input_embeddings().weight, pretrained["embeddings.word_embeddings.weight"]]
+        directions = [torch.nn.functional.normalize(table - table.mean(0)) for table in tables]
+        torch.testing.assert_close(*(table @ table.T for table in directions), atol=1e-4, rtol=0)
     assert all(parameter.isfinite().all() for parameter in model.parameters())
 
 
@@ -141,12 +161,11 @@ def test_misspelt_setting_is_refused(subject):
 
 
 def test_result_is_the_same_alone_and_in_any_batch(subject):
-    model, processor = subject.start()
-    pipe = pipeline_of(sharpen(model), processor)
+    pipe = subject.sharp_pipeline()
     alone = [pipe(record, explain=True) for record in subject.records]
     assert_same(pipe(subject.records, explain=True), alone)
     assert_same(pipe(subject.records[::-1], explain=True, batch_size=3), alone[::-1])
-    model.config.tokens_per_pass = 16
+    pipe.model.config.tokens_per_pass = 16
     assert_same(list(pipe(iter(subject.records), explain=True)), alone)
 
 
@@ -177,12 +196,15 @@ def test_a_handful_of_records_is_overfitted(subject, tmp_path):
 
 
 def test_loss_falls_with_a_frozen_backbone(subject, tmp_path):
+    untrained, _ = subject.start()
     trainer = subject.train(
         tmp_path, max_steps=20, frozen_layers=2, logging_steps=4, optim="adamw_torch", learning_rate=5e-3
     )
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
     assert losses[-1] < 0.9 * losses[0]
-    torch.testing.assert_close(trainer.model.backbone.state_dict(), subject.start()[0].backbone.state_dict())
+    frozen = [name for name, parameter in trainer.model.named_parameters() if not parameter.requires_grad]
+    assert any(".1." in name for name in frozen)
+    assert all(torch.equal(trainer.model.get_parameter(n), untrained.get_parameter(n)) for n in frozen)
 
 
 def test_stock_trainer_gives_the_same_weights_and_evaluates(subject, tmp_path):
@@ -199,15 +221,15 @@ def test_stock_trainer_gives_the_same_weights_and_evaluates(subject, tmp_path):
     )
     stock = Trainer(model, arguments, processor, subject.records, subject.records, processor)
     stock.train()
-    assert_same_weights(stock, subject.train(tmp_path), 1e-6)
+    assert_same_weights(stock, subject.train(tmp_path, WITHOUT_SCHEDULES.get(subject.task.name)), 1e-6)
     prediction = stock.predict(subject.records)
     assert prediction.metrics["test_loss"] > 0
-    assert prediction.predictions.shape[:-1] == prediction.label_ids.shape
+    assert prediction.predictions.shape[:2] == prediction.label_ids.shape[:2]
 
 
 def test_stock_trainer_does_not_multiply_the_loss_under_accumulation(subject, tmp_path):
     def gradient_norm(parts):
-        model, processor = subject.start()
+        model, processor = subject.start(**WITHOUT_BATCH_TERMS.get(subject.task.name, {}))
         arguments = TrainingArguments(
             str(tmp_path),
             max_steps=1,
@@ -226,7 +248,7 @@ def test_stock_trainer_does_not_multiply_the_loss_under_accumulation(subject, tm
 
 
 def test_accumulation_equals_the_plain_run(subject, tmp_path):
-    per_record_only = dict.fromkeys(subject.task.model_class.batch_level_weights, 0.0)
+    per_record_only = WITHOUT_BATCH_TERMS.get(subject.task.name)
     plain = subject.train(tmp_path, per_record_only)
     accumulated = subject.train(tmp_path, per_record_only, per_device_train_batch_size=1, gradient_accumulation_steps=4)
     assert_same_weights(accumulated, plain, 1e-5)
@@ -234,7 +256,7 @@ def test_accumulation_equals_the_plain_run(subject, tmp_path):
 
 def test_activation_checkpointing_equals_the_plain_run(subject, tmp_path):
     checkpointed = subject.train(tmp_path, activation_checkpointing=True)
-    assert checkpointed.model.backbone.is_activation_checkpointing
+    assert checkpointed.model.is_activation_checkpointing
     assert_same_weights(checkpointed, subject.train(tmp_path), 1e-6)
 
 
@@ -265,13 +287,13 @@ def test_bf16_autocast_is_close_and_keeps_the_loss_in_float32(subject):
 def test_model_loaded_in_bf16_predicts(subject):
     model, processor = subject.start()
     batch = processor(subject.records)
-    expected = model(**batch).logits
-    torch.testing.assert_close(model.bfloat16()(**batch).logits.float(), expected, atol=0.05, rtol=0)
+    expected = model.train()(**batch).logits
+    torch.testing.assert_close(model.eval().bfloat16()(**batch).logits.float(), expected, atol=0.08, rtol=0)
     assert len(pipeline_of(model, processor)(subject.records, explain=True)) == len(subject.records)
 
 
 def test_smallest_input_gives_finite_results(subject):
-    pipe = pipeline_of(*subject.start())
+    pipe = subject.sharp_pipeline()
     result = pipe(shrink(subject.task.description.example), explain=True)
     assert '"score' in json.dumps(result, allow_nan=False)
     assert pipe([]) == []

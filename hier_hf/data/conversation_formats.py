@@ -23,7 +23,8 @@ _COLUMNS = {
     "time": ["timestamp"],
     "label": ["emotion", "act", "dialogue_act", "intent"],
     "conversation_label": [],
-    "id": [],
+    "id": ["message_id"],
+    "reply_to": ["reply_to_id", "in_reply_to", "parent_id"],
     "messages": [],
 }
 _SPOKEN_LINE = re.compile(
@@ -68,21 +69,19 @@ def _renamed(message: Mapping[str, Any], columns: Columns) -> Record:
 
 
 def _group_utterances(rows: Iterator[Placed], columns: Columns, reading: Reading) -> Iterator[Placed]:
-    """Rows may be interleaved and out of order. An id counts within its file, and within its `split` if there is one."""
+    """Rows may be interleaved and out of order. An id counts within its file, and its `split` if any."""
     groups: dict[tuple[Any, Any], list[Placed]] = {}
     for place, row in rows:
         with located(place):
             if not isinstance(row, Mapping):
                 raise InputError(f"an utterance must be a dictionary like those before it, but is {quoted(row)}.")
             cells = columns.pick(row)
-            if "text" not in cells:
+            if "text" not in cells and "tool_calls" not in row:
                 raise missing_column("text", row)
             if "conversation_id" in cells and cells["conversation_id"] is None:
                 raise InputError("the conversation id is empty. Fill it in on every row.")
-        if isinstance(row.get("content"), list):
-            cells["content"] = cells.pop("text")
-        else:
-            cells["text"] = "" if cells["text"] is None else cells["text"]
+        cells["content"] = "" if (text := cells.pop("text", None)) is None else text
+        cells |= {key: row[key] for key in ("links", "known_links", "tool_calls", "name") if row.get(key)}
         name = plain_text(cells["conversation_id"]) if "conversation_id" in cells else None
         groups.setdefault((str(cells.get("split")), name), []).append((place, cells))
 
@@ -92,17 +91,34 @@ def _group_utterances(rows: Iterator[Placed], columns: Columns, reading: Reading
         labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
         if len(labels) > 1:
             raise InputError(f"{members[0][0]}: its conversation has the labels {sorted(labels)}. Give it one.")
-        yield members[0][0], {"id": name, "label": min(labels, default=None), "messages": _in_turn_order(members)}
+        yield (
+            members[0][0],
+            {"id": name, "label": min(labels, default=None), "messages": _with_links(_in_turn_order(members))},
+        )
 
 
-def _in_turn_order(members: list[Placed]) -> list[Record]:
+def _with_links(members: list[Placed]) -> list[Record]:
+    """`reply_to` names a row's `id`, or else its turn number. Where any row has one, a row without starts a thread."""
+    messages = [cells for _, cells in members]
+    if all(cells.get("reply_to") is None for cells in messages):
+        return messages
+    indices = {plain_text(cells.get("id", cells.get("turn", index))): index for index, cells in enumerate(messages)}
+    for index, (place, cells) in enumerate(members):
+        parent = cells.get("reply_to")
+        if parent is not None and plain_text(parent) not in indices:
+            raise InputError(f"{place}: it replies to {quoted(parent)}, which is the id of no row of its conversation.")
+        cells["links"] = [index if parent is None else indices[plain_text(parent)]]
+    return messages
+
+
+def _in_turn_order(members: list[Placed]) -> list[Placed]:
     """Sorted by turn number where every row has one, and otherwise as in the file."""
     numbers = [plain_text(cells.get("turn")) for _, cells in members]
     if not all(number.isdecimal() and len(number) < 19 for number in numbers):
-        return [cells for _, cells in members]
-    by_turn: dict[int, Record] = {}
+        return members
+    by_turn: dict[int, Placed] = {}
     for number, (place, cells) in zip(map(int, numbers), members, strict=True):
-        if by_turn.setdefault(number, cells) is not cells:
+        if by_turn.setdefault(number, (place, cells))[1] is not cells:
             raise InputError(
                 f"{place}: its conversation has a turn {number} already. Give each conversation an id of its own "
                 "(data.columns.conversation_id), or add a column named split where ids start again."
@@ -110,7 +126,8 @@ def _in_turn_order(members: list[Placed]) -> list[Record]:
     return [by_turn[number] for number in sorted(by_turn)]
 
 
-def _of_one_file(source: Source, messages: list[Any]) -> Iterator[Placed]:
+def of_one_file(source: Source, messages: list[Any]) -> Iterator[Placed]:
+    """The conversation that a whole file holds, named after it."""
     if messages:
         yield "", {"id": PurePath(source.name).name.removesuffix(".gz").rsplit(".", 1)[0], "messages": messages}
 
@@ -133,7 +150,7 @@ def _read_piped(source: Source, reading: Reading) -> Iterator[Placed]:
                 'speaker|text|label, with no "|" in the text.'
             )
         messages.append(dict(zip(("speaker", "text", "label"), cells, strict=False)))
-    return _of_one_file(source, messages)
+    return of_one_file(source, messages)
 
 
 def _is_transcript(source: Source, reading: Reading) -> bool:
@@ -157,7 +174,7 @@ def _read_transcript(source: Source, reading: Reading) -> Iterator[Placed]:
             messages[-1]["text"] = f"{messages[-1]['text']}\n{line.strip()}".lstrip()
         else:
             reading.counts["lines before the first speaker, skipped"] += 1
-    return _of_one_file(source, messages)
+    return of_one_file(source, messages)
 
 
 def _read_table(source: Source, reading: Reading) -> Iterator[Placed]:
@@ -171,7 +188,7 @@ CONVERSATION_FORMATS = (
     Format(
         "lines",
         lambda source, reading: True,
-        lambda source, reading: _of_one_file(source, [line for _, line in source.filled_lines()]),
+        lambda source, reading: of_one_file(source, [line for _, line in source.filled_lines()]),
     ),
 )
 

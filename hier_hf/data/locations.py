@@ -5,7 +5,9 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
+from itertools import groupby
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import datasets
 
@@ -14,7 +16,7 @@ from .reading import Format, Placed, Reading
 from .source import Source
 from .tables import dataset_rows
 
-Location = str | os.PathLike[str] | datasets.Dataset
+Location: TypeAlias = str | os.PathLike[str] | datasets.Dataset
 RowReader = Callable[[Iterator[Placed], Reading], Iterator[Placed]]
 
 _HUB_ID = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)(:(?P<config>[^:]+)(?=:))?(:(?P<split>[^:]+))?")
@@ -36,14 +38,28 @@ def read_location(
             for place, record in read_rows(dataset_rows(dataset, dataset.features), reading):
                 yield f"{name}, {place}", record
         return
-    for path in [name] if name == "-" else map(str, files_at(name)):
-        shown = "standard input" if path == "-" else path
-        with located(shown), nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
-            source = Source(shown, stream, reading.options.encoding, reading.options.max_file_bytes)
-            if not (source.is_binary_table or source.encoding.startswith("utf") or reading.options.encoding):
-                reading.counts[f"files read as {source.encoding} (data.encoding sets another)"] += 1
-            for place, record in _choose_format(source, formats, reading).read(source, reading):
-                yield f"{shown}, {place}" if place else shown, record
+    for folder, paths in groupby([Path(name)] if name == "-" else files_at(name), key=lambda path: path.parent):
+        parts: dict[Any, list[Any]] = {}
+        for path in paths:
+            for layout, place, record in _read_file(path, formats, reading):
+                if layout.join is None:
+                    yield place, record
+                else:
+                    parts.setdefault(layout.join, []).append(record)
+        for join, members in parts.items():
+            yield str(folder), join(folder.resolve().name, members, reading)
+
+
+def _read_file(path: Path, formats: Sequence[Format], reading: Reading) -> Iterator[tuple[Format, str, Any]]:
+    is_stdin = path == Path("-")
+    name = "standard input" if is_stdin else str(path)
+    with located(name), nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as stream:
+        source = Source(name, stream, reading.options.encoding, reading.options.max_file_bytes)
+        if not (source.is_binary_table or source.encoding.startswith("utf") or reading.options.encoding):
+            reading.counts[f"files read as {source.encoding} (data.encoding sets another)"] += 1
+        layout = _choose_format(source, formats, reading)
+        for place, record in layout.read(source, reading):
+            yield layout, f"{name}, {place}" if place else name, record
 
 
 def is_hub_id(name: str) -> bool:
@@ -53,8 +69,10 @@ def is_hub_id(name: str) -> bool:
 
 
 def files_at(name: str) -> list[Path]:
-    """The file itself, or the data files under a folder, in order of name."""
+    """The file itself, those that a pattern in its last part matches, or the data files under a folder, by name."""
     path = Path(name)
+    if not path.exists() and "*" in path.name and (matches := sorted(path.parent.glob(path.name))):
+        return matches
     if not path.exists():
         siblings = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
         raise InputError(f"{name}: there is no such file or folder. {suggest(path.name, siblings) if siblings else ''}")

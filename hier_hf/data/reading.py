@@ -51,11 +51,15 @@ class Reading:
 
 @dataclass(frozen=True)
 class Format:
-    """A file layout. `recognises` may look at the head of the source only."""
+    """A file layout. `recognises` may look at the head of the source only.
+
+    With `join`, a record spans the files of a folder: `read` gives its parts, and `join` makes it from them.
+    """
 
     name: str
     recognises: Callable[[Source, Reading], bool]
     read: Callable[[Source, Reading], Iterator[Placed]]
+    join: Callable[[str, list[Any], Reading], Any] | None = None
 
 
 def _label_key(value: object) -> str:

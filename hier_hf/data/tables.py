@@ -42,7 +42,7 @@ def read_table(source: Source, columns: Columns, reading: Reading) -> Iterator[P
     if source.is_binary_table:
         return _under_header(_sheet_rows(source, reading), columns, reading)
     if is_json(source):
-        return _read_json(source)
+        return read_json(source)
     return _under_header(_delimited_rows(source, columns), columns, reading)
 
 
@@ -75,7 +75,8 @@ def _read_parquet(source: Source, columns: Columns) -> Iterator[Placed]:
         raise InputError(f"the Parquet data is damaged ({error}). Write the file again.") from None
 
 
-def _read_json(source: Source) -> Iterator[Placed]:
+def read_json(source: Source) -> Iterator[Placed]:
+    """The values of JSON lines, or the items of one JSON array."""
     first = source.head_lines[0].strip() if source.head_lines else ""
     # A line that opens a value and does not close it starts one value that spans the file.
     if (len(source.head_lines) > 1 and first.endswith(("}", "]"))) or (first.startswith('{"') and len(first) > 60_000):

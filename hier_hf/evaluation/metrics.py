@@ -47,10 +47,10 @@ class ClassMetric(CountedMetric):
     def count(cls, predictions: Sequence[str], references: Sequence[str], units: Sequence[int]) -> Array:
         index = {label: position for position, label in enumerate(sorted({*predictions, *references}))}
         predicted, true = (np.array([index[label] for label in labels]) for labels in (predictions, references))
-        counts = np.zeros((max(units) + 1, 3, len(index)))
-        np.add.at(counts, (units, 0, true), predicted == true)
-        np.add.at(counts, (units, 1, predicted), 1)
-        np.add.at(counts, (units, 2, true), 1)
+        counts, rows = np.zeros((max(units) + 1, 3, len(index))), np.asarray(units)
+        np.add.at(counts[:, 0], (rows, true), predicted == true)
+        np.add.at(counts[:, 1], (rows, predicted), 1)
+        np.add.at(counts[:, 2], (rows, true), 1)
         return counts
 
 
@@ -82,6 +82,9 @@ class WeightedF1(ClassMetric):
     @staticmethod
     def value(totals: Array) -> Array:
         return ratio((class_f1(totals) * totals[..., 2, :]).sum(-1), totals[..., 2, :].sum(-1))
+
+
+CLASS_METRICS = (Accuracy, MacroF1, WeightedF1)
 
 
 class SpanF1(CountedMetric):

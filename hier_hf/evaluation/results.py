@@ -8,7 +8,7 @@ from typing import Any, Self
 from ..models.common.errors import quoted
 from ..models.common.records import Record
 from .intervals import Score
-from .metrics import Accuracy, MacroF1, WeightedF1, class_f1, ratio
+from .metrics import CLASS_METRICS, Accuracy, class_f1, ratio
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Evaluation:
         """From items with a true `label` and a `predicted` one. Items of one unit are resampled together."""
         true, predicted = [item["label"] for item in items], [item["predicted"] for item in items]
         counts = Accuracy.count(predicted, true, number_units(units))
-        evaluation = cls(len(items), {metric.key: Score(metric, counts) for metric in (Accuracy, MacroF1, WeightedF1)})
+        evaluation = cls(len(items), {metric.key: Score(metric, counts) for metric in CLASS_METRICS})
         evaluation.mistakes = [item for item in items if item["label"] != item["predicted"]]
 
         labels, totals = sorted({*true, *predicted}), counts.sum(0)

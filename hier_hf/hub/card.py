@@ -49,6 +49,7 @@ class Description:
     limits: tuple[str, ...]
     example: Any
     hub_task: str = "text-classification"
+    requirements: str = "`torch` and `transformers` 5"
 
 
 def write_card(
@@ -95,5 +96,6 @@ def write_card(
         pipeline_task=pipeline_task,
         run=run,
         figures=figures,
+        plots=sorted(path.stem for path in folder.glob("plots/*.png")),
     )
     (folder / "README.md").write_text(f"---\n{front_matter.to_yaml()}\n---\n\n{body}", encoding="utf-8")

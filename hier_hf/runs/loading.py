@@ -68,7 +68,7 @@ def continue_from(name: str, task: Task, settings: Mapping[str, Any]) -> HierMod
     saved, _ = load_model(name)
     if task_of(saved.config) is not task:
         raise InputError(f"{name} is a {task_of(saved.config).name} model, and the recipe is for {task.name}.")
-    same_labels = set(settings["labels"]) == set(saved.config.labels)
+    same_labels = set(settings.get("labels", saved.config.labels)) == set(saved.config.labels)
     kept = {**saved.config.settings(), "class_weights": None, **settings}
     config = task.config_class.from_settings(**kept | ({"labels": saved.config.labels} if same_labels else {}))
     model = task.model_class(config, saved.backbone)

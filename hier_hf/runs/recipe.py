@@ -109,7 +109,7 @@ def load_recipe(name: str) -> Recipe:
             raise InputError("it is no recipe. Copy one from `hier-hf recipes`.")
         recipe = Recipe.from_dict(settings)
     for split in SPLITS:
-        if (location := getattr(recipe.data, split)) and (path.parent / location).exists():
+        if (location := getattr(recipe.data, split)) and _leads_anywhere(path.parent / location):
             setattr(recipe.data, split, str((path.parent / location).resolve()))
     return recipe
 
@@ -119,14 +119,17 @@ def locate(location: str) -> str:
     if location.startswith("sample:"):
         return str(_PACKAGE / "samples" / location.removeprefix("sample:"))
     path, root = Path(location).expanduser(), os.environ.get("HIER_HF_DATA")
-    if path.exists():
-        return str(path)
-    if root and (root / path).exists():
-        return str(root / path)
+    for candidate in [path, root / path] if root else [path]:
+        if _leads_anywhere(candidate):
+            return str(candidate)
     if location == "-" or is_hub_id(location) or path.parent.is_dir():
         return location
     inside = f"nor in HIER_HF_DATA ({root})" if root else "and HIER_HF_DATA is not set"
     raise InputError(f"{location} is not here, {inside}. Give the data's path, or set HIER_HF_DATA to its folder.")
+
+
+def _leads_anywhere(path: Path) -> bool:
+    return path.exists() or ("*" in path.name and any(path.parent.glob(path.name)))
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

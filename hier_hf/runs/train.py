@@ -32,7 +32,6 @@ _DEFAULT_TRAINING = {
     "eval_strategy": "epoch",
     "save_total_limit": 1,
     "load_best_model_at_end": True,
-    "metric_for_best_model": "macro_f1",
     "logging_steps": 50,
     "per_device_eval_batch_size": 32,
     "report_to": "none",
@@ -70,7 +69,8 @@ def train(
 
 
 def training_arguments(recipe: Recipe, out: Path, device: torch.device) -> HierTrainingArguments:
-    settings = {**_DEFAULT_TRAINING, "use_cpu": device.type == "cpu", **recipe.training}
+    settings = {**_DEFAULT_TRAINING, "metric_for_best_model": get_task(recipe.architecture).main_metric}
+    settings |= {"use_cpu": device.type == "cpu", **recipe.training}
     if settings["eval_strategy"] == "no":
         settings = {**settings, "load_best_model_at_end": False, "metric_for_best_model": None}
     settings.setdefault("save_strategy", "epoch" if settings["eval_strategy"] == "no" else settings["eval_strategy"])
@@ -96,7 +96,7 @@ def _prepare(
     settings = {**task.settings_from(seen, recipe.model), **recipe.model}
     with located(str(recipe.data.train)):
         task.require_targets(seen, task.config_class.from_settings(**settings))
-    if len(settings["labels"]) < 2:
+    if len(settings.get("labels", ())) == 1:
         raise InputError(
             f"{recipe.data.train}: every label is {quoted(settings['labels'][0])}. Give two classes or more."
         )
@@ -106,13 +106,12 @@ def _prepare(
     processor = model.processor_class.from_backbone(origin, model.config)
     for split, part in splits.items():
         with located(part.name):
-            processor.encode(part.records)
             task.require_targets(part.records, model.config)
-            if split != "test":
-                for label in {label for record in part.records for label in task.targets_of(record, model.config)}:
-                    processor.label_id(label)
+            for example in processor.encode(part.records):
+                if split != "test":  # A class that only the test set has is scored as wrong, with a warning.
+                    processor.collate_targets([example])
 
-    known = ["loss", *record_metrics(model, processor, [r for r in seen if task.targets_of(r, model.config)][:1])]
+    known = ["loss", *task.metric_names(splits["validation"].records, model.config)]
     if (args.metric_for_best_model or "loss").removeprefix("eval_") not in known:
         raise InputError(f"training: metric_for_best_model must be one of: {', '.join(known)}.")
 
@@ -153,7 +152,7 @@ def _report(
         "architecture": task.name,
         "started_from": Path(origin).resolve().name if is_local else origin,
         "base_model": None if is_local else origin,
-        "labels": model.config.labels,
+        "labels": model.config.labels if hasattr(model, "classifier") else [],
         "steps": steps,
         "data": {split: part.describe() for split, part in splits.items()},
         **folder.describe_machine(device),

@@ -7,10 +7,13 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from ..models.common.errors import InputError, quoted, suggest
 from .base import Task
+from .conversation_gnn import ContextRankingTask
 from .hag_moe import AspectSentimentTask
 from .hier_utterance import ConversationClassificationTask
 
-TASKS: dict[str, Task] = {task.name: task for task in [AspectSentimentTask(), ConversationClassificationTask()]}
+TASKS: dict[str, Task] = {
+    task.name: task for task in [AspectSentimentTask(), ConversationClassificationTask(), ContextRankingTask()]
+}
 
 
 def get_task(architecture: str) -> Task:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from ..data.locations import Location, read_location
 from ..data.reading import Format, Placed, Reading
+from ..evaluation.metrics import CLASS_METRICS
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.base_config import HierConfig
@@ -24,6 +25,7 @@ class Task(ABC):
     Attributes:
         name: The architecture's name in recipes and on the command line.
         label_help: What a file must hold to count as labelled, for the error where it does not.
+        main_metric: What the best checkpoint is chosen by, unless the recipe says otherwise.
     """
 
     name: ClassVar[str]
@@ -31,6 +33,7 @@ class Task(ABC):
     formats: ClassVar[Sequence[Format]]
     description: ClassVar[Description]
     label_help: ClassVar[str]
+    main_metric: ClassVar[str] = "macro_f1"
 
     @property
     def config_class(self) -> type[HierConfig]:
@@ -60,6 +63,10 @@ class Task(ABC):
 
     def require_targets(self, records: Sequence[Record], config: Any) -> None:
         self.require_labels(records)
+
+    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+        """The metrics that `evaluate` gives for these records."""
+        return [metric.key for metric in CLASS_METRICS]
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         """The configuration fields that follow from the training data, where `given` does not set them."""

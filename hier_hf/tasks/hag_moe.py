@@ -78,6 +78,9 @@ class AspectSentimentTask(Task):
             joined.append(join_reviews(first, second, run_on=index % 2 == 1))
         return joined
 
+    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+        return super().metric_names(records, config) + [SpanF1.key] * config.find_aspects
+
     def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
         reviews = [record for record in records if self.labels_of(record)]
         results = predict(reviews, explain=True)

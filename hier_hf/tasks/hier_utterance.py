@@ -1,30 +1,29 @@
 """Conversation classification with the hierarchical utterance transformer."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..data.conversation_formats import CONVERSATION_FORMATS, map_labels, read_conversation_rows
-from ..data.reading import Placed, Reading
+from ..data.reading import Reading
 from ..evaluation.intervals import Score
 from ..evaluation.metrics import Accuracy
 from ..evaluation.results import Evaluation, Heatmap, number_units
 from ..hub.card import Description
-from ..models.common.conversations import check_conversation, speaker_of
+from ..models.common.conversations import speaker_of
 from ..models.common.errors import InputError
 from ..models.common.records import Record, identity
 from ..models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
 from ..models.hier_utterance.targets import conversation_label, target_labels
-from .base import Predict, Task
+from .base import Predict
+from .conversations import ConversationTask, truncation_warnings
 
 _PICTURED_TURNS = 12
 
 
-class ConversationClassificationTask(Task):
+class ConversationClassificationTask(ConversationTask):
     name = "hier-utterance"
     model_class = HierUtteranceModel
-    formats = CONVERSATION_FORMATS
     label_help = "Give each conversation or each utterance a label; data.columns.label names a table's column."
     description = Description(
         title="a hierarchical utterance transformer",
@@ -45,11 +44,8 @@ class ConversationClassificationTask(Task):
         },
     )
 
-    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
-        return read_conversation_rows(rows, reading)
-
     def check(self, raw: Any, reading: Reading, config: Any) -> Record:
-        conversation = map_labels(check_conversation(raw, config.max_messages, config.max_characters), reading)
+        conversation = super().check(raw, reading, config)
         messages = conversation["messages"]
         unlabelled = sum("label" not in message for message in messages)
         if reading.with_labels and config.labels_from_end and unlabelled == len(messages):
@@ -82,9 +78,6 @@ class ConversationClassificationTask(Task):
             labels = {message.get("label") for record in records for message in record["messages"]}
         return {"layout": layout, "labels": sorted(filter(None, labels))}
 
-    def group_of(self, record: Record) -> Hashable:
-        return tuple(message["text"] for message in record["messages"])
-
     def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
         """Where labels lie on turns, a long conversation is cut into pieces, which bounds a batch and mixes it."""
         if config.layout != "conversation":
@@ -105,8 +98,7 @@ class ConversationClassificationTask(Task):
         evaluation = Evaluation.of_classes(items, (item["conversation"] for item in items), config.labels)
         evaluation.predictions = results
         evaluation.slices["accuracy by length"] = _accuracy_by_length(items)
-        if cut := sum(len(result.get("truncated", [])) for result in results):
-            evaluation.warnings.append(f"Utterances cut at {config.utterance_tokens} tokens: {cut:,}.")
+        evaluation.warnings += truncation_warnings(results, config.utterance_tokens)
 
         pictured = max(conversations, key=lambda record: min(len(record["messages"]), _PICTURED_TURNS))
         if attention := _attention_picture(pictured["messages"][:_PICTURED_TURNS], predict):

@@ -2,12 +2,13 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import EarlyStoppingCallback, Trainer, TrainingArguments
+from transformers.trainer_pt_utils import LengthGroupedSampler
 from transformers.trainer_utils import EvalLoopOutput
 
 from ..models.common.base_model import HierModel
@@ -80,6 +81,15 @@ class HierTrainer(Trainer):
         self._term_totals: dict[str, Tensor] = {}
         self._term_batches = 0
 
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        """Records have no `input_ids` for the stock sampler to measure, so their tokens are counted here."""
+        records = self.train_dataset if train_dataset is None else train_dataset
+        if self.args.train_sampling_strategy != "group_by_length" or not isinstance(records, Sized):
+            return super()._get_train_sampler(train_dataset)
+        processor = self.processing_class
+        lengths = [example.num_tokens for example in processor.encode(processor.check_all(records))]
+        return LengthGroupedSampler(self.args.train_batch_size * self.args.gradient_accumulation_steps, lengths=lengths)
+
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         """The stock optimizer, with its groups divided further by the model's `parameter_group`."""
         rates = getattr(self.args, "learning_rates", None)
@@ -101,8 +111,10 @@ class HierTrainer(Trainer):
         return optimizer
 
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: Any) -> tuple[list[Any], Any]:
-        """Note on each part of an accumulated or distributed batch its share of the targets of each loss term."""
+        """Apply the model's schedule, and note on each part of a divided batch its share of each term's targets."""
         batches, num_items = super().get_batch_samples(epoch_iterator, num_batches, device)
+        progress = self.state.global_step / max(1, self.state.max_steps)
+        batches = [without_wrapper(self.model).schedule_batch(batch, progress) for batch in batches]
         if batches and len(batches) * self.args.world_size > 1:
             counts = [without_wrapper(self.model).count_targets(batch) for batch in batches]
             table = torch.stack([torch.stack(list(count.values())) for count in counts]).float().to(device)

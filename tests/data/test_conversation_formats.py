@@ -49,13 +49,17 @@ def test_every_layout_gives_one_conversation(write, content, messages):
 def test_chat_json_with_parts_and_tool_calls(write, wrap):
     messages = [
         {"role": "user", "content": [{"type": "text", "text": "Weather?"}, {"type": "image_url"}]},
-        {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
+        {
+            "role": "assistant",
+            "content": None,
+            "tool_calls": [{"id": "1", "function": {"name": "sky", "arguments": "{}"}}],
+        },
         {"role": "tool", "content": "Rain"},
     ]
     [record], _ = read(write("chat.jsonl", json.dumps(wrap(messages))))
     assert record["messages"] == [
         {"text": "Weather?\n[image_url]", "role": "user"},
-        {"text": "", "role": "assistant"},
+        {"text": "sky({})", "role": "assistant"},
         {"text": "Rain", "role": "tool"},
     ]
 

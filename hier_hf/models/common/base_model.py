@@ -2,19 +2,16 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-import torch
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
-from transformers.utils import logging
 
+from .backbones import load_backbone
 from .base_config import HierConfig
 from .base_pipeline import HierPipeline
 from .base_processor import HierProcessor
-from .errors import InputError, quoted
 from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
 
 
@@ -28,24 +25,22 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     processor_class: ClassVar[type[HierProcessor]]
     pipeline_class: ClassVar[type[HierPipeline]]
     auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForSequenceClassification")
-    # The settings that weight loss terms of a whole batch. Those terms depend on how a batch is divided.
-    batch_level_weights: ClassVar[tuple[str, ...]] = ()
 
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     # Our losses are means. Without this, Trainer takes them for sums and leaves out the division for accumulation.
     accepts_loss_kwargs = False
 
-    def __init__(self, config: HierConfig, backbone: PreTrainedModel | None = None) -> None:
+    def __init__(self, config: HierConfig, backbone: nn.Module | None = None) -> None:
         super().__init__(config)
-        self.backbone = AutoModel.from_config(config.text_config) if backbone is None else backbone
+        self.backbone: Any = AutoModel.from_config(config.text_config) if backbone is None else backbone
         if getattr(self.backbone, "pooler", None) is not None:
             self.backbone.pooler = None  # It would get no gradient, which stops distributed training.
 
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
         """Start a model on the pretrained encoder `name`, a Hub id or a folder. `config` sets configuration fields."""
-        backbone = _load_backbone(name, config.get("attn_implementation"))
+        backbone = load_backbone(name, config.get("attn_implementation"))
         return cls(cls.config_class.from_settings(text_config=backbone.config, **config), backbone)
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -62,6 +57,10 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     def parameter_group(self, name: str) -> str:
         """The learning-rate group of the parameter `name`."""
         return "backbone" if name.startswith("backbone.") else "head"
+
+    def schedule_batch(self, batch: Mapping[str, Any], progress: float) -> Mapping[str, Any]:
+        """A training batch as it should be once the share `progress` of the run has passed. `HierTrainer` calls it."""
+        return batch
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """For each loss term that is a mean over targets, how many of them `batch` holds.
@@ -88,36 +87,3 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         if is_main_process:
             copy_source(shipped, save_directory)
         super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
-
-
-def _load_backbone(name: str | os.PathLike[str], attn_implementation: str | None) -> PreTrainedModel:
-    try:
-        with _without_load_report():
-            backbone, report = AutoModel.from_pretrained(
-                name,
-                dtype=torch.float32,
-                attn_implementation=attn_implementation,
-                trust_remote_code=False,
-                output_loading_info=True,
-            )
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"the backbone {quoted(name, 200)} could not be loaded. Give the Hub id or the folder of an encoder. "
-            f"({str(error).splitlines()[0]})"
-        ) from error
-    if isinstance(backbone, HierModel):
-        raise InputError(f"{quoted(name, 200)} is a trained model, not a backbone. Use from_pretrained, or --from.")
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-        raise InputError(f"the backbone {quoted(name, 200)} lacks {len(missing)} weights, such as {missing[0]}.")
-    return backbone
-
-
-@contextmanager
-def _without_load_report() -> Iterator[None]:
-    """Hide the table of pretraining heads that an encoder leaves unused; missing weights are checked by the caller."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)

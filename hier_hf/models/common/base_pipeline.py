@@ -25,6 +25,7 @@ class HierPipeline(Pipeline):
     """
 
     task_name: ClassVar[str]
+    options: ClassVar[tuple[str, ...]] = ("explain",)
 
     _load_processor = True
     _load_tokenizer = False
@@ -38,7 +39,7 @@ class HierPipeline(Pipeline):
         super().__init__(model, processor=processor, **{"task": self.task_name, **kwargs})
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        check_names(options, ["explain"])
+        check_names(options, self.options)
         return {}, options, options
 
     def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
@@ -66,7 +67,7 @@ class HierPipeline(Pipeline):
     def preprocess(self, examples: Sequence[Example]) -> dict[str, Any]:
         return {"examples": examples, "inputs": self.ensure_tensor_on_device(**self.processor.collate(examples))}
 
-    def _forward(self, batch: dict[str, Any], explain: bool = False) -> dict[str, Any]:
+    def _forward(self, batch: dict[str, Any], **options: Any) -> dict[str, Any]:
         return {**batch, "outputs": self.model(**batch["inputs"])}
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:

@@ -102,7 +102,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
             verbose=False,
         ).encodings
 
-    def label_id(self, label: str) -> int:
+    def _label_id(self, label: str) -> int:
         if label not in self._label_ids:
             raise InputError(f"the model has no label {quoted(label)}. {suggest(label, self.labels)}")
         return self._label_ids[label]

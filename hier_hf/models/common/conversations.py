@@ -19,11 +19,17 @@ class Message(TypedDict):
     known_links: NotRequired[list[int]]
 
 
+class Mention(TypedDict):
+    message: int
+    start: int
+    end: int
+
+
 class Conversation(TypedDict):
     id: NotRequired[str | int]
     messages: list[Message]
     label: NotRequired[str]
-    coreference: NotRequired[list[Any]]
+    coreference: NotRequired[list[list[Mention]]]
 
 
 def is_conversation(value: object) -> bool:
@@ -48,7 +54,7 @@ def check_conversation(value: object, max_messages: int, max_characters: int) ->
         with located(f"message {index}"):
             messages.append(check_message(item, len(items)))
     check_size(sum(len(message["text"]) for message in messages), max_characters, "characters")
-    coreference = {"coreference": list_field(fields, "coreference")} if "coreference" in fields else {}
+    coreference = {"coreference": _clusters(fields, messages)} if "coreference" in fields else {}
     return {**identity(fields), "messages": messages, **_names(fields, "label"), **coreference}
 
 
@@ -56,8 +62,8 @@ def check_message(value: object, num_messages: int) -> Record:
     """A `Message`, from a record, a string, or a chat message with `role` and `content`."""
     fields = present_fields({"text": value} if isinstance(value, str) else value, "a message")
     if "text" not in fields and fields.keys() & {"content", "tool_calls"}:
-        fields = {"speaker": fields.get("name", ""), **fields, "text": _chat_text(fields.get("content", ""))}
-    message = {"text": text_field(fields, "text"), **_names(fields, "speaker", "role", "label")}
+        fields = {"speaker": fields.get("name", ""), **fields, "text": _chat_text(fields)}
+    message: Record = {"text": text_field(fields, "text"), **_names(fields, "speaker", "role", "label")}
     if "time" in fields:
         message["time"] = fields["time"]
     for key in ("links", "known_links"):
@@ -79,9 +85,31 @@ def _names(fields: Mapping[str, Any], *keys: str) -> dict[str, str]:
     return {key: plain_text(fields[key]) for key in keys if plain_text(fields.get(key, ""))}
 
 
-def _chat_text(content: Any) -> Any:
-    """Content may be a list of parts. One that is not text, such as an image, is named by its type."""
-    if not isinstance(content, list):
+def _clusters(fields: Mapping[str, Any], messages: list[Record]) -> list[list[Record]]:
+    clusters = []
+    for cluster in list_field(fields, "coreference"):
+        mentions = [present_fields(item, "a mention") for item in list_field({"a cluster": cluster}, "a cluster")]
+        clusters.append([{key: index_field(item, key) for key in ("message", "start", "end")} for item in mentions])
+        for mention in clusters[-1]:
+            index, start, end = mention.values()
+            if index >= len(messages) or not start < end <= len(messages[index]["text"]):
+                raise InputError(f"the mention {mention} marks no text. Offsets count characters of its message.")
+    return clusters
+
+
+def _chat_text(fields: Mapping[str, Any]) -> Any:
+    """A chat message's content, which may be a list of parts, and then its tool calls."""
+    content, calls = fields.get("content", ""), list_field(fields, "tool_calls") if "tool_calls" in fields else []
+    if not calls and not isinstance(content, list):
         return content
-    parts = [(part.get("text") or f"[{part.get('type')}]") if isinstance(part, Mapping) else part for part in content]
-    return "\n".join(map(str, parts))
+    return "\n".join(filter(None, map(_part_text, [*(content if isinstance(content, list) else [content]), *calls])))
+
+
+def _part_text(part: Any) -> str:
+    """A call reads `name(arguments)`. A part without text, such as an image, is named by its type."""
+    if not isinstance(part, Mapping):
+        return str(part)
+    call = part["function"] if isinstance(part.get("function"), Mapping) else part
+    if call.get("name"):
+        return f"{call['name']}({call.get('arguments') or call.get('input') or ''})"
+    return str(part.get("text") or _chat_text({"content": part.get("content") or ""}) or f"[{part.get('type')}]")

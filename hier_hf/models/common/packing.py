@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from .padding import positions_in_runs
 from .pooling import segment_mean
 
 # Encoders with absolute positions and full attention, which a row can be shared in. Tests hold each to its plain result.
@@ -59,9 +60,7 @@ def _passes(
 
     for shape, members, first_slots in _plan(lengths.tolist(), budget, share_rows):
         texts = torch.tensor(members)
-        sizes = lengths[texts]
-        owners = torch.repeat_interleave(sizes)
-        positions = torch.arange(len(owners)) - (sizes.cumsum(0) - sizes)[owners]
+        owners, positions = positions_in_runs(lengths[texts])
         places = (starts[texts][owners] + positions).to(device)
         slots = (torch.tensor(first_slots)[owners] + positions).to(device)
 

@@ -1,6 +1,6 @@
-"""Ragged lists and packed rows to padded tensors."""
+"""Between ragged lists, rows that lie end to end, and padded tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,3 +32,20 @@ def spread(values: Tensor, mask: Tensor) -> Tensor:
 def mask_of_lengths(lengths: Tensor, size: int) -> Tensor:
     """(rows, size), true in the first `lengths[row]` places of each row."""
     return torch.arange(size, device=lengths.device) < lengths[:, None]
+
+
+def positions_in_runs(lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """For items that lie end to end in runs of `lengths`: the run that each belongs to, and its place in that run."""
+    owners = torch.repeat_interleave(lengths)
+    return owners, torch.arange(len(owners), device=lengths.device) - (lengths.cumsum(0) - lengths)[owners]
+
+
+def runs_within(sizes: Sequence[int], budget: int) -> Iterator[tuple[int, int]]:
+    """The first and end indices of consecutive runs of `sizes` that add up to `budget` at most, or hold one item."""
+    first = total = 0
+    for index, size in enumerate(sizes):
+        if index > first and total + size > budget:
+            yield first, index
+            first, total = index, 0
+        total += size
+    yield first, len(sizes)

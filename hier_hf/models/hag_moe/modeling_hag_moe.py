@@ -55,7 +55,6 @@ class HAGMoEModel(HierModel):
     config_class = HAGMoEConfig
     processor_class = HAGMoEProcessor
     pipeline_class = AspectSentimentPipeline
-    batch_level_weights = ("balance_loss_weight",)
 
     def __init__(self, config: HAGMoEConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config, backbone)

@@ -24,7 +24,7 @@ class AspectSentimentPipeline(HierPipeline):
 
     task_name = "aspect-sentiment"
 
-    def _forward(self, batch: dict[str, Any], explain: bool = False) -> dict[str, Any]:
+    def _forward(self, batch: dict[str, Any], **options: Any) -> dict[str, Any]:
         examples, inputs = batch["examples"], batch["inputs"]
         if self.model.tagger is None:
             for example in examples:

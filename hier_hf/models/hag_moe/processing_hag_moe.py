@@ -145,7 +145,7 @@ class HAGMoEProcessor(HierProcessor):
 
     def collate_targets(self, examples: Sequence[ReviewExample]) -> dict[str, Tensor]:
         labels = [
-            [self.label_id(aspect["label"]) if "label" in aspect else NO_TARGET for aspect in aspects]
+            [self._label_id(aspect["label"]) if "label" in aspect else NO_TARGET for aspect in aspects]
             for aspects in (example.record.get("aspects", []) for example in examples)
         ]
         # A review with an empty list of aspects is annotated: it teaches the tagger that there are none.

@@ -94,5 +94,5 @@ class HierUtteranceProcessor(HierProcessor):
         ]
         if not any(chain.from_iterable(names)):
             return {}
-        labels = pad_lists([[self.label_id(name) if name else NO_TARGET for name in row] for row in names], NO_TARGET)
+        labels = pad_lists([[self._label_id(name) if name else NO_TARGET for name in row] for row in names], NO_TARGET)
         return {"labels": labels[:, 0] if self.layout == "conversation" else labels}

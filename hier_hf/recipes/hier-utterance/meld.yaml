@@ -10,7 +10,7 @@ model:
   layout: utterance
   pooling: mean
 training:
-  num_train_epochs: 4
+  num_train_epochs: 3
   per_device_train_batch_size: 4
   learning_rate: 1.5e-4
   learning_rates: {head: 1e-4}

@@ -20,7 +20,7 @@ training:
   weight_decay: 0.01
   frozen_layers: 0
   eval_strategy: steps
-  eval_steps: 0.25
+  eval_steps: 0.5
   metric_for_best_model: accuracy
 card:
   license: cc-by-nc-sa-4.0

@@ -1,0 +1,46 @@
+"""Loading a pretrained encoder, with one clear error where that fails."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers.utils import logging
+
+from .errors import InputError, quoted
+
+
+def load_backbone_config(name: str | os.PathLike[str]) -> PreTrainedConfig:
+    with _loading(name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if hasattr(config, "format_version"):
+        raise InputError(f"{quoted(name, 200)} is a trained model, not a backbone. Use from_pretrained, or --from.")
+    return config
+
+
+def load_backbone(name: str | os.PathLike[str], attn_implementation: str | None = None) -> PreTrainedModel:
+    config = load_backbone_config(name)
+    with _loading(name):
+        backbone, report = AutoModel.from_pretrained(
+            name, config=config, dtype=torch.float32, attn_implementation=attn_implementation, output_loading_info=True
+        )
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise InputError(f"the backbone {quoted(name, 200)} lacks {len(missing)} weights, such as {missing[0]}.")
+    return backbone
+
+
+@contextmanager
+def _loading(name: str | os.PathLike[str]) -> Iterator[None]:
+    """It also hides the table of pretraining heads that an encoder leaves unused."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"the backbone {quoted(name, 200)} could not be loaded. Give the Hub id or the folder of an encoder. "
+            f"({str(error).splitlines()[0]})"
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)

@@ -1,0 +1,1 @@
+"""The hierarchical conversation GNN: which earlier messages matter."""

@@ -1,0 +1,97 @@
+"""Settings of the conversation GNN."""
+
+from dataclasses import field
+
+from ..common.base_config import HierConfig
+from ..common.conversations import MAX_MESSAGES
+from ..common.errors import InputError, quoted, suggest
+from ..common.settings import check_range
+from .pair_features import EDGE_RULES
+
+ROLES = ("user", "assistant", "system")
+PRONOUNS = ("it", "its", "he", "him", "his", "she", "her", "they", "them", "their")
+
+
+class ConversationGNNConfig(HierConfig):
+    """Configuration of `ConversationGNNModel`. The backbone gives the tokenizer, and its token table if asked.
+
+    Args:
+        pretrained_tokens: Whether `from_backbone` starts the token table from the backbone's, by its main components.
+        token_width, message_width: The widths of the two levels.
+        token_heads, message_heads: The heads of the graph attention at each level.
+        head_width: The width of a graph attention head; as wide as its layer by default. 32 suits a CPU.
+        token_layers: The layers over the token graph.
+        window: How many messages back a message can attend and link.
+        message_tokens: The most tokens read of a message, special ones included. Results list what was cut.
+        roles: The roles that have an embedding. Any other counts as the first.
+        edge_types: The edges of the message graph, by their names in `pair_features.EDGE_RULES`.
+        pronouns: The words whose antecedents are sought.
+        time_resolution: Times are rounded down to this many seconds, so that a model trained on a clock without
+            seconds reads one with them alike.
+        reads_text, cross_attention, pair_features: Turn one off to see what it gives.
+        contrastive_weight, ranking_weight, triplet_weight, reference_weight: The weights of those loss terms.
+        negatives: How many hard, medium and easy negatives are drawn for each message.
+        relevance_boost: Under `HierTrainer`, the relevance term's weight falls from 1 plus this, to 1.
+        curriculum: Under `HierTrainer`, the shares of the run until which only recent links are targets, and until
+            which topic references join them. None trains on all from the start.
+        temperature_schedule: Under `HierTrainer`, the temperature at the start and at the end; otherwise it is 1.
+        revealed_share: Under `HierTrainer`, the share of messages whose links are given as known, not as targets.
+        max_messages: A longer conversation is refused.
+    """
+
+    model_type = "conversation_gnn"
+    keys_to_ignore_at_inference = ["loss_terms", "embeddings", "token_weights", "reference_logits", "state"]
+
+    pretrained_tokens: bool = False
+    token_width: int = 256
+    message_width: int = 128
+    token_heads: int = 8
+    message_heads: int = 4
+    head_width: int | None = None
+    token_layers: int = 2
+    window: int = 50
+    message_tokens: int = 128
+    roles: list[str] = field(default_factory=lambda: list(ROLES))
+    edge_types: list[str] = field(default_factory=lambda: ["temporal", "topic", "continuation", "clarification"])
+    pronouns: list[str] = field(default_factory=lambda: list(PRONOUNS))
+    time_resolution: int = 60
+    reads_text: bool = True
+    cross_attention: bool = True
+    pair_features: bool = True
+    contrastive_weight: float = 0.1
+    ranking_weight: float = 0.1
+    triplet_weight: float = 0.05
+    reference_weight: float = 1.0
+    negatives: list[int] = field(default_factory=lambda: [4, 4, 2])
+    relevance_boost: float = 0.5
+    curriculum: list[float] | None = field(default_factory=lambda: [0.2, 0.5])
+    temperature_schedule: list[float] | None = None
+    revealed_share: float = 0.0
+    max_messages: int = MAX_MESSAGES
+    tokens_per_pass: int = 4096
+
+    def check(self) -> None:
+        super().check()
+        check_range(self, "token_width", "message_width", "token_heads", "message_heads", "head_width", low=1)
+        check_range(self, "token_layers", "window", "time_resolution", "max_messages", low=1)
+        check_range(self, "message_tokens", low=3, high=512)
+        check_range(self, "contrastive_weight", "ranking_weight", "triplet_weight", "reference_weight", low=0)
+        check_range(self, "relevance_boost", low=0)
+        check_range(self, "revealed_share", low=0, high=1)
+        for name in self.edge_types:
+            if name not in EDGE_RULES:
+                raise InputError(f"edge_types cannot hold {quoted(name)}. {suggest(name, EDGE_RULES)}")
+        for name, count, low, high in [
+            ("curriculum", 2, 0, 1),
+            ("temperature_schedule", 2, 0.5, 2),
+            ("negatives", 3, 0, 100),
+        ]:
+            values = getattr(self, name)
+            if values is not None and (len(values) != count or not all(low <= value <= high for value in values)):
+                raise InputError(f"{name} cannot be {values}. Give {count} numbers from {low} to {high}.")
+        if self.token_width % self.token_heads:
+            raise InputError(f"token_heads cannot be {self.token_heads}. Give a number that divides token_width.")
+        if not (self.roles and self.edge_types and sum(self.negatives) and (self.reads_text or self.pair_features)):
+            raise InputError(
+                "roles, edge_types and negatives each need an entry, and reads_text or pair_features must be on."
+            )

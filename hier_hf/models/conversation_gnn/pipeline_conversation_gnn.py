@@ -1,0 +1,109 @@
+"""The `context-ranking` pipeline."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from ..common.base_pipeline import HierPipeline
+from ..common.conversations import check_message
+from ..common.errors import InputError
+from ..common.records import Record
+from .context_selection import relevance_to_last, select
+from .processing_conversation_gnn import GraphExample, check_graph_message
+from .ranking_results import ResultWriter, truncations
+from .turns import Turn
+
+_TOP_K = 5
+
+
+class ContextRankingPipeline(HierPipeline):
+    """Gives `messages`, and for each: `parents`, ranked, as `index` and `score`; its `thread`, named by the index of
+    that thread's first message; and its `pronouns`, each with an `antecedent` if it has one.
+
+    A head that was never trained gives nothing, and is listed under `untrained`. `truncated` lists the messages that
+    were cut. The options are `top_k`, the most parents listed; `temperature`, which divides their logits; and
+    `explain`, which adds each message's weighted `tokens` and its `edges` in the graph.
+    """
+
+    task_name = "context-ranking"
+    options = ("explain", "top_k", "temperature")
+
+    def _forward(self, batch: dict[str, Any], **options: Any) -> dict[str, Any]:
+        return {**batch, "outputs": self.model(**batch["inputs"], temperature=_checked(options))}
+
+    def postprocess(self, batch: dict[str, Any], **options: Any) -> list[Record]:
+        heads = self.model.trained_heads
+        untrained = (
+            {"untrained": names} if (names := [head for head in ("links", "references") if head not in heads]) else {}
+        )
+        return [
+            {
+                "messages": _writer(self.model.config, heads, options).write(
+                    example, batch["inputs"], batch["outputs"], row
+                ),
+                **truncations(example),
+                **untrained,
+            }
+            for row, example in enumerate(batch["examples"])
+        ]
+
+    def stream(self, **options: Any) -> "RankingStream":
+        """Start a live conversation. Its `add` takes one message, and scores it from cached state."""
+        return RankingStream(self, self._sanitize_parameters(**options)[1])
+
+    @torch.inference_mode()
+    def select_context(
+        self, messages: Sequence[Any], max_tokens: int, count_tokens: Callable[[Any], int] | None = None
+    ) -> list[Any]:
+        """The earlier messages that matter most for the last one, as they were given, in order, within `max_tokens`.
+
+        The last message is neither returned nor counted. Sizes are in this model's tokens, unless `count_tokens`
+        gives the size of a message in your chat model's.
+        """
+        if "links" not in self.model.trained_heads:
+            raise InputError("this model was never trained on links, so it cannot choose context. Train it on some.")
+        if len(messages) < 2 or max_tokens <= 0:
+            return []
+        [example] = self.processor.encode([self.processor.check(list(messages))])
+        outputs = self._forward(self.preprocess([example]))["outputs"]
+        embeddings = outputs.embeddings[0].cpu() if "embeddings" in outputs else None
+        relevance = relevance_to_last(outputs.logits[0].softmax(-1).cpu(), embeddings)
+        sizes = list(map(count_tokens, messages[:-1])) if count_tokens else [turn.tokens for turn in example.turns]
+        return [messages[index] for index in select(messages, relevance, sizes, max_tokens)]
+
+
+class RankingStream:
+    """A live conversation. It holds the model's state for the last window of messages."""
+
+    def __init__(self, pipe: ContextRankingPipeline, options: dict[str, Any]) -> None:
+        self._pipe, self._temperature = pipe, _checked(options)
+        self._reader = pipe.processor.turn_reader()
+        self._writer = _writer(pipe.model.config, pipe.model.trained_heads, options)
+        self._turns: deque[Turn] = deque(maxlen=pipe.model.config.window)
+        self._count, self._state = 0, None
+
+    @torch.inference_mode()
+    def add(self, message: Any) -> Record:
+        """Take a string or a message record, and give the entry that a full run would have for it."""
+        message = check_message(message, self._count + 1)
+        check_graph_message(message, self._count)
+        turns = self._pipe.processor.read_turns([message], self._reader)
+        example = GraphExample({"messages": [message]}, turns, list(self._turns), self._count)
+        inputs = self._pipe.preprocess([example])["inputs"]
+        outputs = self._pipe.model(**inputs, temperature=self._temperature, state=self._state, use_cache=True)
+        self._turns += turns
+        self._count, self._state = self._count + 1, outputs.state
+        return {**self._writer.write(example, inputs, outputs, 0)[0], **truncations(example)}
+
+
+def _checked(options: dict[str, Any]) -> float:
+    """The temperature among `options`, once they are known to make sense."""
+    if options.get("temperature", 1) <= 0 or options.get("top_k", 1) < 1:
+        raise InputError("temperature must be above 0, and top_k at least 1.")
+    return options.get("temperature", 1.0)
+
+
+def _writer(config: Any, heads: Sequence[str], options: dict[str, Any]) -> ResultWriter:
+    return ResultWriter(config, heads, options.get("top_k", _TOP_K), options.get("explain", False))

@@ -1,0 +1,171 @@
+"""Conversations to tensors: tokens, and what can be seen of each pair of messages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import PreTrainedTokenizerBase
+
+from ..common.base_processor import HierProcessor
+from ..common.conversations import MAX_MESSAGES, check_conversation, is_conversation
+from ..common.errors import InputError, located
+from ..common.losses import NO_TARGET
+from ..common.padding import pad_lists
+from ..common.records import MAX_CHARACTERS, Record
+from .clock import read_time
+from .configuration_conversation_gnn import PRONOUNS, ROLES, ConversationGNNConfig
+from .coreference import antecedent_targets
+from .pair_features import describe_pairs
+from .threads import connected_threads
+from .turns import Kind, Turn, TurnReader, Vocabulary
+
+# A message's position is relative: the number of bits in its distance from its speaker's previous message.
+NUM_POSITIONS = 9
+
+
+@dataclass
+class GraphExample:
+    """A conversation's `turns`. In a live one, `before` are the last earlier turns, and `offset` how many there were."""
+
+    record: Record
+    turns: list[Turn]
+    before: Sequence[Turn] = ()
+    offset: int = 0
+
+    @property
+    def num_tokens(self) -> int:
+        return sum(len(turn.ids) for turn in self.turns)
+
+
+def check_graph_message(message: Record, index: int) -> None:
+    with located(f"message {index}"):
+        if "time" in message:
+            read_time(message["time"])
+        if any(link > index for link in message.get("known_links", [])):
+            raise InputError("known_links names a later message, and nothing here looks ahead. Remove that link.")
+
+
+class ConversationGNNProcessor(HierProcessor):
+    """Turns conversations into the inputs of `ConversationGNNModel`. The settings are those of its configuration."""
+
+    config_class = ConversationGNNConfig
+    model_input_names = ["input_ids", "token_kinds", "message_lengths", "role_ids", "position_ids", "pair_features"]
+    model_input_names += ["edges", "known_links"]
+
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        window: int = 50,
+        message_tokens: int = 128,
+        roles: Sequence[str] = ROLES,
+        edge_types: Sequence[str] = ("temporal", "topic", "continuation", "clarification"),
+        pronouns: Sequence[str] = PRONOUNS,
+        time_resolution: int = 60,
+        max_messages: int = MAX_MESSAGES,
+        max_characters: int = MAX_CHARACTERS,
+    ) -> None:
+        super().__init__(tokenizer, labels=())
+        self.window = window
+        self.message_tokens = message_tokens
+        self.roles, self.edge_types, self.pronouns = list(roles), list(edge_types), list(pronouns)
+        self.time_resolution = time_resolution
+        self.max_messages = max_messages
+        self.max_characters = max_characters
+
+    def is_record(self, value: object) -> bool:
+        return super().is_record(value) or is_conversation(value)
+
+    def check(self, record: object) -> Record:
+        conversation = check_conversation(record, self.max_messages, self.max_characters)
+        for index, message in enumerate(conversation["messages"]):
+            check_graph_message(message, index)
+        return conversation
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        """The tokenizer's whole words, without the mark that some put in front of one."""
+        return frozenset(token.lstrip("\u0120\u2581").casefold() for token in self.tokenizer.get_vocab())
+
+    def turn_reader(self) -> TurnReader:
+        name_id = self.tokenizer.mask_token_id or self.tokenizer.unk_token_id or 0
+        vocabulary = Vocabulary(self._opening, self._closing, name_id, self._words, set(self.pronouns), self.roles)
+        return TurnReader(vocabulary, self.message_tokens, 2 * self.window, self.time_resolution)
+
+    def read_turns(self, messages: Sequence[Record], reader: TurnReader) -> list[Turn]:
+        return list(map(reader.read, messages, self._tokenize([message["text"] for message in messages])))
+
+    def encode(self, records: Sequence[Record]) -> list[GraphExample]:
+        encodings = iter(self._tokenize([message["text"] for record in records for message in record["messages"]]))
+        return [
+            GraphExample(
+                record,
+                list(map(self.turn_reader().read, record["messages"], islice(encodings, len(record["messages"])))),
+            )
+            for record in records
+        ]
+
+    def collate(self, examples: Sequence[GraphExample]) -> dict[str, Tensor]:
+        runs = [example.turns for example in examples]
+        pairs = [describe_pairs([*e.before, *e.turns], len(e.before), self.window, self.edge_types) for e in examples]
+        features, edges = (
+            pad_sequence(list(map(torch.from_numpy, part)), batch_first=True) for part in zip(*pairs, strict=True)
+        )
+        positions = [[min(turn.since_own.bit_length(), NUM_POSITIONS - 1) for turn in turns] for turns in runs]
+        return {
+            "input_ids": pad_lists([list(chain.from_iterable(turn.ids for turn in turns)) for turns in runs], 0),
+            "token_kinds": pad_lists([list(chain.from_iterable(turn.kinds for turn in turns)) for turns in runs], 0),
+            "message_lengths": pad_lists([[len(turn.ids) for turn in turns] for turns in runs], 0),
+            "role_ids": pad_lists([[turn.role for turn in turns] for turns in runs], 0),
+            "position_ids": pad_lists(positions, 0),
+            "pair_features": features,
+            "edges": edges,
+            "known_links": self._band(examples, "known_links"),
+        }
+
+    def collate_targets(self, examples: Sequence[GraphExample]) -> dict[str, Tensor]:
+        records = [example.record for example in examples]
+        has_references = any("coreference" in record for record in records)
+        if not has_references and not any("links" in message for record in records for message in record["messages"]):
+            return {}
+        threads = [
+            connected_threads(
+                len(record["messages"]),
+                [
+                    (index, link)
+                    for index, message in enumerate(record["messages"])
+                    for link in message.get("links", [])
+                ],
+            )
+            for record in records
+        ]
+        targets = {"labels": self._band(examples, "links"), "threads": pad_lists(threads, -1)}
+        if has_references:
+            rows = [
+                antecedent_targets(example.record, example.turns, self.window)
+                if "coreference" in example.record
+                else []
+                for example in examples
+            ]
+            most = max(sum(turn.kinds.count(Kind.PRONOUN) for turn in example.turns) for example in examples)
+            targets["antecedents"] = pad_lists([row + [[]] * (most - len(row)) for row in rows], NO_TARGET, depth=3)
+        return targets
+
+    def _band(self, examples: Sequence[GraphExample], key: str) -> Tensor:
+        """The links under `key` that lie in the window, by distance. A message with known links has no targets."""
+        band = torch.zeros(
+            len(examples), max(len(example.turns) for example in examples), self.window + 1, dtype=torch.bool
+        )
+        places = [
+            (row, index, distance)
+            for row, example in enumerate(examples)
+            for index, message in enumerate(example.record["messages"])
+            if key == "known_links" or not message.get("known_links")
+            for link in message.get(key, [])
+            if 0 <= (distance := example.offset + index - link) <= self.window
+        ]
+        band[torch.tensor(places, dtype=torch.long).view(-1, 3).unbind(1)] = True
+        return band

@@ -1,0 +1,99 @@
+"""From the model's outputs to results, for a whole conversation or for the newest messages of a live one."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from ..common.records import Record
+from .heads import antecedent_span
+from .processing_conversation_gnn import GraphExample
+from .turns import Kind, Turn
+
+
+class ResultWriter:
+    """Follows one conversation, and holds what results need of its earlier messages."""
+
+    def __init__(self, config: Any, heads: Sequence[str], top_k: int, explain: bool) -> None:
+        self._config, self._heads, self._top_k, self._explain = config, heads, top_k, explain
+        self._threads: list[int] = []
+        self._recent: deque[tuple[str, Turn]] = deque(maxlen=config.window + 1)
+
+    def write(self, example: GraphExample, inputs: dict[str, Tensor], outputs: Any, row: int) -> list[Record]:
+        """A result for each message of `example`, which is row `row` of the batch."""
+        count = len(example.turns)
+        best = outputs.logits[row, :count].softmax(-1).topk(min(self._top_k, outputs.logits.shape[-1]))
+        ranked = zip(best.indices.tolist(), best.values.tolist(), strict=True)
+        pronouns: Iterator[tuple[int, float]] = iter(())
+        if "references" in self._heads:
+            chosen = outputs.reference_logits[row].softmax(-1).max(-1)
+            pronouns = zip(chosen.indices.tolist(), chosen.values.tolist(), strict=True)
+        weights = iter(outputs.token_weights[row].tolist() if self._explain and "token_weights" in outputs else ())
+        edges = inputs["edges"][row].cpu() if self._explain else None
+
+        results = []
+        for slot, (message, turn, ranking) in enumerate(
+            zip(example.record["messages"], example.turns, ranked, strict=True)
+        ):
+            index, result = example.offset + slot, {}
+            self._recent.append((message["text"], turn))
+            if "links" in self._heads:
+                result |= self._links(index, message, *ranking)
+            if "references" in self._heads:
+                places = [place for place, kind in enumerate(turn.kinds) if kind == Kind.PRONOUN]
+                result["pronouns"] = [self._pronoun(index, place, *next(pronouns)) for place in places]
+            if edges is not None:
+                result |= self._explanation(index, weights, edges[slot])
+            results.append(result)
+        return results
+
+    def _links(self, index: int, message: Record, distances: list[int], scores: list[float]) -> Record:
+        if known := message.get("known_links"):
+            parents = [{"index": link, "score": 1.0} for link in known]
+        else:
+            ranked = zip(distances, scores, strict=True)
+            parents = [{"index": index - distance, "score": score} for distance, score in ranked if distance <= index]
+        parent = parents[0]["index"]
+        self._threads.append(index if parent == index else self._threads[parent])
+        return {"parents": parents, "thread": self._threads[-1]}
+
+    def _pronoun(self, index: int, place: int, chosen: int, score: float) -> Record:
+        result = {**_span(*self._recent[-1], place, place), "score": score}
+        if chosen == 0:
+            return result
+        tokens_back, length = antecedent_span(chosen)
+        first, messages_back = place - tokens_back, 0
+        while first < 0:
+            messages_back += 1
+            first += len(self._recent[-1 - messages_back][1].ids)
+        antecedent = _span(*self._recent[-1 - messages_back], first, first + length - 1)
+        return {**result, "antecedent": {"message": index - messages_back, **antecedent}}
+
+    def _explanation(self, index: int, weights: Iterator[float], edges: Tensor) -> Record:
+        text, turn = self._recent[-1]
+        weighted = zip(range(len(turn.ids)), weights, strict=False)
+        return {
+            "tokens": [
+                {**_span(text, turn, at, at), "weight": w} for at, w in weighted if turn.kinds[at] != Kind.SPECIAL
+            ],
+            "edges": [
+                {"index": index - distance, "type": self._config.edge_types[kind]}
+                for distance, kind in edges.nonzero().tolist()
+            ],
+        }
+
+
+def truncations(example: GraphExample) -> Record:
+    """The `truncated` entry of a result, if any message was cut."""
+    cut = [
+        {"index": index, "tokens": turn.tokens, "tokens_read": turn.tokens_read}
+        for index, turn in enumerate(example.turns, example.offset)
+        if turn.tokens_read < turn.tokens
+    ]
+    return {"truncated": cut} if cut else {}
+
+
+def _span(text: str, turn: Turn, first: int, last: int) -> Record:
+    start, end = turn.offsets[first][0], turn.offsets[last][1]
+    return {"text": text[start:end], "start": start, "end": end}

@@ -1,0 +1,203 @@
+"""What can be seen of each message, given only those before it."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from tokenizers import Encoding
+
+from ..common.conversations import speaker_of
+from ..common.records import Record
+from .clock import Clock
+
+Span = tuple[int, int]
+
+_NAME = re.compile(r"[\w\[\]{}\\^`|-]+(?:\.\w+)*")
+_WORD = re.compile(r"\w+")
+_VOCATIVE = re.compile(r"\s*@?[^\s:,]+\s?[:,](?!//)")
+_RARE_AT_MOST = 3
+_COMMON = frozenset(
+    "about after also been could does doesn from have here into just know like more need only should some than thanks "  # noqa: SIM905
+    "that them then there they think this want well were what when where which will with would yeah your".split()
+)
+
+
+class Kind(IntEnum):
+    """What a token is. Those from `PIECE` on are content, and those from `WORD` on start a word."""
+
+    SPECIAL = 0
+    PUNCTUATION = 1
+    PIECE = 2
+    WORD = 3
+    CAPITAL = 4
+    NAME = 5
+    PRONOUN = 6
+
+
+class Vocabulary(NamedTuple):
+    """What `TurnReader` needs of the processor. `name_id` is the token that stands for any speaker's name."""
+
+    opening: list[int]
+    closing: list[int]
+    name_id: int
+    words: Collection[str]
+    pronouns: Collection[str]
+    roles: Sequence[str]
+
+
+@dataclass
+class Turn:
+    """One message. Speakers are numbered, and -1 is nobody. A distance is `memory + 1` where there was none that near.
+
+    Args:
+        offsets: The characters of each token; special ones have none.
+        tokens: How many tokens the whole text has, and `tokens_read` how many of them were read.
+        named: The speakers that the text names; the first is its addressee.
+        since_own: The distance to the speaker's previous message, and `own_gap` the seconds since.
+        last_addressee: Whom this speaker named last.
+        since_named: The distance to the last message that named this speaker, and `last_namer` whose that was.
+    """
+
+    ids: list[int]
+    kinds: list[int]
+    offsets: list[Span]
+    tokens: int
+    tokens_read: int
+    role: int
+    speaker: int
+    named: list[int]
+    time: float
+    words: frozenset[str]
+    rare_words: frozenset[str]
+    is_system: bool
+    is_question: bool
+    is_command: bool
+    has_vocative: bool
+    has_link: bool
+    since_own: int
+    own_gap: float
+    last_addressee: int
+    since_named: int
+    last_namer: int
+
+
+class TurnReader:
+    """Reads one conversation in order. It remembers the last `memory` messages, so a log's length changes nothing."""
+
+    def __init__(self, vocabulary: Vocabulary, message_tokens: int, memory: int, time_resolution: int) -> None:
+        self._vocabulary, self._memory = vocabulary, memory
+        self._room = message_tokens - len(vocabulary.opening) - len(vocabulary.closing)
+        self._clock = Clock(time_resolution)
+        self._index = 0
+        self._numbers: dict[str | None, int] = {}
+        self._names: dict[str, tuple[int, int]] = {}
+        self._spoke: dict[int, tuple[int, float]] = {}
+        self._addressed: dict[int, tuple[int, int]] = {}
+        self._was_named: dict[int, tuple[int, int]] = {}
+        self._recent_words: deque[frozenset[str]] = deque()
+        self._word_counts: Counter[str] = Counter()
+
+    def read(self, message: Record, encoding: Encoding) -> Turn:
+        text, roles, role = message["text"], self._vocabulary.roles, message.get("role")
+        time = self._clock.elapsed(message.get("time"))
+        speaker = self._numbers.setdefault(speaker_of(message), len(self._numbers))
+        if name := message.get("speaker", "").casefold():
+            # People shorten "bob_123" to "bob", and "Ann Lee" to "ann".
+            for form in (name.split()[0], re.sub(r"^[\W_]+|[\W\d_]+$", "", name), name):
+                self._names[form] = (self._index, speaker)
+
+        names = self._find_names(text)
+        named = [number for number in dict.fromkeys(names.values()) if number != speaker]
+        words = frozenset(
+            word[0].casefold() for word in _WORD.finditer(text) if not any(s <= word.start() < e for s, e in names)
+        )
+        since_own, spoke_at = self._recall(self._spoke, speaker, time)
+        since_named, last_namer = self._recall(self._was_named, speaker, -1)
+        turn = Turn(
+            *self._tokens(text, encoding, names),
+            role=roles.index(role) if role in roles else 0,
+            speaker=speaker,
+            named=named,
+            time=time,
+            words=words,
+            rare_words=frozenset(w for w in words - _COMMON if len(w) > 3 and self._word_counts[w] <= _RARE_AT_MOST),
+            is_system=role == "system",
+            is_question="?" in text or "\N{FULLWIDTH QUESTION MARK}" in text,
+            is_command=text.startswith(("!", "/")),
+            has_vocative=bool(_VOCATIVE.match(text)) and not named,
+            has_link="://" in text,
+            since_own=since_own,
+            own_gap=time - spoke_at,
+            last_addressee=int(self._recall(self._addressed, speaker, -1)[1]),
+            since_named=since_named,
+            last_namer=int(last_namer),
+        )
+        self._remember(turn)
+        return turn
+
+    def _recall(
+        self, events: dict[int, tuple[int, float]] | dict[int, tuple[int, int]], speaker: int, default: float
+    ) -> tuple[int, float]:
+        index, value = events.get(speaker, (None, default))
+        if index is None or self._index - index > self._memory:
+            return self._memory + 1, default
+        return self._index - index, value
+
+    def _remember(self, turn: Turn) -> None:
+        if not turn.is_system:
+            self._spoke[turn.speaker] = (self._index, turn.time)
+        if turn.named:
+            self._addressed[turn.speaker] = (self._index, turn.named[0])
+        self._was_named |= dict.fromkeys(turn.named, (self._index, turn.speaker))
+        self._recent_words.append(turn.words)
+        self._word_counts.update(turn.words)
+        if len(self._recent_words) > self._memory:
+            self._word_counts.subtract(self._recent_words.popleft())
+        self._index += 1
+
+    def _find_names(self, text: str) -> dict[Span, int]:
+        """Where the text names a recent speaker. A name that is also a word counts only where names usually stand."""
+        names = {}
+        for match in _NAME.finditer(text):
+            form, (start, end) = match[0].casefold(), match.span()
+            index, speaker = self._names.get(form, (None, -1))
+            if index is None or self._index - index > self._memory:
+                continue
+            marked = text[start - 1 : start] == "@" or (start == 0 and text[end : end + 1] in (":", ","))
+            at_an_end = len(form) > 2 and (start == 0 or not text[end:].strip(" .!?"))
+            if marked or at_an_end or (len(form) > 2 and form not in self._vocabulary.words):
+                names[start, end] = speaker
+        return names
+
+    def _tokens(
+        self, text: str, encoding: Encoding, names: Collection[Span]
+    ) -> tuple[list[int], list[int], list[Span], int, int]:
+        """A name becomes one token, the same for all, so that nothing is learned of who is called what."""
+        vocabulary, tokens = self._vocabulary, list[tuple[int, int, Span]]()
+        last_word, read = None, 0
+        for token, (start, end), word in zip(encoding.ids, encoding.offsets, encoding.word_ids, strict=True):
+            if len(tokens) == self._room:
+                break
+            read += 1
+            piece = text[start:end].lstrip()
+            start = end - len(piece)
+            if name := next((span for span in names if span[0] < end and start < span[1]), None):
+                if not tokens or tokens[-1][2] != name:
+                    tokens.append((vocabulary.name_id, Kind.NAME, name))
+                continue
+            if not piece[:1].isalnum():
+                kind = Kind.PUNCTUATION
+            elif word == last_word and text[start - 1].isalnum():
+                kind = Kind.PIECE
+            elif piece.casefold() in vocabulary.pronouns and not text[end : end + 1].isalnum():
+                kind = Kind.PRONOUN
+            else:
+                kind = Kind.CAPITAL if piece[0].isupper() else Kind.WORD
+            tokens.append((token, kind, (start, end)))
+            last_word = word
+        opening, closing = ([(token, Kind.SPECIAL, (0, 0)) for token in ids] for ids in vocabulary[:2])
+        ids, kinds, offsets = map(list, zip(*opening, *tokens, *closing, strict=True))
+        return ids, kinds, offsets, len(encoding), read

@@ -1,0 +1,176 @@
+"""Reply links, threads and pronouns with the conversation GNN."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..data.reading import Reading
+from ..evaluation.intervals import Score
+from ..evaluation.link_metrics import THREAD_METRICS, LinkF1
+from ..evaluation.metrics import Accuracy
+from ..evaluation.results import Evaluation, number_units
+from ..hub.card import Description
+from ..models.common.errors import InputError
+from ..models.common.records import Record, identity
+from ..models.conversation_gnn.coreference import clusters_by_mention
+from ..models.conversation_gnn.modeling_conversation_gnn import ConversationGNNModel
+from ..models.conversation_gnn.processing_conversation_gnn import check_graph_message
+from ..models.conversation_gnn.threads import connected_threads
+from .base import Predict
+from .conversations import ConversationTask, truncation_warnings
+
+_PRONOUN_ACCURACY = "pronoun_accuracy"
+_WINDOWS_IN_A_PIECE = 3
+
+
+class ContextRankingTask(ConversationTask):
+    name = "conversation-gnn"
+    model_class = ConversationGNNModel
+    main_metric = LinkF1.key
+    label_help = "Messages need links (in a table, a reply_to column), or conversations need coreference."
+    description = Description(
+        title="a conversation GNN",
+        summary=(
+            "Ranks the earlier messages that each message answers, and from those gives threads and the history "
+            "worth keeping for a prompt. Trained on coreference, it also says what each pronoun points to."
+        ),
+        limits=(
+            "A parent is sought among the last `window` messages, and a message's thread follows its best parent.",
+            "It leans on who speaks, who is named and when. Without speakers it has little to go on.",
+            "A head that was never trained gives no output, and results list it under `untrained`.",
+        ),
+        example={
+            "messages": [
+                {"speaker": "ann", "text": "My laptop will not boot, is it the disk?"},
+                {"speaker": "bo", "text": "Anyone for lunch?"},
+                {"speaker": "cy", "text": "ann: does it show an error?"},
+            ]
+        },
+        requirements="`torch`, `transformers` 5 and `torch-geometric`",
+    )
+
+    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+        conversation = super().check(raw, reading, config)
+        for index, message in enumerate(conversation["messages"]):
+            check_graph_message(message, index)
+            for link in message.get("links", []) if reading.with_labels else []:
+                if not 0 <= index - link <= config.window:
+                    where = "to a later message" if link > index else f"more than {config.window} messages back"
+                    reading.counts[f"links {where}, not learned from and scored as missed"] += 1
+        return conversation
+
+    def labels_of(self, record: Record) -> list[str]:
+        links = ["self-link" if link == index else "link" for index, link in _true_links(record)]
+        return links + ["mention"] * sum(map(len, record.get("coreference", [])))
+
+    def require_targets(self, records: Sequence[Record], config: Any) -> None:
+        self.require_labels(records)
+        if not self.metric_names(records, config):
+            raise InputError("it has no links, and no pronoun with an antecedent in an earlier message.")
+
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        return {}
+
+    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+        names = [metric.key for metric in (LinkF1, *THREAD_METRICS)] if any(map(_true_links, records)) else []
+        return names + [_PRONOUN_ACCURACY] * any(any(_pronouns(record, config)) for record in records)
+
+    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+        """A long log is cut into pieces that each start with a window of context. One with coreference stays whole."""
+        return [
+            piece for record in records for piece in ([record] if "coreference" in record else _pieces(record, config))
+        ]
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+        results = predict(records)
+        evaluation = Evaluation(
+            0, {}, predictions=results, warnings=truncation_warnings(results, config.message_tokens)
+        )
+        evaluation.warnings += [
+            f"The head for {head} was never trained, so everything that it should find counts as missed."
+            for head, metric in [("links", LinkF1.key), ("references", _PRONOUN_ACCURACY)]
+            if head in results[0].get("untrained", []) and metric in self.metric_names(records, config)
+        ]
+        if linked := [pair for pair in zip(records, results, strict=True) if _true_links(pair[0])]:
+            _score_links(linked, evaluation)
+        _score_pronouns(records, results, config, evaluation)
+        return evaluation
+
+
+def _true_links(conversation: Record) -> list[tuple[int, int]]:
+    """(message, parent) for the messages that are scored: those with links that were not given as known."""
+    messages = enumerate(conversation["messages"])
+    return [
+        (index, link)
+        for index, message in messages
+        if not message.get("known_links")
+        for link in message.get("links", [])
+    ]
+
+
+def _pieces(conversation: Record, config: Any) -> Iterator[Record]:
+    messages, end = conversation["messages"], 0
+    for first, _ in _true_links(conversation):
+        if first < end:
+            continue
+        start, end = max(0, first - config.window), first + _WINDOWS_IN_A_PIECE * config.window
+        piece = [dict(message) for message in messages[start:end]]
+        for index, message in enumerate(piece, start):
+            if index < first or message.get("known_links"):
+                message.pop("links", None)
+            for key in message.keys() & {"links", "known_links"}:
+                message[key] = [link - start for link in message[key] if start <= link <= index]
+        while len(piece) > 1 and not piece[-1].get("links"):
+            piece.pop()
+        if any(message.get("links") for message in piece):
+            yield {"messages": piece}
+
+
+def _score_links(linked: Sequence[tuple[Record, Record]], evaluation: Evaluation) -> None:
+    """A message's link is its best parent. Threads are connected components, of which the scored messages are kept."""
+    links: tuple[list[Any], list[Any]] = ([], [])
+    threads: tuple[list[Any], list[Any]] = ([], [])
+    for conversation, result in linked:
+        messages, true = conversation["messages"], _true_links(conversation)
+        scored = sorted({index for index, _ in true})
+        found = [
+            (index, parent["index"]) for index in scored for parent in result["messages"][index].get("parents", [])[:1]
+        ]
+        known = [(index, link) for index, message in enumerate(messages) for link in message.get("known_links", [])]
+        for side, pairs in enumerate((found, true)):
+            components = connected_threads(len(messages), pairs + known)
+            links[side].append(pairs)
+            threads[side].append([components[index] for index in scored])
+        evaluation.n += len(scored)
+        evaluation.mistakes += [
+            {**identity(conversation), "message": index, **messages[index], "predicted": parent}
+            for index, parent in found
+            if parent not in messages[index]["links"]
+        ]
+    evaluation.scores[LinkF1.key] = Score.of(LinkF1, *links, range(len(linked)))
+    evaluation.scores |= {metric.key: Score.of(metric, *threads, range(len(linked))) for metric in THREAD_METRICS}
+
+
+def _pronouns(conversation: Record, config: Any) -> Iterator[tuple[tuple[int, int, int], list[tuple[int, int, int]]]]:
+    """The pronouns that have an antecedent in an earlier message, each with its cluster."""
+    for (index, start, end), cluster in clusters_by_mention(conversation).items():
+        if cluster[0][0] < index and conversation["messages"][index]["text"][start:end].casefold() in config.pronouns:
+            yield (index, start, end), cluster
+
+
+def _score_pronouns(records: Sequence[Record], results: Sequence[Record], config: Any, evaluation: Evaluation) -> None:
+    """A pronoun is right where its antecedent is exactly a mention of its cluster."""
+    units, right = [], []
+    for unit, (conversation, result) in enumerate(zip(records, results, strict=True)):
+        for (index, start, end), cluster in _pronouns(conversation, config):
+            answers = {(item["start"], item["end"]): item for item in result["messages"][index].get("pronouns", [])}
+            found = answers.get((start, end), {}).get("antecedent", {})
+            units.append(unit)
+            right.append(tuple(found.get(key) for key in ("message", "start", "end")) in cluster)
+            if not right[-1]:
+                place = {**identity(conversation), "message": index, "start": start, "end": end}
+                evaluation.mistakes.append(
+                    {**place, "text": conversation["messages"][index]["text"], "predicted": found}
+                )
+    if right:
+        evaluation.n += len(right)
+        evaluation.scores[_PRONOUN_ACCURACY] = Score.of(Accuracy, right, [True] * len(right), number_units(units))
