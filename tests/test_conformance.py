@@ -268,6 +268,10 @@ def test_resuming_equals_the_plain_run(subject, tmp_path, lora_rank):
         "learning_rates": {"head": 1e-2},
         "lora_rank": lora_rank,
     }
+    if lora_rank and not isinstance(subject.start()[0].backbone, PreTrainedModel):
+        with pytest.raises(InputError, match="this model has none"):
+            subject.train(tmp_path, **arguments)
+        return
     plain = subject.train(tmp_path, {"dropout": 0.1}, save_strategy="steps", save_steps=1, **arguments)
     resumed = subject.train(tmp_path / "resumed", {"dropout": 0.1}, str(tmp_path / "checkpoint-1"), **arguments)
     assert_same_weights(resumed, plain, 0)

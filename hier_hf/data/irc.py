@@ -12,10 +12,12 @@ from .source import Source
 
 _ANNOTATIONS = ".annotation.txt"
 _STAMP = re.compile(
-    r"(?:#?[\w.+-]{1,60} (?=\[?\d{4}-))?(?:\[?(?P<date>\d{4}-\d\d-\d\d)\]?[ T])?\[?(?P<clock>\d{1,2}:\d\d(?::\d\d)?)\]?[ \t]+"
+    r"(?:#?[\w.+-]{1,60} (?=\[?\d{4}-))?"  # A channel, where a date follows.
+    r"(?:\[?(?P<date>\d{4}-\d\d-\d\d)\]?[ T])?\[?(?P<clock>\d{1,2}:\d\d(?::\d\d)?)\]?[ \t]+"
 )
 _SAID = re.compile(
-    r"<[ @+%~&]?(?P<said>[^\s<>]+)>|\* ?(?P<acted>[^\s*]\S*)|\((?P<aside>[^\s/()]+)/#[^\s)]*\)|-(?P<notice>[^\s:]+):#\S*-"
+    r"<[ @+%~&]?(?P<said>[^\s<>]+)>|\* ?(?P<acted>[^\s*]\S*)"
+    r"|\((?P<aside>[^\s/()]+)/#[^\s)]*\)|-(?P<notice>[^\s:]+):#\S*-"
 )
 _SYSTEM = re.compile(r"(?:===|-!-|\*\*\*|-->|<--)[ \t]+(?P<text>(?P<nick>[^\s/]+(?=\s))?.*)")
 _LINK = re.compile(r"\s*(\d{1,9})\s+(\d{1,9})(\s+-)?\s*")

@@ -127,7 +127,7 @@ def _read_marked(source: Source, reading: Reading) -> Iterator[Placed]:
         pieces = _MARKED_ASPECT.split(marked.strip())
         ends = list(accumulate(map(len, pieces)))
         spans = list(zip(ends[0::2], ends[1::2], strict=False))
-        labels = listed.split(",") if listed.strip() else [None] * len(spans)  # type: ignore[list-item]
+        labels = listed.split(",") if listed.strip() else [None] * len(spans)
         if len(labels) != len(spans):
             raise InputError(f"line {number} has {len(spans)} aspects and {len(labels)} labels. Give one for each.")
         aspects = [{"start": s, "end": e, "label": label} for (s, e), label in zip(spans, labels, strict=True)]

@@ -28,7 +28,7 @@ from .records import Split, read_splits, report_counts
 
 logger = logging.getLogger("hier_hf")
 
-_DEFAULT_TRAINING = {
+_DEFAULT_TRAINING: dict[str, Any] = {
     "eval_strategy": "epoch",
     "save_total_limit": 1,
     "load_best_model_at_end": True,

@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 from torch import nn
+from transformers import PreTrainedModel
 
 from ..models.common.base_model import HierModel
 from ..models.common.errors import InputError, quoted, suggest
@@ -12,6 +13,8 @@ from .arguments import HierTrainingArguments
 
 def add_adapters(model: HierModel, args: HierTrainingArguments) -> Any:
     """A `PeftModel` in which the adapters and every layer above the backbone are trained."""
+    if not isinstance(model.backbone, PreTrainedModel):
+        raise InputError("lora_rank adapts a pretrained encoder, and this model has none. Leave it out.")
     try:
         from peft import LoraConfig, get_peft_model
     except ImportError:

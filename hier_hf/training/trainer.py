@@ -35,6 +35,8 @@ class HierTrainer(Trainer):
             `hier_hf.record_metrics` gives those of `hier-hf evaluate`.
     """
 
+    model: Any
+
     def __init__(
         self,
         model: Any,
@@ -163,7 +165,7 @@ class HierTrainer(Trainer):
         if _internal_call or not has_adapters(self.model):
             super().save_model(output_dir, _internal_call)
             return
-        training: Any = self.model
+        training = self.model
         self.model = merged_copy(training)
         try:
             super().save_model(output_dir)

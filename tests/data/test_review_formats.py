@@ -27,13 +27,15 @@ LAYOUTS = {
     "2014.xml": f"""<?xml version="1.0"?><sentences><sentence><text>{TEXT}</text><aspectTerms>
         <aspectTerm term="screen" polarity="positive" from="6" to="12"/>
         <aspectTerm term="battery life" polarity="negative" from="21" to="33"/></aspectTerms>
-        <aspectCategories><aspectCategory category="x" polarity="neutral"/></aspectCategories></sentence></sentences>""",
+        <aspectCategories><aspectCategory category="x" polarity="neutral"/></aspectCategories>
+        </sentence></sentences>""",
     "2016.xml.gold": opinions(
         'target="screen" polarity="positive" from="6" to="12"',
         'target="battery life" polarity="negative" from="21" to="33"',
     ).replace("<Reviews>", '<Reviews xmlns="urn:example">'),
     "numbers.csv": "Great $T$ , awful battery life .\nscreen\n1\nGreat screen , awful $T$ .\nbattery life\n-1",
-    "words.apc": "Great $T$ , awful battery life .\nscreen\nPositive\n\nGreat screen , awful $T$ .\nbattery life\nNegative\n",
+    "words.apc": "Great $T$ , awful battery life .\nscreen\nPositive\n\n"
+    "Great screen , awful $T$ .\nbattery life\nNegative\n",
     "triplets.txt": f"{TEXT}####[([1], [0], 'POS'), ([4, 5], [3], 'NEG'), ([4, 5], [2], 'NEG')]\n",
     "marked.inference": "Great [B-ASP]screen[E-ASP] , awful [B-ASP]battery life[E-ASP] . $LABEL$ Positive, Negative\n",
     "tags.atepc": "Great O -100\nscreen B-ASP Positive\n, O -100\nawful O -100\nbattery B-ASP Negative\n"

@@ -111,7 +111,7 @@ def test_unreadable_file_gets_a_clear_error(write, content, options, message):
 
 def test_missing_file_suggests_its_neighbour(write, tmp_path):
     write("reviews.csv", CLEAN)
-    with pytest.raises(InputError, match='no such file or folder. Did you mean "reviews.csv"'):
+    with pytest.raises(InputError, match=r'no such file or folder\. Did you mean "reviews\.csv"'):
         read(tmp_path / "review.csv")
 
 

@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModel
 
 from hier_hf import HierTrainer
+from hier_hf.runs.recipe import load_recipe
 from hier_hf.tasks import TASKS
 
 from ..backbones import SAMPLES
@@ -239,11 +240,12 @@ def test_help_does_not_import_torch():
     assert "torch" not in done.stderr
 
 
-@pytest.mark.parametrize(("architecture", "sample"), [("hag-moe", "reviews"), ("hier-utterance", "chats")])
-def test_plain_trainer_script_saves_a_model(architecture, sample, backbone, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("architecture", TASKS)
+def test_plain_trainer_script_saves_a_model(architecture, backbone, tmp_path, monkeypatch, capsys):
     script = Path(__file__).parents[2] / "scripts" / f"train_{architecture.replace('-', '_')}.py"
-    data = [f"sample:{sample}_train.csv", f"sample:{sample}_test.csv"]
+    sample = load_recipe(f"{architecture}/sample").data
+    data = [sample.train, sample.test]
     monkeypatch.setattr(sys, "argv", [script.name, *data, str(tmp_path), "--backbone", backbone, "--epochs", "1"])
     runpy.run_path(str(script))
-    assert "'accuracy'" in capsys.readouterr().out
+    assert TASKS[architecture].main_metric in capsys.readouterr().out
     assert type(AutoModel.from_pretrained(tmp_path)) is TASKS[architecture].model_class

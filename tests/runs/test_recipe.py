@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from hier_hf import InputError
+from hier_hf.data.locations import files_at
 from hier_hf.runs.compare import _variants
 from hier_hf.runs.recipe import load_recipe, locate, packaged_recipes, parse_overrides
 from hier_hf.runs.train import training_arguments
@@ -17,7 +18,7 @@ def test_every_variant_of_a_packaged_recipe_gives_training_arguments(name, tmp_p
 @pytest.mark.parametrize("name", packaged_recipes())
 def test_data_of_a_packaged_recipe_exists(name, real_data):
     data = load_recipe(name).data
-    assert all((real_data / locate(path)).exists() for path in filter(None, [data.train, data.validation, data.test]))
+    assert all(files_at(locate(path)) for path in filter(None, [data.train, data.validation, data.test]))
 
 
 def test_yaml_is_read_as_people_mean_it(write):

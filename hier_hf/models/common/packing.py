@@ -15,7 +15,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from .padding import positions_in_runs
 from .pooling import segment_mean
 
-# Encoders with absolute positions and full attention, which a row can be shared in. Tests hold each to its plain result.
+# Texts can share a row in these: their positions are absolute and their attention is full. Each one is tested.
 _SHARES_ROWS = frozenset({"bert", "distilbert", "electra", "roberta", "xlm-roberta"})
 _COUNTS_FROM_PADDING = frozenset({"camembert", "longformer", "mpnet", "roberta", "xlm-roberta"})
 _SHORTEST_SHARE_OF_ROW = 0.75

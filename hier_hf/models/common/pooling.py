@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 def segment_mean(values: Tensor, segment_ids: Tensor, num_segments: int) -> Tensor:
-    """The mean of the rows of `values` (items, width) in each segment: (num_segments, width), zero where it has none."""
+    """The mean row of `values` (items, width) in each segment: (num_segments, width), zero where it has none."""
     totals = values.new_zeros(num_segments, values.shape[-1], dtype=torch.float32)
     totals = totals.index_add(0, segment_ids, values.float())
     sizes = totals.new_zeros(num_segments).index_add(0, segment_ids, totals.new_ones(len(values)))

@@ -1,5 +1,6 @@
 """Overlapping windows over a sequence that is too long to read at once."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 
@@ -17,7 +18,7 @@ def centred_windows(length: int, size: int) -> list[Window]:
     if length <= size:
         return [Window(0, length, 0, length)]
     starts = [*range(0, length - size, max(1, size // 2)), length - size]
-    borders = [0, *((left + right + size) // 2 for left, right in zip(starts, starts[1:], strict=False)), length]
+    borders = [0, *((left + right + size) // 2 for left, right in pairwise(starts)), length]
     return [Window(start, start + size, borders[index], borders[index + 1]) for index, start in enumerate(starts)]
 
 

@@ -27,8 +27,8 @@ def antecedent_targets(conversation: Record, turns: Sequence[Turn], window: int)
     clusters, starts = clusters_by_mention(conversation), [0, *accumulate(len(turn.ids) for turn in turns)]
     targets = []
     for index, turn in enumerate(turns):
-        for position in (position for position, kind in enumerate(turn.kinds) if kind == Kind.PRONOUN):
-            pronoun = (index, *turn.offsets[position])
+        for position, last in turn.pronouns():
+            pronoun = (index, turn.offsets[position][0], turn.offsets[last][1])
             earlier = [mention for mention in clusters.get(pronoun, []) if mention < pronoun]
             names, pronouns = list[int](), list[int]()
             for message, start, end in earlier:
@@ -36,9 +36,7 @@ def antecedent_targets(conversation: Record, turns: Sequence[Turn], window: int)
                 if span and (
                     found := antecedent_class(starts[index] + position - starts[message] - span[0], len(span))
                 ):
-                    (pronouns if turns[message].kinds[span[0]] == Kind.PRONOUN and len(span) == 1 else names).append(
-                        found
-                    )
+                    (pronouns if (span[0], span[-1]) in turns[message].pronouns() else names).append(found)
             targets.append((names or pronouns) if earlier else [0])
     return targets
 

@@ -28,12 +28,13 @@ class RelevanceScorer(nn.Module):
 
     def initialize_layers(self) -> None:
         """At a deviation of 0.02, three layers in a row would pass on next to nothing."""
-        for layer in self.mlp[::2]:
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+        for layer in self.mlp:
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
 
     def forward(self, messages: Tensor | None, features: Tensor, candidates: Tensor) -> Tensor:
         """Logits for the band `candidates` (new messages, window + 1). `messages` ends with the new ones."""
-        parts = [features[candidates].to(self.mlp[0].weight.dtype)] if self.uses_features else []
+        parts = [features[candidates].to(next(self.parameters()).dtype)] if self.uses_features else []
         if messages is not None:
             rows, distances = candidates.nonzero(as_tuple=True)
             rows = rows + len(messages) - len(candidates)

@@ -127,7 +127,7 @@ class ConversationGNNModel(HierModel):
                 components = (
                     table @ torch.linalg.eigh(table.T @ table).eigenvectors.flip(1)[:, : model.config.token_width]
                 )
-                model.get_input_embeddings().weight[:, : components.shape[1]] = 0.05 * components / components.std()
+                model.backbone.token_embeddings.weight[:, : components.shape[1]] = 0.05 * components / components.std()
         return model
 
     @property
@@ -182,7 +182,7 @@ class ConversationGNNModel(HierModel):
         read = {name: torch.cat([block[name] for block in blocks]) for name in blocks[0]}
         logits = read["logits"] / temperature
 
-        outputs = {"logits": spread(logits, is_message), "state": state if use_cache else None}
+        outputs: dict[str, Any] = {"logits": spread(logits, is_message), "state": state if use_cache else None}
         if self.config.reads_text:
             read["embeddings"] = functional.normalize(self.contrastive_head(read["vectors"]).float(), dim=-1)
             outputs["embeddings"] = spread(read["embeddings"], is_message)
@@ -199,8 +199,8 @@ class ConversationGNNModel(HierModel):
             is_pronoun = mask_of_lengths(counts, int(counts.max()) if antecedents is None else antecedents.shape[1])
             outputs["reference_logits"] = spread(read["references"], is_pronoun)
             if antecedents is not None:
-                loss = reference_loss(read["references"], antecedents[is_pronoun])
-                terms["reference"] = self.config.reference_weight * loss
+                unweighted = reference_loss(read["references"], antecedents[is_pronoun])
+                terms["reference"] = self.config.reference_weight * unweighted
                 self._note_training("references", (antecedents != NO_TARGET).any())
         loss = torch.stack(list(terms.values())).sum() if terms else None
         return ConversationGNNOutput(loss=loss, loss_terms=terms or None, **outputs)

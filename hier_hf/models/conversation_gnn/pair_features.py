@@ -25,8 +25,8 @@ class Pairs:
     def __init__(self, turns: Sequence[Turn], first: int, window: int) -> None:
         self.turns = turns
         self._later = np.arange(first, len(turns))[:, None]
-        self.distance = np.arange(window + 1)[None, :]
-        self.exists = self.distance <= self._later
+        self.distance: Array = np.arange(window + 1)[None, :]
+        self.exists: Array = self.distance <= self._later
         self.is_earlier = self.exists & (self.distance > 0)
         self._earlier = (self._later - self.distance).clip(min=0)
         self.named = np.array([[*turn.named, -1, -1, -1][:3] for turn in turns])
@@ -92,7 +92,7 @@ EDGE_RULES: dict[str, Callable[[Pairs], Array]] = {
 
 
 def describe_pairs(turns: Sequence[Turn], first: int, window: int, edge_types: Sequence[str]) -> tuple[Array, Array]:
-    """For the messages from `first` on: features (messages, window + 1, 130) and edges (messages, window + 1, types)."""
+    """For the messages from `first` on: their features and their edges, each (messages, window + 1, kinds)."""
     features, edges = [], []
     for start in range(first, len(turns), _MESSAGES_AT_ONCE):
         lead = min(start, window)

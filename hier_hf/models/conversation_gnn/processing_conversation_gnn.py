@@ -29,7 +29,7 @@ NUM_POSITIONS = 9
 
 @dataclass
 class GraphExample:
-    """A conversation's `turns`. In a live one, `before` are the last earlier turns, and `offset` how many there were."""
+    """A conversation's `turns`. In a live one, `offset` turns came earlier, and `before` are their last."""
 
     record: Record
     turns: list[Turn]

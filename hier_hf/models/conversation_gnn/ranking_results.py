@@ -36,13 +36,12 @@ class ResultWriter:
         for slot, (message, turn, ranking) in enumerate(
             zip(example.record["messages"], example.turns, ranked, strict=True)
         ):
-            index, result = example.offset + slot, {}
+            index, result = example.offset + slot, Record()
             self._recent.append((message["text"], turn))
             if "links" in self._heads:
                 result |= self._links(index, message, *ranking)
             if "references" in self._heads:
-                places = [place for place, kind in enumerate(turn.kinds) if kind == Kind.PRONOUN]
-                result["pronouns"] = [self._pronoun(index, place, *next(pronouns)) for place in places]
+                result["pronouns"] = [self._pronoun(index, *tokens, *next(pronouns)) for tokens in turn.pronouns()]
             if edges is not None:
                 result |= self._explanation(index, weights, edges[slot])
             results.append(result)
@@ -58,8 +57,8 @@ class ResultWriter:
         self._threads.append(index if parent == index else self._threads[parent])
         return {"parents": parents, "thread": self._threads[-1]}
 
-    def _pronoun(self, index: int, place: int, chosen: int, score: float) -> Record:
-        result = {**_span(*self._recent[-1], place, place), "score": score}
+    def _pronoun(self, index: int, place: int, last: int, chosen: int, score: float) -> Record:
+        result = {**_span(*self._recent[-1], place, last), "score": score}
         if chosen == 0:
             return result
         tokens_back, length = antecedent_span(chosen)

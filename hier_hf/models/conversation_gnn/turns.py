@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import takewhile
 from typing import NamedTuple
 
 from tokenizers import Encoding
@@ -83,6 +84,13 @@ class Turn:
     since_named: int
     last_namer: int
 
+    def pronouns(self) -> Iterator[tuple[int, int]]:
+        """The first and the last token of each pronoun."""
+        for first, kind in enumerate(self.kinds):
+            if kind == Kind.PRONOUN:
+                pieces = takewhile(Kind.PIECE.__eq__, self.kinds[first + 1 :])
+                yield first, first + len(list(pieces))
+
 
 class TurnReader:
     """Reads one conversation in order. It remembers the last `memory` messages, so a log's length changes nothing."""
@@ -138,9 +146,7 @@ class TurnReader:
         self._remember(turn)
         return turn
 
-    def _recall(
-        self, events: dict[int, tuple[int, float]] | dict[int, tuple[int, int]], speaker: int, default: float
-    ) -> tuple[int, float]:
+    def _recall(self, events: Mapping[int, tuple[int, float]], speaker: int, default: float) -> tuple[int, float]:
         index, value = events.get(speaker, (None, default))
         if index is None or self._index - index > self._memory:
             return self._memory + 1, default
@@ -192,7 +198,7 @@ class TurnReader:
                 kind = Kind.PUNCTUATION
             elif word == last_word and text[start - 1].isalnum():
                 kind = Kind.PIECE
-            elif piece.casefold() in vocabulary.pronouns and not text[end : end + 1].isalnum():
+            elif (whole := _WORD.match(text, start)) and whole[0].casefold() in vocabulary.pronouns:
                 kind = Kind.PRONOUN
             else:
                 kind = Kind.CAPITAL if piece[0].isupper() else Kind.WORD

@@ -124,7 +124,7 @@ class HAGMoEModel(HierModel):
         )
 
     def encode(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
-        """The backbone's last layer, (batch, windows, tokens, width). Padding is not encoded, and comes out as zeros."""
+        """The backbone's last layer, (batch, windows, tokens, width). Padding is skipped, and comes out as zeros."""
         real = attention_mask.bool()
         lengths = real.sum(-1)
         type_ids = None if token_type_ids is None else token_type_ids[real]
@@ -170,7 +170,7 @@ class HAGMoEModel(HierModel):
         return self.group_router(h_fused)
 
     def route_expert(self, h_cond: Tensor, group_id: int | None = None) -> Tensor:
-        """The probability of each expert given its group: (aspects, 3, experts), or (aspects, experts) for one group."""
+        """Each expert's probability given its group: (aspects, 3, experts), or (aspects, experts) for one group."""
         expert_probs = self.expert_router(h_cond)
         return expert_probs if group_id is None else expert_probs[:, group_id]
 

@@ -23,7 +23,7 @@ from .tagging import find_words, spans_to_tags
 
 @dataclass
 class ReviewExample:
-    """A tokenised review. `spans` are its aspects in tokens of the whole text, and `homes` the windows they are read in."""
+    """A tokenised review. `spans` are its aspects in tokens of the whole text, and `homes` their windows."""
 
     record: Record
     encoding: Encoding

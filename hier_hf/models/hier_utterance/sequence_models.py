@@ -109,7 +109,7 @@ class UtteranceTransformer(nn.Module):
 
 
 class UtteranceLSTM(nn.Module):
-    """The recurrent baseline. Like the transformer, it adds to the utterance's own vector, so the two compare fairly."""
+    """The recurrent baseline. Like the transformer, it adds to the utterance's own vector, for a fair contest."""
 
     def __init__(self, config: HierUtteranceConfig) -> None:
         super().__init__()
