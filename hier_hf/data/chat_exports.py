@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ..models.common.errors import InputError, located
-from ..models.common.records import Record
+from ..models.common.records import Record, index_field
 from .conversation_formats import of_one_file
 from .reading import Format, Placed, Reading
 from .source import Source
@@ -43,11 +43,12 @@ def _stac(dialogue: Any) -> Record:
     """A unit that nothing links to starts a thread."""
     parents: list[list[int]] = [[] for _ in dialogue["edus"]]
     for relation in dialogue.get("relations", []):
-        if not all(0 <= relation[end] < len(parents) for end in "xy"):
+        parent, child = index_field(relation, "x"), index_field(relation, "y")
+        if max(parent, child) >= len(parents):
             raise InputError(
                 f"the relation {relation} names a unit that is not among its {len(parents)}, counted from 0."
             )
-        parents[relation["y"]].append(relation["x"])
+        parents[child].append(parent)
     messages = [{"text": unit["text"], "speaker": unit.get("speaker")} for unit in dialogue["edus"]]
     if "relations" in dialogue:
         for index, message in enumerate(messages):
@@ -59,18 +60,21 @@ def _mudoco(dialogue: Any) -> Record:
     """Mentions count tokens across the dialogue, with the end included."""
     messages, tokens = [], []
     for index, (words, speakers) in enumerate(zip(dialogue["sentences"], dialogue["speakers"], strict=True)):
-        speaker = speakers[0] if speakers else None
-        who = {"role": _MUDOCO_ROLES[speaker]} if speaker in _MUDOCO_ROLES else {"speaker": speaker}
+        speaker = speakers[0] if speakers else ""
+        who = {"role": role} if (role := _MUDOCO_ROLES.get(speaker.strip().casefold())) else {"speaker": speaker}
         messages.append({"text": " ".join(words), **who})
         ends = accumulate(len(word) + 1 for word in words)
         tokens += [(index, end - 1 - len(word), end - 1) for word, end in zip(words, ends, strict=True)]
 
     def mention(first: int, last: int) -> Record:
-        if not 0 <= first <= last < len(tokens) or tokens[first][0] != tokens[last][0]:
+        if not first <= last < len(tokens) or tokens[first][0] != tokens[last][0]:
             raise InputError(f"the mention [{first}, {last}] does not lie within one turn. Its end is inclusive.")
         return {"message": tokens[first][0], "start": tokens[first][1], "end": tokens[last][2]}
 
-    clusters = [[mention(*span) for span in sorted(set(map(tuple, cluster)))] for cluster in dialogue["clusters"]]
+    def spans(cluster: Any) -> list[tuple[int, ...]]:
+        return sorted({tuple(index_field({"an offset": end}, "an offset") for end in span) for span in cluster})
+
+    clusters = [[mention(*span) for span in spans(cluster)] for cluster in dialogue["clusters"]]
     return {"id": dialogue.get("doc_key"), "messages": messages, "coreference": clusters}
 
 

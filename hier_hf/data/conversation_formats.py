@@ -133,24 +133,36 @@ def of_one_file(source: Source, messages: list[Any]) -> Iterator[Placed]:
 
 
 def _is_piped(source: Source, reading: Reading) -> bool:
-    lines = source.head_lines
-    if not lines or is_json(source) or Columns(_COLUMNS, reading).count_known(lines[0].split("|")) > 1:
+    """A file with a header is a table."""
+    piped = [line for line in source.head_lines if "|" in line]
+    if is_json(source) or len(piped) <= len(source.head_lines) / 2:
         return False
-    return "|" in lines[0] and sum("|" in line for line in lines) > len(lines) / 2
+    return Columns(_COLUMNS, reading).count_known(map(_unquoted, piped[0].split("|"))) < 2
 
 
 def _read_piped(source: Source, reading: Reading) -> Iterator[Placed]:
-    messages, widths = [], set[int]()
+    messages, widths = list[Record](), set[int]()
     for number, line in source.filled_lines():
-        cells = line.split("|")
+        cells = [cell.strip() for cell in line.split("|")]
+        if not any(cells) or line.startswith("```"):
+            continue
+        if not messages and (len(cells) < 2 or not any(cells[1:])):
+            reading.counts["lines before the first speaker, skipped"] += 1
+            continue
         widths.add(len(cells))
-        if len(cells) < 2 or len(widths) > 1:
+        if len(widths) > 1:
             raise InputError(
                 f"line {number}: it has {len(cells)} fields, unlike the first line. Every line must read "
                 'speaker|text|label, with no "|" in the text.'
             )
-        messages.append(dict(zip(("speaker", "text", "label"), cells, strict=False)))
+        # Quotes round the text are the speaker's own, unless a spreadsheet quoted every cell.
+        text = _unquoted(cells[1]) if cells[0].startswith('"') else cells[1]
+        messages.append({"speaker": _unquoted(cells[0]), "text": text, "label": _unquoted("".join(cells[2:3]))})
     return of_one_file(source, messages)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
 def _is_transcript(source: Source, reading: Reading) -> bool:
@@ -197,5 +209,5 @@ def map_labels(conversation: Record, reading: Reading) -> Record:
     """A checked conversation with `data.labels` applied."""
     for part in [conversation, *conversation["messages"]]:
         if (label := reading.label(part.pop("label", None))) is not None:
-            part["label"] = label
+            part["label"] = reading.one_spelling(label)
     return conversation

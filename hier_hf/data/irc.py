@@ -13,7 +13,7 @@ from .source import Source
 _ANNOTATIONS = ".annotation.txt"
 _STAMP = re.compile(
     r"(?:#?[\w.+-]{1,60} (?=\[?\d{4}-))?"  # A channel, where a date follows.
-    r"(?:\[?(?P<date>\d{4}-\d\d-\d\d)\]?[ T])?\[?(?P<clock>\d{1,2}:\d\d(?::\d\d)?)\]?[ \t]+"
+    r"(?:\[?(?P<date>\d{4}-\d\d-\d\d)\]?[ T])?\[?(?P<clock>\d{1,2}:\d\d(?::\d\d)?)\]?\s+"
 )
 _SAID = re.compile(
     r"<[ @+%~&]?(?P<said>[^\s<>]+)>|\* ?(?P<acted>[^\s*]\S*)"
@@ -40,7 +40,10 @@ def _is_log(source: Source, reading: Reading) -> bool:
 
 def _read_log(source: Source, reading: Reading) -> Iterator[Placed]:
     messages = []
-    for _, line in source.lines():
+    lines = [line for _, line in source.lines()]
+    while lines and not lines[-1].strip():
+        lines.pop()
+    for line in lines:
         if (message := _message(line)) is None:
             reading.counts["lines of no known shape, read as system lines"] += 1
         messages.append(message or {"text": line, "role": "system"})

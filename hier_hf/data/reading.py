@@ -30,12 +30,14 @@ class Reading:
     Args:
         with_labels: False for prediction, where labels are neither read nor checked.
         usual_columns: Columns to prefer where a table has them, without asking for them as `options.columns` does.
+        spellings: Each label's first spelling, by its key. Another that differs in case only is the same label.
         counts: What was dropped, merged or guessed, and how often.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
     with_labels: bool = True
     usual_columns: dict[str, str] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
@@ -47,6 +49,11 @@ class Reading:
             return None
         ours = self._labels.get(_label_key(value), default or value)
         return None if ours is None else plain_text(ours)
+
+    def one_spelling(self, label: str) -> str:
+        if (first := self.spellings.setdefault(_label_key(label), label)) != label:
+            self.counts["labels in another case, read as their first spelling"] += 1
+        return first
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from .source import Source
 _DELIMITERS = "\t,;|"
 _TITLE_ROWS = 10
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
+_EMPTY_ROW = re.compile(r"\s*(```\w*)?")  # Or the fence round a table that was copied from Markdown.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', flags=re.IGNORECASE)
 
 
@@ -77,8 +78,10 @@ def _read_parquet(source: Source, columns: Columns) -> Iterator[Placed]:
 
 def read_json(source: Source) -> Iterator[Placed]:
     """The values of JSON lines, or the items of one JSON array."""
-    first = source.head_lines[0].strip() if source.head_lines else ""
-    # A line that opens a value and does not close it starts one value that spans the file.
+    if not source.head_lines:
+        return
+    # JSON lines close their first value on the first line, though that may run on past the head.
+    first = source.head_lines[0].strip()
     if (len(source.head_lines) > 1 and first.endswith(("}", "]"))) or (first.startswith('{"') and len(first) > 60_000):
         for number, line in source.filled_lines():
             yield f"line {number}", _parse_json(line, number)
@@ -170,7 +173,7 @@ def _sheet_rows(source: Source, reading: Reading) -> Iterator[tuple[int, list[An
 
 
 def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, reading: Reading) -> Iterator[Placed]:
-    filled = ((number, cells) for number, cells in rows if any(cell.strip() for cell in cells))
+    filled = ((number, cells) for number, cells in rows if not _EMPTY_ROW.fullmatch("".join(cells)))
     top = list(islice(filled, _TITLE_ROWS))
     if not top:
         return

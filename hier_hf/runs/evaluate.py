@@ -58,6 +58,7 @@ def evaluate_saved(
     recipe, reading = _reading_for(name, overrides, with_labels=True)
     model, processor = load_model(name, recipe.model)
     task = task_of(model.config)
+    reading.spellings = {label.casefold(): label for label in model.config.labels}
     records = read_labelled(task, location, reading, model.config, "test")
     records = sample(records, recipe.data.max_test, task.labels_of, recipe.data.seed)
     evaluation = evaluate_model(model.to(choose_device(device)), processor, records)

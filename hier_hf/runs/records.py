@@ -89,11 +89,13 @@ def read_splits(recipe: Recipe) -> dict[str, Split]:
     if data.train is None:
         raise InputError("the recipe names no training data. Pass --train with a file, a folder or a Hub data set id.")
     config = task.config_class.from_settings(**recipe.model)
-    splits = {}
+    splits, spellings = {}, dict[str, str]()
     for split in SPLITS:
         if (location := getattr(data, split)) is not None:
             name = location if is_hub_id(locate(location)) else Path(locate(location)).resolve().name
-            splits[split] = Split(name, read_labelled(task, location, Reading(data), config, split))
+            splits[split] = Split(
+                name, read_labelled(task, location, Reading(data, spellings=spellings), config, split)
+            )
 
     splits["train"].records = sample(splits["train"].records, data.max_train, task.labels_of, data.seed)
     if "validation" not in splits:

@@ -23,6 +23,7 @@ def texts(records):
     [
         ('Ann|Hello, it is 10:30.|fo_o_fw_"_by_bc\nDr Bo|Yes?|qy\n', LABELLED),
         ('Ann|Hello, it is 10:30.|fo_o_fw_"_by_bc|x|y\r\n\r\nDr Bo|Yes?|qy|x|y', LABELLED),
+        ('Call 7||\n"Ann"|"Hello, it is 10:30."|"fo_o_fw_""_by_bc"\nDr Bo| Yes?| qy\n||\n', LABELLED),
         ("Ann|Hello, it is 10:30.\nDr Bo|Yes?\n", SPOKEN),
         ("speaker|text\nAnn|Hello, it is 10:30.\nDr Bo|Yes?\n", SPOKEN),
         ("Ann: Hello, it is 10:30.\n\nDr Bo: Yes?\n", SPOKEN),
@@ -84,6 +85,12 @@ def test_conversation_label_comes_from_its_column_and_is_mapped(write):
     path = write("rows.csv", "chat_id,text,outcome\n1,a,1\n1,b,\n2,c,0\n")
     records, _ = read(path, columns={"conversation_label": "outcome"}, labels={0: "open", 1: "solved"})
     assert [record["label"] for record in records] == ["solved", "open"]
+
+
+def test_labels_that_differ_in_case_only_are_one_class(write):
+    records, counts = read(write("rows.csv", "chat_id,text,label\n1,a,Joy\n1,b, JOY \n2,c,joy\n"))
+    assert TASK.count_labels(records) == {"Joy": 3}
+    assert counts == {"labels in another case, read as their first spelling": 2}
 
 
 def test_table_without_a_conversation_id_says_so(write):

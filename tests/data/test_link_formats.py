@@ -36,7 +36,7 @@ def test_irc_line_shapes(write, line, message):
 
 
 def test_irc_indices_are_line_numbers_and_the_annotations_beside_a_log_are_read(write, tmp_path):
-    write("logs/day.ascii.txt", LOG + "\n[00:03] <ann> bye\n")
+    write("logs/day.ascii.txt", LOG + "\n[00:03]\xa0<ann> bye\n\n \n")
     write("logs/day.annotation.txt", "1 1 -\n0 3 -\n2 3 - \n3 5 -\n")
     write("logs/other.log", LOG)
     (annotated, plain), counts = read(tmp_path / "logs")
@@ -55,7 +55,7 @@ def test_link_to_a_message_that_does_not_exist_names_file_and_line(write, line, 
 
 
 def test_stac_roots_link_to_themselves_and_links_to_later_units_are_counted(write):
-    relations = [{"x": 0, "y": 1}, {"x": 0, "y": 1}, {"x": 3, "y": 2}, {"x": 1, "y": 2}]
+    relations = [{"x": 0, "y": 1}, {"x": 0, "y": 1}, {"x": "3", "y": 2.0}, {"x": 1, "y": 2}]
     dialogue = {"id": "game", "edus": [{"speaker": "A", "text": "wood?"}] * 4, "relations": relations}
     [record], counts = read(write("stac.json", json.dumps([dialogue])))
     assert links(record) == [[0], [0], [1, 3], [3]]

@@ -42,6 +42,7 @@ SAVED = {
     "windows.CSV": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "cr.csv": CLEAN.replace("\n", "\r").rstrip(),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "fenced.csv": f"```csv\n{CLEAN}```\n",
     "semicolons.csv": delimited(";"),
     "declared.csv": "sep=;\n" + delimited(";"),
     "titled.txt": "Reviews, all of them\n\n" + CLEAN + ",,\n",

@@ -2,11 +2,14 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from ..common.errors import InputError, quoted
 
 _CLOCK = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?", flags=re.IGNORECASE)
+# 01/02/2024 is not among them, since it is January in one country and February in the next.
+_LAYOUTS = [f"{day} {clock}" for day in ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y") for clock in ("%H:%M:%S", "%H:%M")]
 _HOUR, _DAY = 3600, 86_400
 
 
@@ -16,16 +19,16 @@ def read_time(value: object) -> tuple[float, bool]:
     if clock := _CLOCK.fullmatch(text):
         hours = int(clock[1]) % 12 + 12 * (clock[4].lower() == "p") if clock[4] else int(clock[1])
         return hours * _HOUR + int(clock[2]) * 60 + float((clock[3] or "0").replace(",", ".")), True
-    try:
-        if re.fullmatch(r"\d{1,14}(\.\d*)?", text):
-            # No chat dates from the year 5000, so a larger number counts milliseconds.
-            return float(text) / (1000 if float(text) > 1e11 else 1), False
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(
-            f"the time {quoted(value)} cannot be read. Write it as 2024-03-31 14:05:00, as 14:05, or in seconds."
-        ) from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), False
+    if re.fullmatch(r"\d{1,14}(\.\d*)?", text):
+        # No chat dates from the year 5000, so a larger number counts milliseconds.
+        return float(text) / (1000 if float(text) > 1e11 else 1), False
+    for layout in (None, *_LAYOUTS):
+        with suppress(ValueError):
+            moment = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), False
+    raise InputError(
+        f"the time {quoted(value)} cannot be read. Write it as 2024-03-31 14:05:00, as 14:05, or in seconds."
+    )
 
 
 class Clock:

@@ -24,7 +24,7 @@ class Pairs:
 
     def __init__(self, turns: Sequence[Turn], first: int, window: int) -> None:
         self.turns = turns
-        self._later = np.arange(first, len(turns))[:, None]
+        self._later: Array = np.arange(first, len(turns))[:, None]
         self.distance: Array = np.arange(window + 1)[None, :]
         self.exists: Array = self.distance <= self._later
         self.is_earlier = self.exists & (self.distance > 0)
@@ -41,7 +41,7 @@ class Pairs:
 
     def shared(self, name: str) -> Array:
         """How many members a set in `Turn` has in common between the two."""
-        sets, counts = [getattr(turn, name) for turn in self.turns], np.zeros(self.exists.shape, dtype=np.int32)
+        sets, counts = [getattr(turn, name) for turn in self.turns], np.zeros_like(self.exists, dtype=np.int32)
         for row, index in enumerate(self._later[:, 0].tolist()):
             before = sets[max(0, index - counts.shape[1] + 1) : index][::-1]
             counts[row, 1 : len(before) + 1] = [len(sets[index] & other) for other in before]
