@@ -95,6 +95,12 @@ def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uniniti
         assert_same(again(subject.records, explain=True), pipe(subject.records, explain=True), 1e-6)
 
 
+def test_installed_model_gets_the_installed_pipeline(subject, tmp_path):
+    pipe = subject.sharp_pipeline()
+    pipe.save_pretrained(tmp_path / "saved")
+    assert type(transformers.pipeline(pipe.task, model=str(tmp_path / "saved"), trust_remote_code=True)) is type(pipe)
+
+
 def test_moved_folder_loads_and_saves_again_without_the_package(subject, tmp_path):
     shutil.copytree(subject.backbone, tmp_path / "backbone")
     pipe = subject.sharp_pipeline(tmp_path / "backbone")

@@ -127,9 +127,7 @@ def _find_encoding(head: bytes) -> str:
             return "utf-8"
     guess = charset_normalizer.from_bytes(head).best()
     if guess is None or "\0" in str(guess):
-        raise InputError(
-            "it holds NUL or other bytes that are not text, and is not Parquet or .xlsx. Save it as CSV or JSON lines, in UTF-8."
-        )
+        raise InputError("it holds NUL or other bytes that are not text. Save it as UTF-8 text, Parquet or .xlsx.")
     return guess.encoding
 
 

@@ -33,6 +33,12 @@ class HierPipeline(Pipeline):
     _load_video_processor = False
     _load_feature_extractor = False
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        # With this package installed, `pipeline()` takes the model from it but the pipeline from the folder, which may
+        # be of an earlier release. The model's own pipeline stands in, so that the two never have to fit each other.
+        own = getattr(args[0] if args else kwargs.get("model"), "pipeline_class", cls)
+        return own(*args, **kwargs) if own is not cls and own.__name__ == cls.__name__ else super().__new__(cls)
+
     def __init__(self, model: Any, processor: Any = None, **kwargs: Any) -> None:
         if processor is None:
             raise InputError("this pipeline needs the model's processor. Pass processor=.")

@@ -70,6 +70,7 @@ class ContextRankingPipeline(HierPipeline):
         outputs = self._forward(self.preprocess([example]))["outputs"]
         embeddings = outputs.embeddings[0].cpu() if "embeddings" in outputs else None
         relevance = relevance_to_last(outputs.logits[0].softmax(-1).cpu(), embeddings)
+        messages = messages[: len(example.turns)]  # A raw log may end in blank lines.
         sizes = list(map(count_tokens, messages[:-1])) if count_tokens else [turn.tokens for turn in example.turns]
         return [messages[index] for index in select(messages, relevance, sizes, max_tokens)]
 
@@ -86,7 +87,9 @@ class RankingStream:
 
     @torch.inference_mode()
     def add(self, message: Any) -> Record:
-        """Take a string or a message record, and give the entry that a full run would have for it."""
+        """Take a string, a line of IRC or a message record, and give the entry that a full run would have for it."""
+        if isinstance(message, str):
+            message = self._pipe.processor.check([message])["messages"][0]
         message = check_message(message, self._count + 1)
         check_graph_message(message, self._count)
         turns = self._pipe.processor.read_turns([message], self._reader)

@@ -1,5 +1,6 @@
 """Conversations to tensors: tokens, and what can be seen of each pair of messages."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from transformers import PreTrainedTokenizerBase
 from ..common.base_processor import HierProcessor
 from ..common.conversations import MAX_MESSAGES, check_conversation, is_conversation
 from ..common.errors import InputError, located
+from ..common.irc_lines import is_log, log_messages
 from ..common.losses import NO_TARGET
 from ..common.padding import pad_lists
 from ..common.records import MAX_CHARACTERS, Record
@@ -80,6 +82,10 @@ class ConversationGNNProcessor(HierProcessor):
         return super().is_record(value) or is_conversation(value)
 
     def check(self, record: object) -> Record:
+        """Besides the usual forms, it takes a raw IRC log, as one string or as a list of its lines."""
+        lines = re.split(r"\r\n|\r|\n", record) if isinstance(record, str) else record
+        if isinstance(lines, list) and all(isinstance(line, str) for line in lines) and is_log(lines):
+            record, _ = log_messages([line.rstrip("\r\n") for line in lines])
         conversation = check_conversation(record, self.max_messages, self.max_characters)
         for index, message in enumerate(conversation["messages"]):
             check_graph_message(message, index)

@@ -96,6 +96,19 @@ def test_parents_are_ranked_and_a_thread_follows_the_best(pipe):
         assert message["thread"] == (index if best == index else messages[best]["thread"])
 
 
+def test_raw_irc_log_is_read_as_its_messages(pipe):
+    lines = ["[23:59] <quix> great food", "=== vex_9 has joined", "[00:01] <vex_9> quix: it was"]
+    expected = pipe(
+        [
+            {"text": "great food", "speaker": "quix", "time": "23:59"},
+            {"text": "vex_9 has joined", "speaker": "vex_9", "role": "system"},
+            {"text": "quix: it was", "speaker": "vex_9", "time": "00:01"},
+        ]
+    )
+    assert pipe("\r\n".join(lines) + "\r\n") == pipe([f"{line}\n" for line in lines]) == expected
+    assert_same(list(map(pipe.stream().add, lines)), expected["messages"])
+
+
 def test_low_temperature_sharpens_the_scores(pipe):
     cold, warm = (pipe(channel(6), temperature=value)["messages"][-1]["parents"][0] for value in (0.5, 2))
     assert cold["index"] == warm["index"]
