@@ -13,6 +13,8 @@ from .turns import Kind
 REACH, SPAN_TOKENS = 384, 12
 IMPOSSIBLE = -1e4
 _REFERENCE_WIDTH = 64
+# At full size, the 257 inputs from the text are noise that drowns the pair features until the text is understood.
+_TEXT_SCALE = 0.15
 
 
 class RelevanceScorer(nn.Module):
@@ -39,8 +41,8 @@ class RelevanceScorer(nn.Module):
             rows, distances = candidates.nonzero(as_tuple=True)
             rows = rows + len(messages) - len(candidates)
             later, earlier = messages.index_select(0, rows), messages.index_select(0, rows - distances)
-            product = later * earlier
-            parts = [product.mean(-1, keepdim=True), (later - earlier).abs(), product, *parts]
+            product = _TEXT_SCALE * later * earlier
+            parts = [product.mean(-1, keepdim=True), _TEXT_SCALE * (later - earlier).abs(), product, *parts]
         logits = self.mlp(torch.cat(parts, dim=-1)).squeeze(-1).float()
         return spread(logits, candidates).masked_fill(~candidates, IMPOSSIBLE)
 

@@ -9,13 +9,14 @@ model:
   head_width: 32
   pretrained_tokens: true
   message_tokens: 48
+  curriculum: [0.02, 0.05]
   edge_types: [temporal, topic, continuation, clarification, addressed]
 training:
   num_train_epochs: 2
   per_device_train_batch_size: 1
   per_device_eval_batch_size: 1
   learning_rate: 5e-4
-  learning_rates: {head: 2e-3}
+  learning_rates: {head: 3e-3}
   warmup_steps: 0.05
   weight_decay: 0.01
   frozen_layers: 0

@@ -7,6 +7,7 @@ data:
 model:
   head_width: 32
   pretrained_tokens: true
+  curriculum: [0.02, 0.05]
 training:
   num_train_epochs: 4
   per_device_train_batch_size: 8

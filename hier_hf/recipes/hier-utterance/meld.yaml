@@ -31,4 +31,4 @@ variants:
   lstm: {model: {sequence_model: lstm}}
   encoder: {model: {sequence_model: none}}
   ensemble: {ensemble: [encoder, lstm]}
-seeds: [1]
+seeds: [42]

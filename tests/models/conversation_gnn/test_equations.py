@@ -92,9 +92,8 @@ def slow_model(pipe, messages):
     def score(index, other):
         left, right = vectors[index], vectors[other]
         features = [batch["pair_features"][0, index, index - other]] if config.pair_features else []
-        return model.scorer.mlp(
-            torch.cat([(left @ right)[None] / len(left), (left - right).abs(), left * right, *features])
-        )
+        text = torch.cat([(left @ right)[None] / len(left), (left - right).abs(), left * right])
+        return model.scorer.mlp(torch.cat([0.15 * text, *features]))
 
     return [torch.cat([score(i, j) for j in [i, *earlier[i][::-1]]]) for i in range(len(messages))], tokens
 
