@@ -54,8 +54,8 @@ def write_comparison(
 
     parts = [
         "# Comparison",
-        f"On the {split} set ({first.n:,} labelled items), in percent: the mean over the seeds "
-        f"{', '.join(map(str, seeds))}, with a 95% bootstrap interval that resamples records and seeds. "
+        f"On the {split} set ({first.n:,} labelled items), in percent, with 95% bootstrap intervals. "
+        f"Each figure is the mean over the seeds ({', '.join(map(str, seeds))}), which are resampled with the records. "
         "Differences are paired by record. One whose interval holds 0 may be chance.",
     ]
     for title, result in results.items():
