@@ -92,6 +92,9 @@ class HierTrainer(Trainer):
         lengths = [example.num_tokens for example in processor.encode(processor.check_all(records))]
         return LengthGroupedSampler(self.args.train_batch_size * self.args.gradient_accumulation_steps, lengths=lengths)
 
+    def _get_eval_sampler(self, eval_dataset: Any) -> None:
+        """In order, whatever the training strategy: predictions must keep their places."""
+
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         """The stock optimizer, with its groups divided further by the model's `parameter_group`."""
         rates = getattr(self.args, "learning_rates", None)

@@ -134,6 +134,14 @@ def test_printed_recipe_can_be_copied_and_trained(backbone, write, tmp_path):
     assert not any("lora" in key for key in load_file(tmp_path / "out" / "model.safetensors"))
 
 
+@pytest.mark.parametrize("architecture", TASKS)
+def test_recipe_for_own_data_trains(architecture, backbone, tmp_path):
+    sample = load_recipe(f"{architecture}/sample").data
+    data = ["--train", sample.test, "--validation", sample.test]
+    printed = train(architecture, backbone, tmp_path / "out", *data, *settings("training.max_steps=1")).stdout
+    assert TASKS[architecture].main_metric in printed
+
+
 def test_fine_tuning_keeps_the_weights_and_renews_the_head_only_for_other_labels(run, write, tmp_path):
     still = settings("training.max_steps=1", "training.learning_rate=0", "training.learning_rates={head: 0}")
     two_classes = ["--train", write("two.txt", TWO_CLASSES), *TWO_CLASS_SETTINGS]
