@@ -5,8 +5,17 @@ The names here are the public ones. Importing the package registers its models w
 
 from importlib import metadata
 
+from .evaluation.answer_metrics import (
+    AnswerExactMatch,
+    AnswerF1,
+    JointExactMatch,
+    JointF1,
+    SupportExactMatch,
+    SupportF1,
+)
 from .evaluation.link_metrics import ExactF1, LinkF1, OneToOne, VariationOfInformation
-from .evaluation.metrics import Accuracy, MacroF1, SpanF1, WeightedF1
+from .evaluation.metrics import Accuracy, MacroF1, MicroF1, SpanF1, WeightedF1
+from .evaluation.regression_metrics import Pearson, RSquared
 from .models.common.errors import InputError
 from .models.conversation_gnn.configuration_conversation_gnn import ConversationGNNConfig
 from .models.conversation_gnn.modeling_conversation_gnn import ConversationGNNModel
@@ -16,6 +25,13 @@ from .models.hag_moe.experts import GroupedExperts
 from .models.hag_moe.modeling_hag_moe import HAGMoEModel
 from .models.hag_moe.processing_hag_moe import HAGMoEProcessor
 from .models.hag_moe.routers import GroupExpertRouter, PolarityGroupRouter
+from .models.hier_document.configuration_hier_document import HierDocumentConfig
+from .models.hier_document.modeling_hier_document import HierDocumentModel
+from .models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
+from .models.hier_document.modeling_hier_document_qa import HierDocumentForQuestionAnswering
+from .models.hier_document.processing_hier_document import HierDocumentProcessor
+from .models.hier_document.processing_hier_document_pretraining import HierDocumentPreTrainingProcessor
+from .models.hier_document.processing_hier_document_qa import HierDocumentQuestionProcessor
 from .models.hier_utterance.configuration_hier_utterance import HierUtteranceConfig
 from .models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
 from .models.hier_utterance.processing_hier_utterance import HierUtteranceProcessor
@@ -28,6 +44,8 @@ from .training.trainer import HierTrainer
 __version__ = metadata.version("hier-hf")
 __all__ = [
     "Accuracy",
+    "AnswerExactMatch",
+    "AnswerF1",
     "ConversationGNNConfig",
     "ConversationGNNModel",
     "ConversationGNNProcessor",
@@ -37,17 +55,31 @@ __all__ = [
     "HAGMoEConfig",
     "HAGMoEModel",
     "HAGMoEProcessor",
+    "HierDocumentConfig",
+    "HierDocumentForPreTraining",
+    "HierDocumentForQuestionAnswering",
+    "HierDocumentModel",
+    "HierDocumentPreTrainingProcessor",
+    "HierDocumentProcessor",
+    "HierDocumentQuestionProcessor",
     "HierTrainer",
     "HierTrainingArguments",
     "HierUtteranceConfig",
     "HierUtteranceModel",
     "HierUtteranceProcessor",
     "InputError",
+    "JointExactMatch",
+    "JointF1",
     "LinkF1",
     "MacroF1",
+    "MicroF1",
     "OneToOne",
+    "Pearson",
     "PolarityGroupRouter",
+    "RSquared",
     "SpanF1",
+    "SupportExactMatch",
+    "SupportF1",
     "VariationOfInformation",
     "WeightedF1",
     "evaluate_model",

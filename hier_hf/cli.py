@@ -91,7 +91,8 @@ def evaluate(
             return
         _print_metrics(data, evaluation.to_dict())
         for title, rows in evaluation.tables.items():
-            _print_table(f"{title}, in percent", rows)
+            has_fractions = any(isinstance(cell, float) for row in rows for cell in row.values())
+            _print_table(f"{title}, in percent" if has_fractions else title, rows)
 
 
 @app.command()

@@ -20,7 +20,9 @@ Location: TypeAlias = str | os.PathLike[str] | datasets.Dataset
 RowReader = Callable[[Iterator[Placed], Reading], Iterator[Placed]]
 
 _HUB_ID = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)(:(?P<config>[^:]+)(?=:))?(:(?P<split>[^:]+))?")
-_FILE_SUFFIX = re.compile(r".*\.(csv|tsv|txt|jsonl?|xml|xlsx|parquet|gz|seg|raw|gold)", flags=re.IGNORECASE)
+_FILE_SUFFIX = re.compile(
+    r".*\.(csv|tsv|txt|jsonl?|xml|xlsx|parquet|gz|seg|raw|gold|md|html?|nxml|tex|pdf)", flags=re.IGNORECASE
+)
 _NOT_DATA = re.compile(r"[.~].*|__MACOSX|(readme|licen[cs]e|sources)([.-].*)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
@@ -41,7 +43,7 @@ def read_location(
     for folder, paths in groupby([Path(name)] if name == "-" else files_at(name), key=lambda path: path.parent):
         parts: dict[Any, list[Any]] = {}
         for path in paths:
-            for layout, place, record in _read_file(path, formats, reading):
+            for layout, place, record in _read_file(path, Path(name), formats, reading):
                 if layout.join is None:
                     yield place, record
                 else:
@@ -50,11 +52,14 @@ def read_location(
             yield str(folder), join(folder.resolve().name, members, reading)
 
 
-def _read_file(path: Path, formats: Sequence[Format], reading: Reading) -> Iterator[tuple[Format, str, Any]]:
+def _read_file(
+    path: Path, named: Path, formats: Sequence[Format], reading: Reading
+) -> Iterator[tuple[Format, str, Any]]:
     is_stdin = path == Path("-")
     name = "standard input" if is_stdin else str(path)
     with located(name), nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as stream:
         source = Source(name, stream, reading.options.encoding, reading.options.max_file_bytes)
+        source.subfolders = path.parent.relative_to(named).parts if named in path.parents else ()
         if not (source.is_binary_table or source.encoding.startswith("utf") or reading.options.encoding):
             reading.counts[f"files read as {source.encoding} (data.encoding sets another)"] += 1
         layout = _choose_format(source, formats, reading)

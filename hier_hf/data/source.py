@@ -22,7 +22,12 @@ _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)["']"""
 
 
 class Source:
-    """A file or stream that is read once. Its head can be looked at beforehand, to recognise the format."""
+    """A file or stream that is read once. Its head can be looked at beforehand, to recognise the format.
+
+    `subfolders` lie between the folder that the user named and the file.
+    """
+
+    subfolders: tuple[str, ...] = ()
 
     def __init__(self, name: str, stream: Any, encoding: str | None = None, max_bytes: int = MAX_FILE_BYTES) -> None:
         self.name = name

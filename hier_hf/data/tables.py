@@ -22,6 +22,7 @@ from .source import Source
 _DELIMITERS = "\t,;|"
 _TITLE_ROWS = 10
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
+_RECORD_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _EMPTY_ROW = re.compile(r"\s*(```\w*)?")  # Or the fence round a table that was copied from Markdown.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', flags=re.IGNORECASE)
 
@@ -30,6 +31,21 @@ def is_table(source: Source, columns: Columns) -> bool:
     if source.is_binary_table or is_json(source) or source.suffix in (".csv", ".tsv"):
         return True
     return _find_delimiter(source, columns) is not None
+
+
+def holds_rows(source: Source, columns: Columns) -> bool:
+    """As `is_table`, where the file could also be one running text: prose with commas in it is no table."""
+    if (
+        source.is_binary_table
+        or source.suffix in (".csv", ".tsv", ".json", ".jsonl")
+        or _RECORD_START.match(source.head)
+    ):
+        return True
+    delimiter = _find_delimiter(source, columns)
+    top = (
+        [next(csv.reader([line[:10_000]], delimiter=delimiter)) for line in source.head_lines[:2]] if delimiter else []
+    )
+    return any(_is_header(row) and columns.count_known(row) > (source.suffix == ".txt") for row in top)
 
 
 def is_json(source: Source) -> bool:

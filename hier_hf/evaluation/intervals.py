@@ -29,6 +29,10 @@ class Score:
     def of(cls, metric: type[CountedMetric], predictions: Sequence[Any], references: Sequence[Any], units: Any) -> Self:
         return cls(metric, metric.count(predictions, references, units))
 
+    def of_units(self, units: Sequence[int]) -> Self:
+        """The score on a slice of the data."""
+        return type(self)(self.metric, self.counts[list(units)])
+
     @property
     def value(self) -> float:
         return float(self.metric.value(self.counts.sum(0)))

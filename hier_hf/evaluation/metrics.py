@@ -84,7 +84,37 @@ class WeightedF1(ClassMetric):
         return ratio((class_f1(totals) * totals[..., 2, :]).sum(-1), totals[..., 2, :].sum(-1))
 
 
+class MicroF1(ClassMetric):
+    """The F1 of all classes' counts together."""
+
+    key = "micro_f1"
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        return class_f1(totals.sum(-1, keepdims=True))[..., 0]
+
+
 CLASS_METRICS = (Accuracy, MacroF1, WeightedF1)
+
+
+class MeanMetric(CountedMetric):
+    """The mean over items of a figure that each has alone. Its counts are that figure's sum, and the items."""
+
+    @classmethod
+    def of_item(cls, prediction: Any, reference: Any) -> float:
+        raise NotImplementedError
+
+    @classmethod
+    def count(cls, predictions: Sequence[Any], references: Sequence[Any], units: Sequence[int]) -> Array:
+        return cls.count_values([cls.of_item(*pair) for pair in zip(predictions, references, strict=True)], units)
+
+    @staticmethod
+    def count_values(values: Sequence[float], units: Sequence[int]) -> Array:
+        return np.stack([np.bincount(units, values), np.bincount(units)], axis=-1)
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        return ratio(totals[..., 0], totals[..., 1])
 
 
 class SpanF1(CountedMetric):

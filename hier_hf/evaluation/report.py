@@ -11,9 +11,12 @@ from .plots import save_heatmap
 from .results import Evaluation
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+    """The file is there whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(json.dumps(value, indent=indent, ensure_ascii=False, default=str) + "\n", encoding="utf-8")
+    partial.replace(path)
 
 
 def json_line(value: Any) -> str:
@@ -42,9 +45,16 @@ def write_evaluations(evaluations: Mapping[str, Evaluation], folder: Path) -> di
 
 
 def write_comparison(
-    variants: Mapping[str, Sequence[Evaluation]], split: str, seeds: Sequence[int], folder: Path
+    variants: Mapping[str, Sequence[Evaluation]],
+    split: str,
+    seeds: Sequence[int],
+    tables: Mapping[str, Sequence[Mapping[str, Any]]],
+    folder: Path,
 ) -> str:
-    """Write `results.json`, `report.md` and its plots for the runs of each variant, and give the report."""
+    """Write `results.json`, `report.md` and its plots for the runs of each variant, and give the report.
+
+    `tables` are further facts about the variants, by title.
+    """
     first = next(iter(variants.values()))[0]
     groups = {"metrics": {name: [run.scores for run in runs] for name, runs in variants.items()}}
     groups |= {
@@ -74,6 +84,8 @@ def write_comparison(
             f"**Warning, {escape(name)}:** {escape(text)}"
             for text in dict.fromkeys(w for r in runs for w in r.warnings)
         ]
+    for title, facts in tables.items():
+        parts += [f"## {title.capitalize()}", table(facts)]
     parts.append(f"## Plots, from seed {seeds[0]}")
     for name, runs in variants.items():
         for kind, heatmap in runs[0].plots.items():
@@ -81,7 +93,7 @@ def write_comparison(
             parts.append(f"**{escape(name)}, {kind}**\n\n![{kind}](plots/{name}_{kind}.png)")
 
     report = "\n\n".join(parts) + "\n"
-    write_json(folder / "results.json", {"split": split, "n": first.n, "seeds": list(seeds), **results})
+    write_json(folder / "results.json", {"split": split, "n": first.n, "seeds": list(seeds), **results, **tables})
     (folder / "report.md").write_text(report, encoding="utf-8")
     return report
 

@@ -5,10 +5,12 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
+
 from ..models.common.errors import quoted
 from ..models.common.records import Record
 from .intervals import Score
-from .metrics import CLASS_METRICS, Accuracy, class_f1, ratio
+from .metrics import CLASS_METRICS, Accuracy, Array, MacroF1, MeanMetric, MicroF1, WeightedF1, class_f1, ratio
 
 
 @dataclass
@@ -55,22 +57,32 @@ class Evaluation:
         evaluation.mistakes = [item for item in items if item["label"] != item["predicted"]]
 
         labels, totals = sorted({*true, *predicted}), counts.sum(0)
-        figures = zip(labels, ratio(totals[0], totals[1]), ratio(totals[0], totals[2]), class_f1(totals), strict=True)
-        evaluation.tables["per class"] = [
-            {"label": label, "precision": float(p), "recall": float(r), "f1": float(f1), "support": true.count(label)}
-            for label, p, r, f1 in figures
-        ]
+        evaluation.tables["per class"] = _per_class(labels, totals)
         evaluation.plots["confusion"] = _confusion(labels, true, predicted)
 
         if len(set(predicted)) == 1 and len(items) > 1:
             evaluation.warnings.append(
                 f"Every prediction is {quoted(predicted[0])}. Train for longer, on more data, or with class weights."
             )
-        if unknown := sorted(set(true) - set(known)):
-            evaluation.warnings.append(
-                f"The model lacks the labels {', '.join(map(quoted, unknown))}; they count as wrong."
-            )
+        evaluation.warnings += _unknown_labels(true, known)
         return evaluation
+
+    @classmethod
+    def of_label_sets(cls, items: Sequence[Record], known: Sequence[str]) -> Self:
+        """From items whose `label` and `predicted` are lists. Accuracy is the share of items that are wholly right."""
+        true = [label for item in items for label in item["label"]]
+        labels = sorted({*true, *(label for item in items for label in item["predicted"])} or known)
+        found, wanted = (np.array([np.isin(labels, item[key]) for item in items]) for key in ("predicted", "label"))
+        counts, right = np.stack([found & wanted, found, wanted], axis=1).astype(float), (found == wanted).all(1)
+        scores = {Accuracy.key: Score(MeanMetric, MeanMetric.count_values(right, range(len(items))))}
+        scores |= {metric.key: Score(metric, counts) for metric in (MacroF1, WeightedF1, MicroF1)}
+        return cls(
+            len(items),
+            scores,
+            tables={"per class": _per_class(labels, counts.sum(0))},
+            warnings=_unknown_labels(true, known),
+            mistakes=[item for item, is_right in zip(items, right, strict=True) if not is_right],
+        )
 
     def summary(self) -> dict[str, Any]:
         """`n`, and each metric with its 95% interval."""
@@ -85,6 +97,31 @@ class Evaluation:
 def number_units(units: Iterable[Hashable]) -> list[int]:
     numbers: dict[Hashable, int] = {}
     return [numbers.setdefault(unit, len(numbers)) for unit in units]
+
+
+def length_bands(lengths: Sequence[int], unit: str) -> dict[str, list[int]]:
+    """The indices of the items in up to four bands of length, with about as many in each, by the band's name."""
+    sizes = np.array(lengths)
+    bands = np.searchsorted(np.quantile(sizes, [0.25, 0.5, 0.75]), sizes)
+    named = {}
+    for band in np.unique(bands):
+        members = np.flatnonzero(bands == band)
+        low, high = sizes[members].min(), sizes[members].max()
+        named[f"{low if low == high else f'{low} to {high}'} {unit} (n = {len(members):,})"] = members.tolist()
+    return named
+
+
+def _per_class(labels: Sequence[str], totals: Array) -> list[Record]:
+    precision, recall = ratio(totals[0], totals[1]), ratio(totals[0], totals[2])
+    return [
+        {"label": label, "precision": float(p), "recall": float(r), "f1": float(f1), "support": int(support)}
+        for label, p, r, f1, support in zip(labels, precision, recall, class_f1(totals), totals[2], strict=True)
+    ]
+
+
+def _unknown_labels(true: Iterable[str], known: Sequence[str]) -> list[str]:
+    unknown = ", ".join(map(quoted, sorted(set(true) - set(known))))
+    return [f"The model lacks the labels {unknown}; they count as wrong."] if unknown else []
 
 
 def _confusion(labels: list[str], true: list[str], predicted: list[str]) -> Heatmap:

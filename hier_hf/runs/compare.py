@@ -1,8 +1,9 @@
 """Train every variant of a recipe with every seed, and write one report."""
 
+import json
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,9 @@ from ..models.common.settings import check_type
 from ..tasks import get_task
 from ..tasks.base import Predict
 from . import folder
-from .evaluate import with_progress
-from .loading import choose_device, load_model, make_pipeline
+from .evaluate import run_predictor
+from .fairness import check_fairness
+from .loading import choose_device, load_config
 from .recipe import Recipe
 from .records import read_splits
 from .train import train, training_arguments
@@ -37,6 +39,7 @@ def compare(
     for name, variant in trained.items():
         with located(f"variant {name}"):
             training_arguments(variant, out, device)
+    fairness = check_fairness(recipe, trained, start_from)
     splits = read_splits(recipe)
     split = "test" if "test" in splits else "validation"
     folder.claim(out, {"records": {name: part.describe() for name, part in splits.items()}})
@@ -54,11 +57,21 @@ def compare(
                 resume,
             )
         for name in recipe.variants:
-            members = [load_model(str(out / member / f"seed-{seed}")) for member in ensembles.get(name, [name])]
-            predictors = [with_progress(make_pipeline(model, processor, device)) for model, processor in members]
+            members = [out / member / f"seed-{seed}" for member in ensembles.get(name, [name])]
+            predictors = [run_predictor(member, device) for member in members]
             predict = _ensemble(predictors) if name in ensembles else predictors[0]
-            evaluations[name].append(task.evaluate(predict, splits[split].records, members[0][0].config))
-    return write_comparison(evaluations, split, recipe.seeds, out)
+            evaluations[name].append(task.evaluate(predict, splits[split].records, load_config(str(members[0]))))
+    runs = {name: json.loads((out / name / f"seed-{seed}" / "run.json").read_text("utf-8")) for name in trained}
+    tables = {"fairness": fairness, **_sizes(runs)}
+    return write_comparison(evaluations, split, recipe.seeds, tables, out)
+
+
+def _sizes(runs: Mapping[str, Record]) -> dict[str, list[Record]]:
+    def rows(key: str) -> list[Record]:
+        known = {name: run[key] for name, run in runs.items() if key in run}
+        return [{"variant": name, **{k: f"{v:,.10g}" for k, v in part.items()}} for name, part in known.items()]
+
+    return {title: rows(title) for title in ("parameters", "pretraining") if rows(title)}
 
 
 def _variants(recipe: Recipe) -> tuple[dict[str, Recipe], dict[str, list[str]]]:
@@ -74,12 +87,12 @@ def _variants(recipe: Recipe) -> tuple[dict[str, Recipe], dict[str, list[str]]]:
             if _ENSEMBLE in changes:
                 check_type(_ENSEMBLE, changes[_ENSEMBLE], list[str])
                 ensembles[name] = changes[_ENSEMBLE]
-            elif any(key.partition(".")[0] not in ("backbone", "model", "training") for key in changes):
+            elif any(key.partition(".")[0] not in ("backbone", "model", "training", "pretraining") for key in changes):
                 raise InputError(
-                    "it may change backbone, model and training only: variants are paired on the same data."
+                    "it may change backbone, model, training and pretraining only: variants share their data."
                 )
             else:
-                trained[name] = recipe.with_settings({**changes, "variants": None, "seeds": None})
+                trained[name] = recipe.with_settings({**changes, "variants": None, "may_differ": None, "seeds": None})
     for name, members in ensembles.items():
         for member in members or [""]:
             if member not in trained:

@@ -1,16 +1,19 @@
 """The one evaluation that training, `evaluate` and `compare` share, and the workflows on a saved model."""
 
+import json
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import torch
 from tqdm import tqdm
 
 from ..data.reading import Reading
 from ..data.sampling import sample
-from ..evaluation.report import write_evaluations
+from ..evaluation.report import write_evaluations, write_json
 from ..evaluation.results import Evaluation
 from ..models.common.base_model import HierModel
 from ..models.common.base_pipeline import HierPipeline
@@ -19,10 +22,10 @@ from ..models.common.errors import InputError, quoted
 from ..models.common.records import Record
 from ..tasks import get_task, task_of
 from ..tasks.base import Predict
-from .folder import RECIPE_FILE, require_empty
+from .folder import KEPT_RESULTS, RECIPE_FILE, require_empty
 from .loading import choose_device, load_config, load_model, make_pipeline
 from .recipe import Recipe, load_recipe
-from .records import read_labelled, report_labels, stream_records
+from .records import checksum, read_labelled, report_labels, stream_records
 
 logger = logging.getLogger("hier_hf")
 
@@ -50,6 +53,19 @@ def with_progress(pipe: HierPipeline) -> Predict:
     return predict
 
 
+def run_predictor(folder: Path, device: torch.device) -> Predict:
+    """The pipeline of a run's saved model. Its results are kept in the folder, so none is computed twice."""
+    pipe = cache(lambda: make_pipeline(*load_model(str(folder)), device))
+
+    def predict(records: Sequence[Record], **options: Any) -> list[Record]:
+        kept = folder / KEPT_RESULTS / f"{checksum([options, *records])}.json"
+        if not kept.is_file():
+            write_json(kept, with_progress(pipe())(records, **options), indent=None)
+        return json.loads(kept.read_text(encoding="utf-8"))
+
+    return predict
+
+
 def evaluate_saved(
     name: str, location: str, overrides: Mapping[str, Any], device: str | None, out: Path | None
 ) -> Evaluation:
@@ -58,7 +74,8 @@ def evaluate_saved(
     recipe, reading = _reading_for(name, overrides, with_labels=True)
     model, processor = load_model(name, recipe.model)
     task = task_of(model.config)
-    reading.spellings = {label.casefold(): label for label in model.config.labels}
+    for label in model.config.labels:
+        reading.one_spelling(label)
     records = read_labelled(task, location, reading, model.config, "test")
     records = sample(records, recipe.data.max_test, task.labels_of, recipe.data.seed)
     evaluation = evaluate_model(model.to(choose_device(device)), processor, records)

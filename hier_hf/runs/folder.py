@@ -15,6 +15,8 @@ from ..models.common.errors import InputError
 
 RECIPE_FILE = "recipe.yaml"
 CHECKPOINTS = "checkpoints"
+PRETRAINING = "pretraining"
+KEPT_RESULTS = Path("predictions", ".kept")
 _STARTED = Path("logs", "started.json")
 _FINISHED = Path("logs", "finished.json")
 _LIBRARIES = ("hier-hf", "torch", "transformers", "tokenizers", "accelerate", "datasets")

@@ -13,8 +13,7 @@ from ..models.common.base_model import HierModel
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.base_processor import HierProcessor
 from ..models.common.errors import InputError, located, quoted
-from ..tasks import task_of
-from ..tasks.base import Task
+from ..tasks import model_class_of
 
 logger = logging.getLogger("hier_hf")
 
@@ -38,14 +37,14 @@ def load_config(name: str) -> Any:
             raise
         except (OSError, ValueError) as error:
             raise InputError(f"no saved model could be opened ({str(error).splitlines()[0]}).") from error
-        task_of(config)
+        model_class_of(config)
     return config
 
 
 def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[HierModel, HierProcessor]:
     """A saved model, never with random parts, and its processor. `overrides` sets configuration fields."""
     config = load_config(name)
-    model_class = task_of(config).model_class
+    model_class = model_class_of(config)
     with located(name):
         if overrides:
             config = config.from_settings(**{**config.settings(), **overrides})
@@ -63,15 +62,29 @@ def make_pipeline(model: HierModel, processor: HierProcessor, device: torch.devi
     return model.pipeline_class(model, processor=processor, device=device or model.device)
 
 
-def continue_from(name: str, task: Task, settings: Mapping[str, Any]) -> HierModel:
+def start_model(
+    model_class: type[HierModel], settings: Mapping[str, Any], backbone: str | None, start_from: str | None
+) -> tuple[HierModel, HierProcessor]:
+    """A model to train, from a saved one if that is named and else from the backbone, and its processor."""
+    if (origin := start_from or backbone) is None:
+        raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
+    model = (
+        _continue_from(origin, model_class, settings) if start_from else model_class.from_backbone(origin, **settings)
+    )
+    return model, model_class.processor_class.from_backbone(origin, model.config)
+
+
+def _continue_from(name: str, model_class: type[HierModel], settings: Mapping[str, Any]) -> HierModel:
     """A model under `settings` with the weights of a saved one. A layer that no longer fits starts afresh."""
     saved, _ = load_model(name)
-    if task_of(saved.config) is not task:
-        raise InputError(f"{name} is a {task_of(saved.config).name} model, and the recipe is for {task.name}.")
+    if saved.config_class is not model_class.config_class:
+        found, wanted = (owner.config_class.model_type.replace("_", "-") for owner in (saved, model_class))
+        raise InputError(f"{name} is a {found} model, and the recipe is for {wanted}.")
     same_labels = set(settings.get("labels", saved.config.labels)) == set(saved.config.labels)
     kept = {**saved.config.settings(), "class_weights": None, **settings}
-    config = task.config_class.from_settings(**kept | ({"labels": saved.config.labels} if same_labels else {}))
-    model = task.model_class(config, saved.backbone)
+    with located(name):
+        config = saved.config.from_settings(**kept | ({"labels": saved.config.labels} if same_labels else {}))
+    model = model_class(config, saved.backbone)
 
     shapes = {key: value.shape for key, value in model.state_dict().items()}
     fitting = {

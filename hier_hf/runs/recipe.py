@@ -42,6 +42,14 @@ class DataSettings(ReadOptions):
         check_range(self, "validation_share", low=0.001, high=0.9)
 
 
+_PARTS = {
+    "data": DataSettings,
+    "card": CardSettings,
+    "training": HierTrainingArguments,
+    "pretraining": HierTrainingArguments,
+}
+
+
 @dataclass
 class Recipe:
     architecture: str
@@ -49,8 +57,10 @@ class Recipe:
     data: DataSettings = field(default_factory=DataSettings)
     model: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
+    pretraining: dict[str, Any] = field(default_factory=dict)
     card: CardSettings = field(default_factory=CardSettings)
     variants: dict[str, Any] = field(default_factory=dict)
+    may_differ: list[str] = field(default_factory=list)
     seeds: list[int] = field(default_factory=lambda: [42])
 
     @classmethod
@@ -59,15 +69,18 @@ class Recipe:
         check_names(settings, [part.name for part in dataclasses.fields(cls)])
         if "architecture" not in settings:
             raise InputError("it names no architecture. Copy a recipe from `hier-hf recipes`.")
-        for part, owner in [("data", DataSettings), ("card", CardSettings), ("training", HierTrainingArguments)]:
+        for part, owner in _PARTS.items():
             check_type(part, settings.setdefault(part, {}), dict)
             with located(part):
                 check_settings(settings[part], owner)
         settings |= {"data": DataSettings(**settings["data"]), "card": CardSettings(**settings["card"])}
         check_settings(settings, cls)
         recipe = cls(**settings)
+        task = get_task(recipe.architecture)
         with located("model"):
-            get_task(recipe.architecture).config_class.from_settings(**recipe.model)
+            task.config_class.from_settings(**recipe.model)
+        if recipe.pretraining and task.pretraining_class is None:
+            raise InputError(f"pretraining: {task.name} has no such stage. Leave it out.")
         return recipe
 
     def to_dict(self) -> dict[str, Any]:
@@ -151,7 +164,7 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
         if not isinstance(settings.setdefault(parent, {}), dict):
             raise InputError(f"{quoted(key)}: {parent} has no parts. Set it whole.")
         settings = settings[parent]
-    if not parents and last in ("data", "model", "training", "card") and isinstance(value, dict):
+    if not parents and last in (*_PARTS, "model") and isinstance(value, dict):
         value = {**settings.get(last, {}), **value}
     settings[last] = value
 

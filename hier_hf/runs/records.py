@@ -3,7 +3,8 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,11 +30,15 @@ class Split:
     records: list[Record]
 
     def describe(self) -> dict[str, Any]:
-        """The checksum is of the records, so it does not depend on how the file was saved."""
-        digest = hashlib.sha256()
-        for record in self.records:
-            digest.update(json.dumps(record, sort_keys=True, default=str).encode())
-        return {"name": self.name, "records": len(self.records), "sha256": digest.hexdigest()}
+        return {"name": self.name, "records": len(self.records), "sha256": checksum(self.records)}
+
+
+def checksum(records: Iterable[Any], algorithm: str = "sha256") -> str:
+    """It is of the records, so it does not depend on how their file was saved."""
+    digest = hashlib.new(algorithm, usedforsecurity=False)
+    for record in records:
+        digest.update(json.dumps(record, sort_keys=True, default=str).encode())
+    return digest.hexdigest()
 
 
 def read_records(
@@ -60,6 +65,16 @@ def stream_records(task: Task, location: Location, reading: Reading, config: Any
     name = "the data set" if isinstance(location, datasets.Dataset) else str(location)
     yield from task.read(locate(location) if isinstance(location, str) else location, reading, config, split)
     report_counts(name, reading)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For reading data once more, without telling the same counts again."""
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def report_counts(name: str, reading: Reading) -> None:

@@ -1,18 +1,29 @@
 """The registry. A task that is listed here has its Auto classes, pipeline, commands and conformance tests."""
 
+from collections import defaultdict
 from typing import Any
 
 import transformers
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from ..models.common.base_model import HierModel
 from ..models.common.errors import InputError, quoted, suggest
 from .base import Task
 from .conversation_gnn import ContextRankingTask
 from .hag_moe import AspectSentimentTask
+from .hier_document import DocumentClassificationTask
+from .hier_document_qa import QuestionAnsweringTask
 from .hier_utterance import ConversationClassificationTask
 
 TASKS: dict[str, Task] = {
-    task.name: task for task in [AspectSentimentTask(), ConversationClassificationTask(), ContextRankingTask()]
+    task.name: task
+    for task in [
+        AspectSentimentTask(),
+        ConversationClassificationTask(),
+        ContextRankingTask(),
+        DocumentClassificationTask(),
+        QuestionAnsweringTask(),
+    ]
 }
 
 
@@ -22,21 +33,39 @@ def get_task(architecture: str) -> Task:
     return TASKS[architecture]
 
 
+def model_class_of(config: Any) -> type[HierModel]:
+    """The class that has the configuration `config`. Where several share a model type, `architectures` decides."""
+    classes = [model for model in _model_classes() if model.config_class.model_type == config.model_type]
+    if not classes:
+        raise InputError(f"it is a {config.model_type} model, not one of ours. Give a folder that hier-hf trained.")
+    return next((model for model in classes if model.__name__ in (config.architectures or [])), classes[0])
+
+
 def task_of(config: Any) -> Task:
     """The task of the model that has the configuration `config`."""
     for task in TASKS.values():
-        if task.config_class.model_type == config.model_type:
+        if task.model_class is model_class_of(config):
             return task
-    raise InputError(f"it is a {config.model_type} model, not one of ours. Give a folder that hier-hf trained.")
+    raise InputError("this model is pretrained only, and has no task yet. Fine-tune it with `hier-hf train --from`.")
+
+
+def _model_classes() -> list[type[HierModel]]:
+    pretraining = [task.pretraining_class for task in TASKS.values() if task.pretraining_class]
+    return [*(task.model_class for task in TASKS.values()), *dict.fromkeys(pretraining)]
 
 
 def register_with_transformers() -> None:
-    for task in TASKS.values():
-        model, config = task.model_class, task.config_class
+    heads = defaultdict(list)
+    for model in _model_classes():
+        config = model.config_class
         transformers.AutoConfig.register(config.model_type, config, exist_ok=True)
-        transformers.AutoProcessor.register(config, model.processor_class, exist_ok=True)
+        # A saved processor is found by its name among those registered, and a configuration is a key for one only.
+        key = model if ("AutoModel", config) in heads else config
+        transformers.AutoProcessor.register(key, model.processor_class, exist_ok=True)
         for auto_class in model.auto_classes:
-            getattr(transformers, auto_class).register(config, model, exist_ok=True)
-        PIPELINE_REGISTRY.register_pipeline(
-            model.pipeline_class.task_name, model.pipeline_class, transformers.AutoModel
-        )
+            heads[auto_class, config].append(model)
+    for (auto_class, config), models in heads.items():
+        getattr(transformers, auto_class).register(config, tuple(models) if models[1:] else models[0], exist_ok=True)
+    for task in TASKS.values():
+        pipeline = task.model_class.pipeline_class
+        PIPELINE_REGISTRY.register_pipeline(pipeline.task_name, pipeline, transformers.AutoModel)

@@ -26,6 +26,7 @@ class Task(ABC):
         name: The architecture's name in recipes and on the command line.
         label_help: What a file must hold to count as labelled, for the error where it does not.
         main_metric: What the best checkpoint is chosen by, unless the recipe says otherwise.
+        pretraining_class: The model that a recipe's `pretraining` trains first, where the architecture has one.
     """
 
     name: ClassVar[str]
@@ -34,6 +35,7 @@ class Task(ABC):
     description: ClassVar[Description]
     label_help: ClassVar[str]
     main_metric: ClassVar[str] = "macro_f1"
+    pretraining_class: ClassVar[type[HierModel] | None] = None
 
     @property
     def config_class(self) -> type[HierConfig]:
@@ -72,6 +74,21 @@ class Task(ABC):
         """The configuration fields that follow from the training data, where `given` does not set them."""
         return {"labels": sorted(self.count_labels(records))}
 
+    def class_names(self, config: Any) -> list[str]:
+        """The labels that a model chooses among, if it is a classifier."""
+        return config.labels
+
+    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+        """The records as the trainer should get them, after the data is split."""
+        kept = [record for record in records if self.targets_of(record, config)]
+        if len(kept) < len(records):
+            reading.counts["records without a label, not trained on"] += len(records) - len(kept)
+        return kept
+
+    def pretraining_records(self, records: Sequence[Record]) -> list[Record]:
+        """The text of the records, as `pretraining_class` reads it."""
+        return [{key: value for key, value in record.items() if key != "label"} for record in records]
+
     @abstractmethod
     def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
         """Raw records from the rows of a table or data set."""
@@ -87,10 +104,6 @@ class Task(ABC):
     @abstractmethod
     def group_of(self, record: Record) -> Hashable:
         """Records with the same value here stay on one side when a share is held out."""
-
-    @abstractmethod
-    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
-        """The records as the trainer should get them, after the data is split."""
 
     @abstractmethod
     def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:

@@ -70,6 +70,9 @@ class ContextRankingTask(ConversationTask):
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         return {}
 
+    def class_names(self, config: Any) -> list[str]:
+        return []
+
     def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
         names = [metric.key for metric in (LinkF1, *THREAD_METRICS)] if any(map(_true_links, records)) else []
         return names + [_PRONOUN_ACCURACY] * any(any(_pronouns(record, config)) for record in records)

@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..data.reading import Reading
 from ..evaluation.intervals import Score
 from ..evaluation.metrics import Accuracy
-from ..evaluation.results import Evaluation, Heatmap, number_units
+from ..evaluation.results import Evaluation, Heatmap, length_bands, number_units
 from ..hub.card import Description
 from ..models.common.conversations import speaker_of
 from ..models.common.errors import InputError
@@ -150,14 +148,9 @@ def _labelled_items(conversation: Record, result: Record, config: Any) -> Iterat
 
 
 def _accuracy_by_length(items: Sequence[Record]) -> dict[str, Score]:
-    """Up to four bands of conversation length, with about as many labelled items in each."""
-    lengths = np.array([item["turns"] for item in items])
-    bands = np.searchsorted(np.quantile(lengths, [0.25, 0.5, 0.75]), lengths)
     scores = {}
-    for band in np.unique(bands):
-        members = [item for item, its_band in zip(items, bands, strict=True) if its_band == band]
-        low, high = lengths[bands == band].min(), lengths[bands == band].max()
-        name = f"{low if low == high else f'{low} to {high}'} turns (n = {len(members):,})"
+    for name, band in length_bands([item["turns"] for item in items], "turns").items():
+        members = [items[index] for index in band]
         predicted, true = ([item[key] for item in members] for key in ("predicted", "label"))
         scores[name] = Score.of(Accuracy, predicted, true, number_units(item["conversation"] for item in members))
     return scores

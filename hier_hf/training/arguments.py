@@ -18,6 +18,9 @@ class HierTrainingArguments(TrainingArguments):
         early_stopping_patience: Stop after this many evaluations without a gain in `metric_for_best_model`, and end
             with the best checkpoint.
         frozen_layers: Freeze the backbone's embeddings and this many of its lowest layers; 0 is the embeddings alone.
+        backbone_dropout: Set every dropout inside the backbone to this. On a CPU, 0 is faster.
+        long_warmup: Warm up for a tenth as many steps as there are records, and 1,000 at least, in place of
+            `warmup_steps`.
         lora_rank: Freeze the backbone and train LoRA adapters of this rank on it. `save_model` merges them.
         lora_alpha: The adapters' scale; twice the rank by default.
         lora_dropout: Dropout on the adapters' input.
@@ -28,6 +31,8 @@ class HierTrainingArguments(TrainingArguments):
     class_weights: Literal["balanced"] | dict[str, float] | None = None
     early_stopping_patience: int | None = None
     frozen_layers: int | None = None
+    backbone_dropout: float | None = None
+    long_warmup: bool = False
     lora_rank: int | None = None
     lora_alpha: float | None = None
     lora_dropout: float = 0.0
@@ -36,7 +41,7 @@ class HierTrainingArguments(TrainingArguments):
     def __post_init__(self) -> None:
         check_range(self, "early_stopping_patience", "lora_rank", "per_device_train_batch_size", low=1)
         check_range(self, "learning_rate", "frozen_layers", low=0)
-        check_range(self, "lora_dropout", low=0, high=1)
+        check_range(self, "lora_dropout", "backbone_dropout", low=0, high=1)
         if self.early_stopping_patience is not None:
             if self.eval_strategy == "no":
                 raise InputError('early_stopping_patience needs evaluations. Set eval_strategy, to "epoch" for one.')

@@ -1,4 +1,4 @@
-"""Leaving the lower part of the backbone untrained."""
+"""Making the backbone cheaper to train."""
 
 from typing import Any
 
@@ -16,3 +16,12 @@ def freeze_lower_layers(model: HierModel, count: int) -> None:
     getattr(model.backbone, "embeddings", model.get_input_embeddings()).requires_grad_(False)
     for layer in list(layers)[:count]:
         layer.requires_grad_(False)
+
+
+def set_backbone_dropout(model: HierModel, share: float) -> None:
+    for module in model.backbone.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = share
+        for name in ("dropout", "attention_dropout", "activation_dropout"):  # Some keep a number, and no layer.
+            if isinstance(getattr(module, name, None), float):
+                setattr(module, name, share)

@@ -16,7 +16,7 @@ from ..models.common.base_processor import HierProcessor
 from ..models.common.errors import InputError, located
 from ..models.common.settings import check_names
 from .arguments import HierTrainingArguments
-from .freezing import freeze_lower_layers
+from .freezing import freeze_lower_layers, set_backbone_dropout
 from .lora import add_adapters, has_adapters, merged_copy, without_wrapper
 
 LossTerm = Callable[[HierModel, Mapping[str, Tensor], Any], Tensor]
@@ -74,6 +74,10 @@ class HierTrainer(Trainer):
             model = add_adapters(model, args)
         if (frozen_layers := getattr(args, "frozen_layers", None)) is not None:
             freeze_lower_layers(ours, frozen_layers)
+        if (dropout := getattr(args, "backbone_dropout", None)) is not None:
+            set_backbone_dropout(ours, dropout)
+        if getattr(args, "long_warmup", False):
+            args.warmup_steps = max(1000, len(train_dataset) // 10)
 
         super().__init__(model, args, data_collator or processor, train_dataset, eval_dataset, processor, **kwargs)
         if patience := getattr(args, "early_stopping_patience", None):
@@ -89,7 +93,7 @@ class HierTrainer(Trainer):
         if self.args.train_sampling_strategy != "group_by_length" or not isinstance(records, Sized):
             return super()._get_train_sampler(train_dataset)
         processor = self.processing_class
-        lengths = [example.num_tokens for example in processor.encode(processor.check_all(records))]
+        lengths = [example.num_tokens for example in processor.encode_all(processor.check_all(records))]
         return LengthGroupedSampler(self.args.train_batch_size * self.args.gradient_accumulation_steps, lengths=lengths)
 
     def _get_eval_sampler(self, eval_dataset: Any) -> None:
@@ -181,6 +185,8 @@ def _balanced_weights(records: Any, processor: Any) -> dict[str, float]:
     counts = torch.zeros(len(processor.labels))
     for record in records:
         if (labels := processor([record]).get("labels")) is not None:
+            if labels.is_floating_point():
+                raise InputError('class_weights cannot be "balanced" unless each record has one class. Give weights.')
             counts += labels[labels >= 0].bincount(minlength=len(counts))
     present = {label: count for label, count in zip(processor.labels, counts.tolist(), strict=True) if count}
     return {label: sum(present.values()) / (len(present) * count) for label, count in present.items()}

@@ -29,6 +29,8 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
 
     sub_configs = {"text_config": AutoConfig}
     default_labels: ClassVar[tuple[str, ...]] = ()
+    # The fields of transformers' own configuration that count as settings of this one.
+    inherited_settings: ClassVar[tuple[str, ...]] = ()
 
     text_config: Any = None
     format_version: int = FORMAT_VERSION
@@ -60,7 +62,7 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
 
     @classmethod
     def _own_fields(cls) -> list[dataclasses.Field[Any]]:
-        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)}
+        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)} - set(cls.inherited_settings)
         return [field for field in dataclasses.fields(cls) if field.name not in inherited]
 
     @classmethod

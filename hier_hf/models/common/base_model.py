@@ -33,6 +33,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
 
     def __init__(self, config: HierConfig, backbone: nn.Module | None = None) -> None:
         super().__init__(config)
+        config.architectures = [self._shipped_class().__name__]
         self.backbone: Any = AutoModel.from_config(config.text_config) if backbone is None else backbone
         if getattr(self.backbone, "pooler", None) is not None:
             self.backbone.pooler = None  # It would get no gradient, which stops distributed training.
@@ -42,6 +43,10 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         """Start a model on the pretrained encoder `name`, a Hub id or a folder. `config` sets configuration fields."""
         backbone = load_backbone(name, config.get("attn_implementation"))
         return cls(cls.config_class.from_settings(text_config=backbone.config, **config), backbone)
+
+    @classmethod
+    def _shipped_class(cls) -> type:
+        return defining_class(cls, "processor_class")
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -58,6 +63,11 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         """The learning-rate group of the parameter `name`."""
         return "backbone" if name.startswith("backbone.") else "head"
 
+    def parameter_counts(self) -> dict[str, int]:
+        """The number of parameters in each part of the model."""
+        counts = {name: sum(map(Tensor.numel, part.parameters())) for name, part in self.named_children()}
+        return {name: count for name, count in counts.items() if count}
+
     def schedule_batch(self, batch: Mapping[str, Any], progress: float) -> Mapping[str, Any]:
         """A training batch as it should be once the share `progress` of the run has passed. `HierTrainer` calls it."""
         return batch
@@ -73,7 +83,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
     ) -> None:
         """Save the weights, the configuration, and the code that loads them where this package is not installed."""
-        shipped = defining_class(type(self), "pipeline_class")
+        shipped = self._shipped_class()
         if shipped is not type(self):
             warnings.warn(f"The saved folder holds the code of {shipped.__name__}, not of its subclass.", stacklevel=2)
         self.config.auto_map = {
@@ -81,9 +91,14 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
             "AutoProcessor": class_reference(self.processor_class),
             **dict.fromkeys(self.auto_classes, class_reference(shipped)),
         }
+        pipelines = [self.pipeline_class] if hasattr(self, "pipeline_class") else []
         self.config.custom_pipelines = {
-            self.pipeline_class.task_name: {"impl": class_reference(self.pipeline_class), "pt": ["AutoModel"]}
+            pipeline.task_name: {"impl": class_reference(pipeline), "pt": ["AutoModel"]} for pipeline in pipelines
         }
         if is_main_process:
             copy_source(shipped, save_directory)
         super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
+        if shipped is not type(self) and is_main_process:
+            # The Auto classes choose among the heads of one model type by this name.
+            self.config.architectures = [shipped.__name__]
+            self.config.save_pretrained(save_directory)

@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, ClassVar, Protocol, Self
 
 from tokenizers import Encoding
@@ -72,6 +73,12 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
             with located(f"record {index}"):
                 checked.append(self.check(record))
         return checked
+
+    def encode_all(self, records: Iterable[Record]) -> Iterator[Any]:
+        """As `encode`, a few records at a time, so that a whole data set's tokens are never held at once."""
+        remaining = iter(records)
+        while some := list(islice(remaining, 64)):
+            yield from self.encode(some)
 
     def check(self, record: object) -> Record:
         """The record in its full form, or `InputError`."""

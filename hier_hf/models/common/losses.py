@@ -21,6 +21,12 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return mean_over_targets(losses, targets)
 
 
+def binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Of `logits` against `targets` of the same shape, which are 1 or 0."""
+    losses = functional.binary_cross_entropy_with_logits(logits.float(), targets.clamp(min=0).float(), reduction="none")
+    return mean_over_targets(losses, targets)
+
+
 def label_loss(logits: Tensor, targets: Tensor, config: HierConfig, focal_gamma: float = 0.0) -> Tensor:
     """Cross-entropy with the class weights and smoothing of `config`, each target scaled by `(1 - p) ** focal_gamma`.
 

@@ -30,7 +30,7 @@ def encode_tokens(
     encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None = None
 ) -> Tensor:
     """The last layer, (tokens, width), of the texts in `token_ids` (tokens,), which have `lengths` (texts,)."""
-    _, places, states = zip(*_passes(encoder, token_ids, lengths, budget, type_ids), strict=True)
+    _, places, states = zip(*encode_passes(encoder, token_ids, lengths, budget, type_ids), strict=True)
     return torch.cat(states)[torch.cat(places).argsort()]
 
 
@@ -39,7 +39,7 @@ def encode_texts(
 ) -> Tensor:
     """One vector for each text, (texts, width). Token states are held for one pass only."""
     order, vectors = [], []
-    for texts, _, states in _passes(encoder, token_ids, lengths, budget, None):
+    for texts, _, states in encode_passes(encoder, token_ids, lengths, budget, None):
         sizes = lengths[texts]
         if pooling == "cls":
             vectors.append(states[sizes.cumsum(0) - sizes])
@@ -49,7 +49,7 @@ def encode_texts(
     return torch.cat(vectors)[torch.cat(order).argsort()]
 
 
-def _passes(
+def encode_passes(
     encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
 ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """For each pass: the texts in it, the places of their tokens in `token_ids`, and those tokens' states."""

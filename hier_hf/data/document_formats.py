@@ -1,0 +1,99 @@
+"""The file layouts of documents."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from ..models.common.errors import InputError, located, quoted
+from ..models.common.records import Record
+from ..models.hier_document.configuration_hier_document import MULTI_LABEL, REGRESSION
+from .columns import Columns, missing_column
+from .prose import Block, html_blocks, is_html, is_markdown, markdown_blocks
+from .reading import Format, Placed, Reading
+from .source import Source
+from .tables import holds_rows, parse_list, read_table
+
+_COLUMNS = {
+    "id": ["document_id", "doc_id"],
+    "text": ["document", "content", "body", "article", "review", "sentence"],
+    "paragraphs": [],
+    "label": ["labels", "class", "category", "sentiment", "target", "tags"],
+}
+_SPLIT_FOLDERS = ("train", "test", "validation", "dev")
+
+
+def read_document_rows(rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
+    columns = Columns(_COLUMNS, reading)
+    for place, row in rows:
+        with located(place):
+            document = _document_of_row(row, columns) if isinstance(row, Mapping) else row
+        yield place, document
+
+
+def _document_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
+    cells = columns.pick(row)
+    if isinstance(cells.get("paragraphs"), str):
+        cells["paragraphs"] = parse_list(cells["paragraphs"])
+    if cells.get("paragraphs") is not None:
+        return cells
+    if "text" not in cells:
+        raise missing_column("text", row)
+    return {**cells, "text": cells["text"] or ""}
+
+
+def map_label(label: object, reading: Reading, problem_type: str | None) -> object:
+    """A raw label under `data.labels`. A cell lists several as JSON, or, where several are expected, with , ; or |."""
+    if isinstance(label, str) and re.match(r"""\s*\[\s*["'\]\d]""", label):
+        label = parse_list(label)
+    elif isinstance(label, str) and problem_type == MULTI_LABEL:
+        label = re.split(r"[,;|]", label)
+    if isinstance(label, list) and reading.with_labels:
+        return [reading.one_spelling(name) for name in map(reading.label, label) if name is not None]
+    if (name := reading.label(label)) is None:
+        return None
+    return _with_decimal_point(name) if problem_type == REGRESSION else reading.one_spelling(name)
+
+
+def _with_decimal_point(number: str) -> str:
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", number):
+        raise InputError(f"the comma in {quoted(number)} may mark decimals or thousands. Use a point, or no mark.")
+    return number.replace(",", ".") if re.fullmatch(r"-?\d*,\d+", number) else number
+
+
+def _whole_file(text_of: Callable[[str], str]) -> Callable[[Source, Reading], Iterator[Placed]]:
+    """The file is one document. In a folder of folders, the one that holds it is its label."""
+
+    def read(source: Source, reading: Reading) -> Iterator[Placed]:
+        label = source.subfolders[0] if source.subfolders else None
+        if reading.with_labels and len(source.subfolders) > 1 and label in _SPLIT_FOLDERS:
+            raise InputError(f"its folder {quoted(label)} is a split, not a class. Give that folder itself.")
+        name = "/".join([*source.subfolders, PurePath(source.name).name])
+        yield "", {"id": name, "text": text_of(source.whole_text()), "label": label}
+
+    return read
+
+
+def _joined(blocks: list[Block]) -> str:
+    return "\n\n".join(block.text for block in blocks)
+
+
+DOCUMENT_FORMATS = (
+    Format("html", lambda source, reading: is_html(source), _whole_file(lambda text: _joined(html_blocks(text)))),
+    Format(
+        "markdown",
+        lambda source, reading: is_markdown(source),
+        _whole_file(lambda text: _joined(markdown_blocks(text))),
+    ),
+    Format(
+        "table",
+        lambda source, reading: holds_rows(source, Columns(_COLUMNS, reading)),
+        lambda source, reading: read_document_rows(read_table(source, Columns(_COLUMNS, reading), reading), reading),
+    ),
+    Format("text", lambda source, reading: True, _whole_file(str)),
+    Format(
+        "lines",
+        lambda source, reading: False,
+        lambda source, reading: ((f"line {number}", line) for number, line in source.filled_lines()),
+    ),
+)

@@ -1,0 +1,1 @@
+"""The hierarchical document transformer: classifying long documents, and answering questions from them."""

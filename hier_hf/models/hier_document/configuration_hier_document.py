@@ -1,0 +1,77 @@
+"""Settings of the hierarchical document transformer."""
+
+from typing import Literal
+
+from ..common.base_config import HierConfig
+from ..common.errors import InputError
+from ..common.settings import check_range
+
+MAX_TOKENS = 262_144
+SINGLE_LABEL, MULTI_LABEL, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
+
+
+class HierDocumentConfig(HierConfig):
+    """Configuration of `HierDocumentModel`, `HierDocumentForQuestionAnswering` and `HierDocumentForPreTraining`.
+
+    Args:
+        window_tokens: The most tokens that the encoder reads together, special ones and the question included.
+        language: The language whose rules split raw text into sentences.
+        num_heads: The heads of the attention among sentences and among paragraphs; the backbone's number by default.
+        token_positions: The size of the table for a token's place in its sentence. Later places share its last row.
+        sentence_positions: The same for a sentence's place in its paragraph.
+        paragraph_positions: The same for a paragraph's place in its document.
+        document_positions: The same for a document's place among several.
+        max_tokens: A longer document is refused.
+        problem_type: One label for a document, any number of labels, or a number.
+        target_mean: In regression, the model predicts `(label - target_mean) / target_scale`.
+        target_scale: See `target_mean`.
+        aggregation: "hierarchy", or the baseline "windows": the mean over windows, with no levels.
+        first_tokens: A baseline: read only this many tokens from the start. Results say what was left out.
+        hierarchy_pretrained: Whether the levels have been through `HierDocumentForPreTraining`, which sets it.
+        zero_shot: Refuse to start from such a model.
+        answer_tokens: The longest answer.
+        supporting_contexts: How many contexts every answer rests on, where that is known. The best sentence of each
+            of that many is then a supporting fact, and none of any other is.
+        mask_share: The share of tokens that pretraining hides.
+    """
+
+    model_type = "hier_document"
+    keys_to_ignore_at_inference = ["loss_terms", "sentence_means", "start_logits", "end_logits", "support_logits"]
+    inherited_settings = ("problem_type",)
+
+    window_tokens: int = 256
+    language: str = "en"
+    num_heads: int | None = None
+    token_positions: int = 128
+    sentence_positions: int = 64
+    paragraph_positions: int = 128
+    document_positions: int = 16
+    max_tokens: int = MAX_TOKENS
+    problem_type: Literal["single_label_classification", "multi_label_classification", "regression"] | None = None
+    target_mean: float = 0.0
+    target_scale: float = 1.0
+    aggregation: Literal["hierarchy", "windows"] = "hierarchy"
+    first_tokens: int | None = None
+    hierarchy_pretrained: bool = False
+    zero_shot: bool = False
+    answer_tokens: int = 30
+    supporting_contexts: int | None = None
+    mask_share: float = 0.15
+
+    def __post_init__(self, **kwargs: object) -> None:
+        if self.problem_type == REGRESSION:
+            kwargs["labels"] = ["value"]
+        super().__post_init__(**kwargs)
+        self.window_tokens = self.within_backbone(self.window_tokens)
+
+    def check(self) -> None:
+        super().check()
+        check_range(self, "token_positions", "sentence_positions", "paragraph_positions", "document_positions", low=1)
+        check_range(self, "num_heads", "max_tokens", "first_tokens", "answer_tokens", "supporting_contexts", low=1)
+        check_range(self, "window_tokens", low=16)
+        check_range(self, "target_scale", low=1e-12)
+        check_range(self, "mask_share", low=0, high=1)
+        if self.zero_shot and self.hierarchy_pretrained:
+            raise InputError(
+                "zero_shot is set, and this hierarchy is pretrained. Start from a plain backbone, or unset zero_shot."
+            )

@@ -1,0 +1,78 @@
+"""The document record, and its checks."""
+
+import math
+from typing import Any, NotRequired, TypedDict
+
+from ..common.errors import InputError, quoted
+from ..common.records import Record, check_size, identity, list_field, plain_text, present_fields, text_field
+from ..common.sentences import Span, find_paragraphs, has_words
+from .configuration_hier_document import MULTI_LABEL, REGRESSION
+
+
+class Document(TypedDict):
+    """`paragraphs` is a segmentation of your own: the sentences of each. Without `text`, they are joined to make it."""
+
+    id: NotRequired[Any]
+    text: str
+    paragraphs: NotRequired[list[list[str]]]
+    label: NotRequired[str | list[str] | float]
+
+
+def check_document(value: object, problem_type: str | None, max_characters: int) -> Record:
+    fields = {"text": value} if isinstance(value, str) else present_fields(value, "a document")
+    own = {"paragraphs": _check_paragraphs(fields)} if "paragraphs" in fields else {}
+    if own and "text" not in fields:
+        fields["text"] = "\n\n".join(map(" ".join, own["paragraphs"]))
+    document = {**identity(fields), "text": text_field(fields, "text"), **own}
+    check_size(len(document["text"]), max_characters, "characters")
+    if not has_words(document["text"]) or (own and not own["paragraphs"]):
+        raise InputError("the document is empty. Give it text, or leave it out.")
+    if own:
+        paragraph_spans(document, "")
+    if "label" in fields:
+        document["label"] = _check_label(fields["label"], problem_type)
+    return document
+
+
+def paragraph_spans(document: Record, language: str) -> list[list[Span]]:
+    """The offsets in `text` of each paragraph's sentences."""
+    if "paragraphs" not in document:
+        return find_paragraphs(document["text"], language)
+    paragraphs: list[list[Span]] = []
+    end = 0
+    for sentences in document["paragraphs"]:
+        paragraphs.append([])
+        for sentence in sentences:
+            start = document["text"].find(sentence, end)
+            if start < 0 or has_words(document["text"][end:start]):
+                raise InputError(
+                    f"the sentence {quoted(sentence)} does not come next in the text. Correct it, or leave out text."
+                )
+            end = start + len(sentence)
+            paragraphs[-1].append((start, end))
+    if has_words(document["text"][end:]):
+        raise InputError("the text goes on after the last of its paragraphs. Add the rest, or leave out text.")
+    return paragraphs
+
+
+def _check_paragraphs(fields: Record) -> list[list[str]]:
+    paragraphs = []
+    for paragraph in list_field(fields, "paragraphs"):
+        sentences = list_field({"a paragraph": paragraph}, "a paragraph")
+        stripped = [text_field({"a sentence": sentence}, "a sentence").strip() for sentence in sentences]
+        paragraphs.append([sentence for sentence in stripped if sentence])
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _check_label(label: object, problem_type: str | None) -> str | list[str] | float:
+    if problem_type == REGRESSION:
+        try:
+            number = float(str(label))
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise InputError(f"the label {quoted(label)} is no number, and regression needs one. Correct it.")
+        return number
+    if isinstance(label, list | tuple):
+        return list(dict.fromkeys(map(plain_text, label)))
+    return [plain_text(label)] if problem_type == MULTI_LABEL else plain_text(label)

@@ -1,0 +1,132 @@
+"""What the three document models share: tokens to sentences, to paragraphs, to one vector."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from ..common.base_model import HierModel
+from ..common.errors import InputError
+from ..common.packing import encode_passes
+from ..common.padding import mask_of_lengths, positions_in_runs, spread
+from ..common.pooling import segment_mean
+from .configuration_hier_document import HierDocumentConfig
+from .levels import Level, Positions, Projection
+
+_HIERARCHY = ("token_positions.", "sentence_level.", "paragraph_level.", "document_positions.", "document_level.")
+
+
+class Levels(NamedTuple):
+    """`sentences` and `paragraphs` are both (batch, sentences, width): each sentence's vector, and its paragraph's."""
+
+    sentences: Tensor
+    paragraphs: Tensor
+    document: Tensor
+
+
+class HierDocumentPreTrainedModel(HierModel):
+    """The encoder and the levels, without a head.
+
+    The inputs of every subclass:
+        input_ids: (batch, tokens): each row's windows end to end, each with its special tokens.
+        window_lengths: (batch, windows), in tokens. 0 pads.
+        sentence_ids: (batch, tokens): each token's sentence, counting up from 0; -1 for a token of none.
+        paragraph_ids: (batch, sentences): each sentence's paragraph. -1 pads.
+        document_ids: (batch, paragraphs): each paragraph's document. -1 pads.
+    """
+
+    config_class = HierDocumentConfig
+    has_baselines = False
+
+    def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
+        super().__init__(config, backbone)
+        if not self.has_baselines and (config.aggregation != "hierarchy" or config.first_tokens):
+            raise InputError("aggregation and first_tokens are baselines of classification alone. Leave them out.")
+        self.width = config.text_config.hidden_size
+        self.dropout = nn.Dropout(config.dropout)
+        if config.aggregation == "hierarchy":
+            self.token_positions = Positions(config.token_positions, self.width)
+            self.sentence_level = Level(config, config.sentence_positions)
+            self.paragraph_level = Level(config, config.paragraph_positions)
+            self.document_positions = Positions(config.document_positions, self.width)
+            self.document_level = Projection(self.width)
+
+    def parameter_group(self, name: str) -> str:
+        return "hierarchy" if name.startswith(_HIERARCHY) else super().parameter_group(name)
+
+    def read_windows(
+        self,
+        input_ids: Tensor,
+        window_lengths: Tensor,
+        sentence_ids: Tensor,
+        num_sentences: int,
+        token_type_ids: Tensor | None = None,
+        keep_tokens: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The mean of each sentence's tokens, (batch, sentences, width), and if asked, (batch, tokens, width) states.
+
+        Each pass through the encoder is added up at once, so that otherwise no token's state outlives it.
+        """
+        is_token = mask_of_lengths(window_lengths.sum(1), input_ids.shape[1])
+        slots = len(input_ids) * num_sentences
+        owners = _across_batch(sentence_ids, num_sentences).masked_fill(sentence_ids < 0, slots)[is_token]
+        positions = places_in_groups(sentence_ids, num_sentences)[is_token]
+        types = None if token_type_ids is None else token_type_ids[is_token]
+        lengths, budget = window_lengths[window_lengths > 0], self.config.tokens_per_pass
+
+        totals, kept = torch.zeros(slots + 1, self.width, device=input_ids.device), []
+        for _, places, states in encode_passes(self.backbone, input_ids[is_token], lengths, budget, types):
+            if keep_tokens:
+                kept.append((places, states))
+            if self.config.aggregation == "hierarchy":
+                # In a plain sum, the positions would add up to the sentence's length and tell nothing else.
+                states = nn.functional.gelu(states + self.token_positions(positions[places]))
+            totals.index_add_(0, owners[places], states.float())
+        means = totals / owners.bincount(minlength=slots + 1).clamp(min=1)[:, None]
+        means = means[:-1].view(len(input_ids), num_sentences, -1).to(self.dtype)
+        if not keep_tokens:
+            return means, None
+        all_places, all_states = map(torch.cat, zip(*kept, strict=True))
+        return means, spread(all_states[all_places.argsort()], is_token)
+
+    def climb(self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor) -> Levels:
+        """From the means of `read_windows` up through the three levels."""
+        is_sentence, is_paragraph = paragraph_ids >= 0, document_ids >= 0
+        num_paragraphs = document_ids.shape[1]
+        sentences = self.sentence_level(sentence_means, places_in_groups(paragraph_ids, num_paragraphs), is_sentence)
+        paragraphs = self.paragraph_level(
+            group_means(sentences, paragraph_ids, num_paragraphs),
+            places_in_groups(document_ids, num_paragraphs),
+            is_paragraph,
+            self.document_positions(document_ids.clamp(min=0)),
+        )
+        document = self.document_level(mean_of_rows(paragraphs, is_paragraph))
+        return Levels(sentences, of_members(paragraphs, paragraph_ids), document)
+
+
+def group_means(values: Tensor, group_ids: Tensor, num_groups: int) -> Tensor:
+    """The mean of `values` (batch, items, width) in each group of each row: (batch, groups, width)."""
+    is_member = group_ids >= 0
+    means = segment_mean(values[is_member], _across_batch(group_ids, num_groups)[is_member], len(values) * num_groups)
+    return means.view(len(values), num_groups, -1)
+
+
+def mean_of_rows(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean of `values` (batch, items, width) where `mask` holds: (batch, width)."""
+    return group_means(values, mask.long() - 1, 1)[:, 0]
+
+
+def places_in_groups(group_ids: Tensor, num_groups: int) -> Tensor:
+    """Each item's place in its group, (batch, items). An item of no group gets 0."""
+    is_member = group_ids >= 0
+    return spread(positions_in_runs(_across_batch(group_ids, num_groups)[is_member].bincount())[1], is_member)
+
+
+def of_members(values: Tensor, group_ids: Tensor) -> Tensor:
+    """For each item, the row of `values` (batch, groups, width) that is its group's: (batch, items, width)."""
+    return values.gather(1, group_ids.clamp(min=0)[..., None].expand(-1, -1, values.shape[-1]))
+
+
+def _across_batch(group_ids: Tensor, num_groups: int) -> Tensor:
+    return group_ids + num_groups * torch.arange(len(group_ids), device=group_ids.device)[:, None]

@@ -1,0 +1,102 @@
+"""Pretraining the hierarchy on unlabelled documents, as the counterpart of the zero-shot model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
+
+from ..common.losses import NO_TARGET, binary_cross_entropy, cross_entropy
+from .configuration_hier_document import HierDocumentConfig
+from .hierarchy import HierDocumentPreTrainedModel
+from .processing_hier_document_pretraining import HierDocumentPreTrainingProcessor
+
+
+@dataclass
+class HierDocumentPreTrainingOutput(ModelOutput):
+    """
+    Args:
+        loss: The sum of the four objectives.
+        logits: (batch, sentences, 5): opens, continues or closes a paragraph; starts a section; and comes late.
+        loss_terms: The objectives: "masked_tokens", "structure", "boundary" and "ordering".
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    loss_terms: dict[str, Tensor] | None = None
+
+
+class HierDocumentForPreTraining(HierDocumentPreTrainedModel):
+    """The hierarchy under four objectives that need no labels. What it saves has `hierarchy_pretrained` set."""
+
+    processor_class = HierDocumentPreTrainingProcessor
+    auto_classes = ("AutoModel", "AutoModelForPreTraining")
+
+    def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
+        config.hierarchy_pretrained = True
+        config.check()
+        super().__init__(config, backbone)
+        vocabulary, table_width = self.get_input_embeddings().weight.shape
+        self.token_head = nn.Sequential(nn.Linear(4 * self.width, table_width), nn.GELU(), nn.LayerNorm(table_width))
+        self.token_bias = nn.Embedding(vocabulary, 1)
+        self.sentence_head = nn.Linear(self.width, 5)
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        window_lengths: Tensor,
+        sentence_ids: Tensor,
+        paragraph_ids: Tensor,
+        document_ids: Tensor,
+        labels: Tensor,
+        structure_targets: Tensor,
+        order_targets: Tensor,
+        boundary_targets: Tensor,
+    ) -> HierDocumentPreTrainingOutput:
+        """The inputs are described at `HierDocumentPreTrainedModel`. In the targets, -100 stands for none.
+
+        Args:
+            labels: (batch, tokens): what each masked token was.
+            structure_targets: (batch, sentences): 0 opens a paragraph, 1 continues it, 2 closes it.
+            order_targets: (batch, sentences): each sentence's place before the shuffle.
+            boundary_targets: (batch, sentences): 1 where a section starts, else 0.
+        """
+        means, tokens = self.read_windows(
+            input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1], keep_tokens=True
+        )
+        assert tokens is not None
+        levels = self.climb(means, paragraph_ids, document_ids)
+        logits = self.sentence_head(self.dropout(levels.sentences))
+
+        rows, places = (labels != NO_TARGET).nonzero(as_tuple=True)
+        owners = rows, sentence_ids[rows, places]
+        seen = [tokens[rows, places], levels.sentences[owners], levels.paragraphs[owners], levels.document[rows]]
+        token_logits = nn.functional.linear(
+            self.token_head(torch.cat(seen, dim=-1)), self.get_input_embeddings().weight, self.token_bias.weight[:, 0]
+        )
+
+        terms = {
+            "masked_tokens": cross_entropy(token_logits, labels[rows, places]),
+            "structure": cross_entropy(logits[..., :3], structure_targets),
+            "boundary": binary_cross_entropy(logits[..., 3], boundary_targets),
+            "ordering": binary_cross_entropy(logits[:, :, None, 4] - logits[:, None, :, 4], _pairs(order_targets)),
+        }
+        return HierDocumentPreTrainingOutput(torch.stack(list(terms.values())).sum(), logits, terms)
+
+    def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        targets = {
+            "masked_tokens": batch["labels"],
+            "structure": batch["structure_targets"],
+            "boundary": batch["boundary_targets"],
+            "ordering": _pairs(batch["order_targets"]),
+        }
+        return {term: (values != NO_TARGET).sum() for term, values in targets.items()}
+
+
+def _pairs(order: Tensor) -> Tensor:
+    """(batch, sentences, sentences): 1 where the first of two shuffled sentences stood after the second."""
+    first, second = order[:, :, None], order[:, None, :]
+    return (first > second).long().masked_fill((first == second) | (first.minimum(second) < 0), NO_TARGET)

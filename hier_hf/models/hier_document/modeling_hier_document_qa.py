@@ -1,0 +1,115 @@
+"""Answering a question from several texts: a span, yes or no, and the sentences that support it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
+
+from ..common.losses import NO_TARGET, binary_cross_entropy, label_loss, mean_over_targets
+from .configuration_hier_document import HierDocumentConfig
+from .hierarchy import HierDocumentPreTrainedModel, of_members
+from .pipeline_hier_document_qa import MultihopQuestionAnsweringPipeline
+from .processing_hier_document_qa import HierDocumentQuestionProcessor
+from .questions import ANSWER_TYPES
+
+# About one sentence in sixteen supports the answer, so the mean over sentences is small beside the span's loss.
+_SUPPORT_WEIGHT = 10.0
+_NEVER = -1e4
+
+
+@dataclass
+class HierDocumentAnswerOutput(ModelOutput):
+    """
+    Args:
+        loss: The whole objective.
+        logits: (batch, 3): whether the answer is a span, "yes" or "no".
+        loss_terms: The parts of `loss`: "answer_type", "span" and "support".
+        start_logits: (batch, tokens), for the span's first token.
+        end_logits: (batch, tokens), for its last.
+        support_logits: (batch, sentences). A context's title counts as its first sentence.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    loss_terms: dict[str, Tensor] | None = None
+    start_logits: Tensor | None = None
+    end_logits: Tensor | None = None
+    support_logits: Tensor | None = None
+
+
+class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
+    """An answer and its supporting sentences, from any number of contexts."""
+
+    processor_class = HierDocumentQuestionProcessor
+    pipeline_class = MultihopQuestionAnsweringPipeline
+    auto_classes = ("AutoModel", "AutoModelForQuestionAnswering")
+
+    def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
+        config.problem_type, config.id2label = None, dict(enumerate(ANSWER_TYPES))
+        config.label2id = {name: index for index, name in config.id2label.items()}
+        super().__init__(config, backbone)
+        self.type_head = nn.Linear(self.width, len(ANSWER_TYPES))
+        self.support_head = nn.Linear(2 * self.width, 1)
+        # A softmax over tokens takes no notice of a bias.
+        self.span_head = nn.Linear(self.width, 2, bias=False)
+        self.span_sentence_head = nn.Linear(2 * self.width, 2, bias=False)
+        self.post_init()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        window_lengths: Tensor,
+        sentence_ids: Tensor,
+        paragraph_ids: Tensor,
+        document_ids: Tensor,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        answer_starts: Tensor | None = None,
+        answer_ends: Tensor | None = None,
+        support_targets: Tensor | None = None,
+    ) -> HierDocumentAnswerOutput:
+        """The inputs are described at `HierDocumentPreTrainedModel`. In the targets, -100 stands for none.
+
+        Args:
+            token_type_ids: (batch, tokens), which part the question from the context in each window.
+            labels: (batch,): the type of the answer.
+            answer_starts: (batch, mentions): the first token of each mention of the answer. Any of them is right.
+            answer_ends: (batch, mentions): their last tokens.
+            support_targets: (batch, sentences): 1 for a supporting fact, else 0.
+        """
+        means, tokens = self.read_windows(
+            input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1], token_type_ids, keep_tokens=True
+        )
+        levels = self.climb(means, paragraph_ids, document_ids)
+        sentences = self.dropout(torch.cat([levels.sentences, levels.paragraphs], dim=-1))
+
+        logits = self.type_head(self.dropout(levels.document))
+        support_logits = self.support_head(sentences).squeeze(-1)
+        span_logits = self.span_head(tokens) + of_members(self.span_sentence_head(sentences), sentence_ids)
+        start_logits, end_logits = span_logits.float().masked_fill(sentence_ids[..., None] < 0, _NEVER).unbind(-1)
+
+        terms = {}
+        if labels is not None:
+            terms["answer_type"] = label_loss(logits, labels, self.config)
+        if answer_starts is not None and answer_ends is not None:
+            terms["span"] = _span_loss(start_logits, end_logits, answer_starts, answer_ends)
+        if support_targets is not None:
+            terms["support"] = _SUPPORT_WEIGHT * binary_cross_entropy(support_logits, support_targets)
+        loss = torch.stack(list(terms.values())).sum() if terms else None
+        return HierDocumentAnswerOutput(loss, logits, terms or None, start_logits, end_logits, support_logits)
+
+    def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        targets = {"answer_type": "labels", "support": "support_targets"}
+        counts = {term: (batch[name] != NO_TARGET).sum() for term, name in targets.items()}
+        return {**counts, "span": (batch["answer_starts"][:, 0] != NO_TARGET).sum()}
+
+
+def _span_loss(start_logits: Tensor, end_logits: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
+    """Half the negative log of the probability of all the answer's mentions together."""
+    of_starts = start_logits.log_softmax(-1).gather(1, starts.clamp(min=0))
+    of_ends = end_logits.log_softmax(-1).gather(1, ends.clamp(min=0))
+    mentions = (of_starts + of_ends).masked_fill(starts == NO_TARGET, _NEVER)
+    return mean_over_targets(-mentions.logsumexp(1) / 2, starts[:, 0])

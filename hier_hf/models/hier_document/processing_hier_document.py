@@ -1,0 +1,108 @@
+"""Documents to tensors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from ..common.errors import InputError, quoted
+from ..common.losses import NO_TARGET
+from ..common.records import MAX_CHARACTERS, Record
+from ..common.sentences import Span
+from .base_document_processor import BaseDocumentProcessor, LaidOut, Paragraphs, count_tokens
+from .configuration_hier_document import MAX_TOKENS, MULTI_LABEL, REGRESSION, HierDocumentConfig
+from .documents import check_document
+from .layout import NO_PART, Layout
+
+
+@dataclass
+class DocumentExample(LaidOut):
+    """`spans` are the offsets of the sentences that were read, and `truncated` says how much that was, if not all."""
+
+    spans: list[Span]
+    truncated: Record | None
+
+
+class HierDocumentProcessor(BaseDocumentProcessor):
+    """Turns documents into the inputs of `HierDocumentModel`. The settings are those of `HierDocumentConfig`."""
+
+    config_class = HierDocumentConfig
+
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        labels: Sequence[str] = (),
+        problem_type: str | None = None,
+        aggregation: str = "hierarchy",
+        first_tokens: int | None = None,
+        window_tokens: int = 256,
+        language: str = "en",
+        max_tokens: int = MAX_TOKENS,
+        max_characters: int = MAX_CHARACTERS,
+    ) -> None:
+        super().__init__(tokenizer, labels, window_tokens, language, max_tokens, max_characters)
+        self.problem_type = problem_type
+        self.aggregation = aggregation
+        self.first_tokens = first_tokens
+
+    def check(self, record: object) -> Record:
+        return check_document(record, self.problem_type, self.max_characters)
+
+    def encode(self, records: Sequence[Record]) -> list[DocumentExample]:
+        examples = []
+        for record, (spans, paragraphs) in zip(records, self._segment(records), strict=True):
+            tokens, truncated = count_tokens(paragraphs), None
+            if self.first_tokens and tokens > self.first_tokens:
+                paragraphs = _first_tokens(paragraphs, self.first_tokens)
+                truncated = {"tokens": tokens, "tokens_read": self.first_tokens}
+            layout = self._lay_out(paragraphs)
+            if self.aggregation == "windows":
+                layout, spans = _windows_as_sentences(layout, spans)
+            examples.append(DocumentExample(record, layout, spans[: len(layout.paragraph_ids)], truncated))
+        return examples
+
+    def collate_targets(self, examples: Sequence[DocumentExample]) -> dict[str, Tensor]:
+        labels = [example.record.get("label") for example in examples]
+        if all(label is None for label in labels):
+            return {}
+        if self.problem_type == REGRESSION:
+            return {"labels": torch.tensor([[math.nan if label is None else label] for label in labels])}
+        if self.problem_type == MULTI_LABEL:
+            return {"labels": torch.stack([self._ones_and_zeros(label) for label in labels])}
+        return {"labels": torch.tensor([self._class_of(label) for label in labels])}
+
+    def _ones_and_zeros(self, names: list[str] | None) -> Tensor:
+        row = torch.full((len(self.labels),), math.nan if names is None else 0.0)
+        row[[self._label_id(name) for name in names or []]] = 1.0
+        return row
+
+    def _class_of(self, label: str | list[str] | None) -> int:
+        if isinstance(label, list):
+            raise InputError(f"the label {quoted(label)} is a list. Give one, or set problem_type to {MULTI_LABEL}.")
+        return NO_TARGET if label is None else self._label_id(label)
+
+
+def _first_tokens(paragraphs: Paragraphs, count: int) -> Paragraphs:
+    kept: Paragraphs = []
+    for paragraph in paragraphs:
+        kept.append([])
+        for sentence in paragraph:
+            kept[-1].append(sentence[:count])
+            if (count := count - len(sentence)) <= 0:
+                return kept
+    return kept
+
+
+def _windows_as_sentences(layout: Layout, spans: list[Span]) -> tuple[Layout, list[Span]]:
+    """The layout of the baseline, which knows no structure but its windows, and the offsets that each covers."""
+    window_ids, covered = [], []
+    for index, (start, end) in enumerate(pairwise([0, *accumulate(layout.window_lengths)])):
+        owners = layout.sentence_ids[start:end]
+        window_ids += [NO_PART if owner == NO_PART else index for owner in owners]
+        inside = [owner for owner in owners if owner != NO_PART] or [0]
+        covered.append((spans[inside[0]][0], spans[inside[-1]][1]))
+    return Layout(layout.input_ids, layout.window_lengths, window_ids, [0] * len(covered), [0]), covered

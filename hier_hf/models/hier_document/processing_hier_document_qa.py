@@ -1,0 +1,151 @@
+"""Questions to tensors."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+from tokenizers import Encoding
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from ..common.losses import NO_TARGET
+from ..common.padding import pad_lists
+from ..common.records import MAX_CHARACTERS, Record
+from .base_document_processor import BaseDocumentProcessor, LaidOut
+from .configuration_hier_document import MAX_TOKENS, HierDocumentConfig
+from .layout import INPUT_NAMES, Layout
+from .questions import ANSWER_TYPES, answer_type, check_question
+
+TITLE = -1
+
+
+@dataclass
+class Sentence:
+    """One of the model's sentences: sentence `index` of a `context`, or its title, which comes first."""
+
+    context: int
+    index: int
+    text: str
+    offsets: list[tuple[int, int]]
+    places: list[int]
+
+
+@dataclass
+class QuestionExample(LaidOut):
+    """`question_tokens` open every window. `truncated` says how much of the question they hold, if not all."""
+
+    sentences: list[Sentence]
+    question_tokens: int
+    truncated: Record | None
+
+    def fact(self, sentence: Sentence) -> list[str | int]:
+        return [self.record["context"][sentence.context]["title"], sentence.index]
+
+
+class HierDocumentQuestionProcessor(BaseDocumentProcessor):
+    """Turns questions into the inputs of `HierDocumentForQuestionAnswering`.
+
+    Each context is a document of one paragraph. Every window opens with the question, cut to half a window at most.
+    """
+
+    config_class = HierDocumentConfig
+    model_input_names = [*INPUT_NAMES, "token_type_ids"]
+
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        labels: Sequence[str] = ANSWER_TYPES,
+        window_tokens: int = 256,
+        language: str = "en",
+        max_tokens: int = MAX_TOKENS,
+        max_characters: int = MAX_CHARACTERS,
+    ) -> None:
+        super().__init__(tokenizer, labels, window_tokens, language, max_tokens, max_characters)
+
+    def check(self, record: object) -> Record:
+        return check_question(record, self.language, self.max_characters)
+
+    def encode(self, records: Sequence[Record]) -> list[QuestionExample]:
+        texts = [" " + text for record in records for text in _texts(record)]
+        encodings = iter(self._tokenize(texts))
+        return [self._encode_one(record, encodings) for record in records]
+
+    def _encode_one(self, record: Record, encodings: Iterator[Encoding]) -> QuestionExample:
+        question, room = next(encodings).ids, self.window_tokens // 2
+        opening = self._opening + question[:room] + self._between
+        layout, sentences = Layout(), []
+        for number, context in enumerate(record["context"]):
+            texts = _context_texts(context)
+            parts = list(islice(encodings, len(texts)))
+            layout.add_document([[part.ids for part in parts]], opening, self._closing, self.window_tokens)
+            for index, (text, part) in enumerate(zip(texts, parts, strict=True), TITLE):
+                offsets = [(max(0, start - 1), max(0, end - 1)) for start, end in part.offsets]
+                sentences.append(Sentence(number, index, text, offsets, []))
+        for sentence, places in zip(sentences, layout.sentence_places(), strict=True):
+            sentence.places = places
+        self._check_tokens(sum(len(sentence.places) for sentence in sentences), record["question"])
+        truncated = {"tokens": len(question), "tokens_read": room} if len(question) > room else None
+        return QuestionExample(record, layout, sentences, len(opening), truncated)
+
+    def collate(self, examples: Sequence[QuestionExample]) -> dict[str, Tensor]:
+        types = [
+            [
+                kind
+                for length in example.layout.window_lengths
+                for kind in [0] * example.question_tokens + [self._second_type] * (length - example.question_tokens)
+            ]
+            for example in examples
+        ]
+        return {**super().collate(examples), "token_type_ids": pad_lists(types, 0)}
+
+    def collate_targets(self, examples: Sequence[QuestionExample]) -> dict[str, Tensor]:
+        records = [example.record for example in examples]
+        if not any("answer" in record or "supporting_facts" in record for record in records):
+            return {}
+        types = [self._label_id(answer_type(r["answer"])) if "answer" in r else NO_TARGET for r in records]
+        spans = [_answer_places(example) for example in examples]
+        return {
+            "labels": torch.tensor(types),
+            "answer_starts": pad_lists([[start for start, _ in row] for row in spans], NO_TARGET),
+            "answer_ends": pad_lists([[end for _, end in row] for row in spans], NO_TARGET),
+            "support_targets": pad_lists([_support_targets(example) for example in examples], NO_TARGET),
+        }
+
+
+def _context_texts(context: Record) -> list[str]:
+    return [text.strip() for text in [context["title"], *context["sentences"]]]
+
+
+def _texts(record: Record) -> list[str]:
+    return [record["question"].strip(), *(text for context in record["context"] for text in _context_texts(context))]
+
+
+def _support_targets(example: QuestionExample) -> list[int]:
+    facts = example.record.get("supporting_facts")
+    return [
+        NO_TARGET if facts is None or sentence.index == TITLE else int(example.fact(sentence) in facts)
+        for sentence in example.sentences
+    ]
+
+
+def _answer_places(example: QuestionExample) -> list[tuple[int, int]]:
+    """The first and last token of each mention of the answer: those in supporting sentences, if there are any."""
+    answer = example.record.get("answer")
+    if answer is None or answer_type(answer) != "span":
+        return []
+    facts = example.record.get("supporting_facts", [])
+    supporting = [sentence for sentence in example.sentences if example.fact(sentence) in facts]
+    for pattern in (rf"(?<!\w){re.escape(answer)}(?!\w)", rf"(?i){re.escape(answer)}"):
+        for sentences in (supporting, example.sentences):
+            if mentions := [mention for sentence in sentences for mention in _mentions(pattern, sentence)]:
+                return mentions
+    return []
+
+
+def _mentions(pattern: str, sentence: Sentence) -> Iterator[tuple[int, int]]:
+    for match in re.finditer(pattern, sentence.text):
+        tokens = zip(sentence.places, sentence.offsets, strict=True)
+        if inside := [place for place, (start, end) in tokens if start < match.end() and end > match.start()]:
+            yield inside[0], inside[-1]

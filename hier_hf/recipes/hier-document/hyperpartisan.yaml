@@ -1,0 +1,37 @@
+# Hyperpartisan news by article, on a split that does not leak, with MiniLM-L6.
+architecture: hier-document
+backbone: sentence-transformers/all-MiniLM-L6-v2
+data:
+  train: documents/hyperpartisan/train.jsonl.gz
+  validation: documents/hyperpartisan/validation.jsonl.gz
+  test: documents/hyperpartisan/test.jsonl.gz
+  labels: {0: mainstream, 1: hyperpartisan}
+model:
+  window_tokens: 128
+  label_smoothing: 0.1
+  attn_implementation: eager   # On a CPU in bfloat16, its backward pass is faster than that of SDPA.
+training:
+  num_train_epochs: 2
+  per_device_train_batch_size: 4
+  learning_rate: 1e-4
+  learning_rates: {hierarchy: 5e-4, head: 1e-3}
+  warmup_steps: 0.1
+  weight_decay: 0.01
+  frozen_layers: 0
+  backbone_dropout: 0.0
+  eval_strategy: "no"
+  save_strategy: steps
+  save_steps: 100
+card:
+  license: other
+  language: en
+  data: SemEval-2019 Task 4, by article
+  data_credit: Kiesel et al. 2019, SemEval-2019 Task 4. Labelled by crowd workers, keeping articles with consensus.
+  data_license: CC BY 4.0; the articles belong to their publishers
+  limits: Length alone says much about the label in this data, since hyperpartisan articles are twice as long.
+variants:
+  hierarchy: {}
+  first-512: {model: {first_tokens: 512}}
+  window-mean: {model: {aggregation: windows}}
+may_differ: [model.first_tokens, model.aggregation]
+seeds: [42]

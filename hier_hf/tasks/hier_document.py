@@ -1,0 +1,120 @@
+"""Document classification and regression with the hierarchical document transformer."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..data.document_formats import DOCUMENT_FORMATS, map_label, read_document_rows
+from ..data.reading import Placed, Reading
+from ..evaluation.intervals import Score
+from ..evaluation.metrics import MicroF1
+from ..evaluation.regression_metrics import Pearson, RSquared
+from ..evaluation.results import Evaluation, length_bands
+from ..hub.card import Description
+from ..models.common.errors import InputError, quoted
+from ..models.common.records import Record, identity
+from ..models.common.sentences import collapse
+from ..models.hier_document.configuration_hier_document import MULTI_LABEL, REGRESSION
+from ..models.hier_document.documents import check_document
+from ..models.hier_document.modeling_hier_document import HierDocumentModel
+from ..models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
+from .base import Predict, Task
+
+
+class DocumentClassificationTask(Task):
+    name = "hier-document"
+    model_class = HierDocumentModel
+    pretraining_class = HierDocumentForPreTraining
+    formats = DOCUMENT_FORMATS
+    label_help = "Give a label column (data.columns.label names it), or put the files of each class in a folder."
+    description = Description(
+        title="a hierarchical document transformer",
+        summary=(
+            "Labels a document of any length, and reads it to its end. An encoder reads windows of whole sentences, "
+            "and light levels above it pool them into sentences, paragraphs and the document."
+        ),
+        limits=(
+            "Words meet only within a window. Beyond it, the model compares whole sentences and paragraphs.",
+            "Sentences are found by the rules of one language, `language` in the configuration.",
+            "The effects of `explain=True` are first-order estimates, and need not add up to the decision.",
+        ),
+        example={"text": "The first hour drags.\n\nThen the story finds its feet, and the ending is a delight."},
+        requirements="`torch`, `transformers` 5 and `sentencex`",
+    )
+
+    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
+        return read_document_rows(rows, reading)
+
+    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+        if isinstance(raw, Mapping):
+            raw = {**raw, "label": map_label(raw.get("label"), reading, config.problem_type)}
+        return check_document(raw, config.problem_type, config.max_characters)
+
+    def labels_of(self, record: Record) -> list[str]:
+        label = record.get("label")
+        if isinstance(label, list):
+            return label or ["(none)"]
+        return [] if label is None else ["(a number)" if isinstance(label, float) else label]
+
+    def group_of(self, record: Record) -> Hashable:
+        return collapse(record["text"])
+
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        """Lists as labels make the problem one of several labels. Regression has to be asked for."""
+        labels = [record["label"] for record in records if "label" in record]
+        if given.get("problem_type") == REGRESSION:
+            return {"target_mean": float(np.mean(labels)), "target_scale": float(np.std(labels)) or 1.0}
+        if any(isinstance(label, list) for label in labels):
+            names = {name for label in labels for name in (label if isinstance(label, list) else [label])}
+            return {"problem_type": MULTI_LABEL, "labels": sorted(names)}
+        numbers = all(re.fullmatch(r"-?\d*[.,]?\d+", label) for label in labels)
+        fraction = next((label for label in labels if re.search("[.,]", label)), None)
+        if numbers and fraction and "problem_type" not in given:
+            raise InputError(
+                f"labels such as {quoted(fraction)} may be amounts or classes. "
+                "Set model.problem_type to regression or to single_label_classification."
+            )
+        return {"problem_type": None, "labels": sorted(set(labels))}
+
+    def class_names(self, config: Any) -> list[str]:
+        return [] if config.problem_type == REGRESSION else config.labels
+
+    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+        if config.problem_type == REGRESSION:
+            return [RSquared.key, Pearson.key]
+        return super().metric_names(records, config) + [MicroF1.key] * (config.problem_type == MULTI_LABEL)
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+        documents = [check_document(r, config.problem_type, config.max_characters) for r in records if "label" in r]
+        results = predict(documents)
+        items = [
+            {**identity(document), "text": document["text"], "label": document["label"], "predicted": result["label"]}
+            for document, result in zip(documents, results, strict=True)
+        ]
+        if config.problem_type == REGRESSION:
+            evaluation = _evaluate_numbers(items)
+        elif config.problem_type == MULTI_LABEL:
+            evaluation = Evaluation.of_label_sets(items, config.labels)
+        elif any(isinstance(item["label"], list) for item in items):
+            raise InputError("some labels are lists, and this model gives one label. Give one for each document.")
+        else:
+            evaluation = Evaluation.of_classes(items, range(len(items)), config.labels)
+
+        name, score = next(iter(evaluation.scores.items()))
+        bands = length_bands([len(item["text"].split()) for item in items], "words")
+        evaluation.slices[f"{name} by length"] = {band: score.of_units(members) for band, members in bands.items()}
+        evaluation.predictions = results
+        if cut := sum("truncated" in result for result in results):
+            evaluation.warnings.append(f"Documents cut at {config.first_tokens} tokens: {cut:,}.")
+        return evaluation
+
+
+def _evaluate_numbers(items: list[Record]) -> Evaluation:
+    predicted, true = ([item[key] for item in items] for key in ("predicted", "label"))
+    scores = {metric.key: Score.of(metric, predicted, true, range(len(items))) for metric in (RSquared, Pearson)}
+    errors = np.abs(np.subtract(predicted, true))
+    row = {"mean absolute": f"{errors.mean():.4g}", "root mean square": f"{np.sqrt(np.square(errors).mean()):.4g}"}
+    worst = [items[index] for index in np.argsort(-errors)[: max(1, len(items) // 10)]]
+    return Evaluation(len(items), scores, tables={"errors, in the labels' units": [row]}, mistakes=worst)

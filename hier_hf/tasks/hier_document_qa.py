@@ -1,0 +1,131 @@
+"""Multi-hop question answering with the hierarchical document transformer."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from ..data.question_formats import QUESTION_FORMATS, read_question_rows
+from ..data.reading import Placed, Reading
+from ..evaluation.answer_metrics import (
+    AnswerExactMatch,
+    AnswerF1,
+    JointExactMatch,
+    JointF1,
+    SupportExactMatch,
+    SupportF1,
+    answer_words,
+)
+from ..evaluation.intervals import Score
+from ..evaluation.results import Evaluation
+from ..hub.card import Description
+from ..models.common.records import Record, identity
+from ..models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
+from ..models.hier_document.modeling_hier_document_qa import HierDocumentForQuestionAnswering
+from ..models.hier_document.questions import ANSWER_TYPES, answer_type, check_question
+from .base import Predict, Task
+
+_METRICS = {
+    ("answer",): (AnswerF1, AnswerExactMatch),
+    ("supporting_facts",): (SupportF1, SupportExactMatch),
+    ("answer", "supporting_facts"): (JointF1, JointExactMatch),
+}
+
+
+class QuestionAnsweringTask(Task):
+    name = "hier-document-qa"
+    model_class = HierDocumentForQuestionAnswering
+    pretraining_class = HierDocumentForPreTraining
+    formats = QUESTION_FORMATS
+    main_metric = AnswerF1.key
+    label_help = "Give each question an answer, supporting_facts, or both."
+    description = Description(
+        title="a hierarchical document transformer for questions",
+        summary=(
+            "Answers a question from several texts with a span, yes or no, and names the sentences that support the "
+            "answer. Every window of the encoder sees the question, and the levels above compare the texts."
+        ),
+        limits=(
+            "It always answers, even where the texts do not hold the answer, and a span lies within one sentence.",
+            "Words of different texts never meet: a second hop passes through sentence and paragraph vectors only.",
+        ),
+        example={
+            "question": "Which river runs through the town where the glass museum stands?",
+            "context": [
+                {"title": "Glass museum", "sentences": ["The glass museum stands in Alderby.", "It opened in 1962."]},
+                {"title": "Alderby", "sentences": ["Alderby is a market town on the river Wend."]},
+            ],
+        },
+        hub_task="question-answering",
+        requirements="`torch`, `transformers` 5 and, for contexts that are not split into sentences, `sentencex`",
+    )
+
+    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
+        return read_question_rows(rows, reading)
+
+    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+        question = check_question(raw, config.language, config.max_characters)
+        if "answer" in question and answer_type(question["answer"]) == "span":
+            texts = (text for context in question["context"] for text in [context["title"], *context["sentences"]])
+            if not any(question["answer"].casefold() in text.casefold() for text in texts):
+                reading.counts["answers that no sentence holds, so that no span is learnt from them"] += 1
+        return question
+
+    def labels_of(self, record: Record) -> list[str]:
+        if "answer" in record:
+            return [answer_type(record["answer"])]
+        return ["(facts alone)"] if "supporting_facts" in record else []
+
+    def group_of(self, record: Record) -> Hashable:
+        return record["question"]
+
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        """Where every answer rests on the same number of contexts, the model keeps to that number."""
+        counts = {len({title for title, _ in r["supporting_facts"]}) for r in records if r.get("supporting_facts")}
+        return {"labels": list(ANSWER_TYPES), "supporting_contexts": counts.pop() if len(counts) == 1 else None}
+
+    def class_names(self, config: Any) -> list[str]:
+        return []
+
+    def pretraining_records(self, records: Sequence[Record]) -> list[Record]:
+        texts = ([c["sentences"] for c in record["context"] if "".join(c["sentences"]).strip()] for record in records)
+        return [{"sections": [{"paragraphs": [sentences]} for sentences in contexts]} for contexts in texts]
+
+    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+        return [metric.key for keys, metrics in _METRICS.items() if _having(keys, records) for metric in metrics]
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+        questions = [record for record in records if self.labels_of(record)]
+        results = predict(questions)
+        evaluation = Evaluation(len(questions), {}, predictions=results)
+        for keys, metrics in _METRICS.items():
+            if members := _having(keys, questions):
+                found, wanted = ([_part(side[index], keys) for index in members] for side in (results, questions))
+                evaluation.scores |= {m.key: Score.of(m, found, wanted, range(len(members))) for m in metrics}
+        if annotated := [question for question in questions if "supporting_facts" in question]:
+            wanted = [question["supporting_facts"] for question in annotated]
+            baseline = Score.of(SupportF1, list(map(overlap_baseline, annotated)), wanted, range(len(annotated)))
+            evaluation.slices["baseline"] = {"support_f1 of the two sentences most like the question": baseline}
+        evaluation.mistakes = [
+            {**identity(question), "question": question["question"], "answer": question["answer"], "predicted": result}
+            for question, result in zip(questions, results, strict=True)
+            if "answer" in question and not AnswerExactMatch.of_item(result["answer"], question["answer"])
+        ]
+        return evaluation
+
+
+def overlap_baseline(question: Record) -> list[list[Any]]:
+    """The two sentences that share most words with the question."""
+    asked = set(answer_words(question["question"]))
+    scored = [
+        (len(asked.intersection(answer_words(sentence))), [context["title"], index])
+        for context in question["context"]
+        for index, sentence in enumerate(context["sentences"])
+    ]
+    return [fact for _, fact in sorted(scored, key=lambda pair: -pair[0])[:2]]
+
+
+def _having(keys: Sequence[str], records: Sequence[Record]) -> list[int]:
+    return [index for index, record in enumerate(records) if all(key in record for key in keys)]
+
+
+def _part(record: Record, keys: Sequence[str]) -> Any:
+    return record[keys[0]] if len(keys) == 1 else record
