@@ -1,19 +1,18 @@
-# For compare: the model of hier-document/imdb, zero-shot against pretrained on the text of its training set.
+# For compare: the model of hier-document/hyperpartisan, zero-shot against pretrained on the text of its training set.
 architecture: hier-document
 backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
-  train: documents/imdb/train.jsonl.gz
-  test: documents/imdb/test.jsonl.gz
-  labels: {0: negative, 1: positive, neg: negative, pos: positive}
-  max_train: 5000
-  max_test: 5000
+  train: documents/hyperpartisan/train.jsonl.gz
+  validation: documents/hyperpartisan/validation.jsonl.gz
+  test: documents/hyperpartisan/test.jsonl.gz
+  labels: {0: mainstream, 1: hyperpartisan}
 model:
   window_tokens: 128
   label_smoothing: 0.1
   attn_implementation: eager   # On a CPU in bfloat16, its backward pass is faster than that of SDPA.
 training:
   num_train_epochs: 2
-  per_device_train_batch_size: 8
+  per_device_train_batch_size: 4
   learning_rate: 1e-4
   learning_rates: {hierarchy: 5e-4, head: 1e-3}
   warmup_steps: 0.1
@@ -26,11 +25,12 @@ training:
 card:
   license: other
   language: en
-  data: IMDB, samples of 5,000
-  data_credit: Maas, Daly, Pham, Huang, Ng and Potts 2011. Labels follow from each reviewer's own rating.
-  data_license: none stated, so treated as research only
+  data: SemEval-2019 Task 4, by article
+  data_credit: Kiesel et al. 2019, SemEval-2019 Task 4. Labelled by crowd workers, keeping articles with consensus.
+  data_license: CC BY 4.0; the articles belong to their publishers
+  limits: Length alone says much about the label in this data, since hyperpartisan articles are twice as long.
 variants:
   zero-shot: {model: {zero_shot: true}}
-  pretrained: {pretraining: {num_train_epochs: 1, learning_rate: 5e-5}}
+  pretrained: {pretraining: {num_train_epochs: 2, learning_rate: 5e-5}}
 may_differ: [model.zero_shot, pretraining]
 seeds: [42]
