@@ -15,7 +15,9 @@ from .evaluation.answer_metrics import (
 )
 from .evaluation.link_metrics import ExactF1, LinkF1, OneToOne, VariationOfInformation
 from .evaluation.metrics import Accuracy, MacroF1, MicroF1, SpanF1, WeightedF1
+from .evaluation.model_metrics import BertScore, Factuality
 from .evaluation.regression_metrics import Pearson, RSquared
+from .evaluation.summary_metrics import Rouge1, Rouge2, RougeL, RougeLsum
 from .models.common.errors import InputError
 from .models.conversation_gnn.configuration_conversation_gnn import ConversationGNNConfig
 from .models.conversation_gnn.modeling_conversation_gnn import ConversationGNNModel
@@ -35,6 +37,9 @@ from .models.hier_document.processing_hier_document_qa import HierDocumentQuesti
 from .models.hier_utterance.configuration_hier_utterance import HierUtteranceConfig
 from .models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
 from .models.hier_utterance.processing_hier_utterance import HierUtteranceProcessor
+from .models.section_led.configuration_section_led import SectionLEDConfig
+from .models.section_led.modeling_section_led import SectionLEDModel
+from .models.section_led.processing_section_led import SectionLEDProcessor
 from .runs.evaluate import evaluate_model, record_metrics
 from .runs.records import read_records
 from .tasks import register_with_transformers as _register
@@ -46,10 +51,12 @@ __all__ = [
     "Accuracy",
     "AnswerExactMatch",
     "AnswerF1",
+    "BertScore",
     "ConversationGNNConfig",
     "ConversationGNNModel",
     "ConversationGNNProcessor",
     "ExactF1",
+    "Factuality",
     "GroupExpertRouter",
     "GroupedExperts",
     "HAGMoEConfig",
@@ -77,6 +84,13 @@ __all__ = [
     "Pearson",
     "PolarityGroupRouter",
     "RSquared",
+    "Rouge1",
+    "Rouge2",
+    "RougeL",
+    "RougeLsum",
+    "SectionLEDConfig",
+    "SectionLEDModel",
+    "SectionLEDProcessor",
     "SpanF1",
     "SupportExactMatch",
     "SupportF1",

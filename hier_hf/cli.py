@@ -58,7 +58,7 @@ def _recipe_command(name: str, summary: str) -> None:
             overrides = {key: value for key, value in given.items() if value is not None}
             settings = load_recipe(recipe).with_settings(overrides | parse_overrides(assignments or []))
             if name == "compare":
-                print(compare(settings, out, start_from, device, resume).partition("## Plots")[0], end="")
+                print(compare(settings, out, start_from, device, resume).partition("## Details")[0], end="")
                 print(f"The report is {out / 'report.md'}.")
                 return
             for split, figures in train_recipe(settings, out, start_from, device, resume).items():
@@ -151,6 +151,7 @@ def _user_errors() -> Iterator[None]:
     logger, handler = logging.getLogger("hier_hf"), logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    logger.propagate = False  # A library may have given the root logger a handler of its own.
     try:
         yield
         sys.stdout.flush()
@@ -162,6 +163,7 @@ def _user_errors() -> Iterator[None]:
         raise typer.Exit(2) from None
     finally:
         logger.removeHandler(handler)
+        logger.propagate = True
 
 
 def _print_lines(values: Iterable[Any]) -> None:
@@ -174,7 +176,8 @@ def _print_lines(values: Iterable[Any]) -> None:
 
 def _print_metrics(name: str, figures: Mapping[str, Any]) -> None:
     _warn(figures["warnings"])
-    slices = {f"{title}: {key}": value for title, part in figures["slices"].items() for key, value in part.items()}
+    groups = figures["slices"] | {f"baseline, {name}": part for name, part in figures.get("baselines", {}).items()}
+    slices = {f"{title}: {key}": value for title, part in groups.items() for key, value in part.items()}
     rows = [{"metric": metric, **interval} for metric, interval in (figures["metrics"] | slices).items()]
     _print_table(f"{name}: {figures['n']:,} labelled items, in percent, with 95% intervals", rows)
 

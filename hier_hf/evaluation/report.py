@@ -5,10 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..hub.markdown import escape, interval_text, table
 from .intervals import Score, mean_interval, paired_difference
 from .plots import save_heatmap
-from .results import Evaluation
+from .results import Evaluation, Sample
+
+_SHOWN_SAMPLES = 3
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
@@ -72,6 +76,8 @@ def write_comparison(
         parts += [f"## {title.capitalize()}", _interval_table(result["means"], "variant")]
         if result["differences"]:
             parts.append(_interval_table(result["differences"], "difference", signed=True))
+    if baselines := first.to_dict()["baselines"]:
+        parts += ["## Baselines", _interval_table(baselines, "baseline")]
     if len(seeds) > 1:
         rows = [
             {"variant": name, "seed": seed, **{metric: score.value for metric, score in run.scores.items()}}
@@ -86,16 +92,35 @@ def write_comparison(
         ]
     for title, facts in tables.items():
         parts += [f"## {title.capitalize()}", table(facts)]
-    parts.append(f"## Plots, from seed {seeds[0]}")
+    parts.append(f"## Details, from seed {seeds[0]}")
+    parts += _most_different({name: runs[0].samples for name, runs in variants.items()})
     for name, runs in variants.items():
+        parts += [f"**{escape(name)}, {title}**\n\n{table(rows)}" for title, rows in runs[0].tables.items()]
         for kind, heatmap in runs[0].plots.items():
             save_heatmap(heatmap, folder / "plots" / f"{name}_{kind}.png")
             parts.append(f"**{escape(name)}, {kind}**\n\n![{kind}](plots/{name}_{kind}.png)")
 
     report = "\n\n".join(parts) + "\n"
-    write_json(folder / "results.json", {"split": split, "n": first.n, "seeds": list(seeds), **results, **tables})
+    write_json(
+        folder / "results.json",
+        {"split": split, "n": first.n, "seeds": list(seeds), **results, "baselines": baselines, **tables},
+    )
     (folder / "report.md").write_text(report, encoding="utf-8")
     return report
+
+
+def _most_different(samples: Mapping[str, Sequence[Sample]]) -> list[str]:
+    """The records on which the variants' scores lie farthest apart, with what each wrote."""
+    records = sorted(zip(*samples.values(), strict=True), key=lambda row: -np.ptp([sample.value for sample in row]))
+    parts = []
+    for row in records[:_SHOWN_SAMPLES]:
+        lines = [{"from": "reference", "score": "", "text": row[0].reference}]
+        lines += [
+            {"from": name, "score": f"{100 * s.value:.1f}", "text": s.output}
+            for name, s in zip(samples, row, strict=True)
+        ]
+        parts += [f"**Where the variants differ most: {escape(row[0].name)}**", table(lines)]
+    return parts
 
 
 def _compare(variants: Mapping[str, Sequence[Mapping[str, Score]]]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,6 +25,15 @@ class Heatmap:
     shows_text: bool = False
 
 
+class Sample(NamedTuple):
+    """What a model wrote for one record, and its `value` under the main metric."""
+
+    name: str
+    reference: str
+    output: str
+    value: float
+
+
 @dataclass
 class Evaluation:
     """A model's figures on one data set.
@@ -33,20 +42,24 @@ class Evaluation:
         n: The number of labelled items, such as aspects or utterances.
         scores: The metrics, by name.
         slices: For each way of slicing the data, such as "accuracy by length", the score on each slice.
+        baselines: The scores on the same data of methods that need no training, by name.
         tables: Further figures by title, each a list of rows.
         plots: Pictures by file name.
         predictions: The pipeline's result for each record.
         mistakes: The items that the model got wrong.
+        samples: Where a model writes text, that of each record.
     """
 
     n: int
     scores: dict[str, Score]
     slices: dict[str, dict[str, Score]] = field(default_factory=dict)
+    baselines: dict[str, dict[str, Score]] = field(default_factory=dict)
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     plots: dict[str, Heatmap] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     predictions: list[Record] = field(default_factory=list)
     mistakes: list[Record] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
 
     @classmethod
     def of_classes(cls, items: Sequence[Record], units: Iterable[Hashable], known: Sequence[str]) -> Self:
@@ -89,9 +102,13 @@ class Evaluation:
         return {"n": self.n, "metrics": {name: score.interval() for name, score in self.scores.items()}}
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary, with the slices, tables and warnings."""
-        slices = {title: {name: s.interval() for name, s in scores.items()} for title, scores in self.slices.items()}
-        return {**self.summary(), "slices": slices, "tables": self.tables, "warnings": self.warnings}
+        """The summary, with the slices, baselines, tables and warnings."""
+        groups = {"slices": _intervals(self.slices), "baselines": _intervals(self.baselines)}
+        return {**self.summary(), **groups, "tables": self.tables, "warnings": self.warnings}
+
+
+def _intervals(groups: dict[str, dict[str, Score]]) -> dict[str, Any]:
+    return {title: {name: score.interval() for name, score in scores.items()} for title, scores in groups.items()}
 
 
 def number_units(units: Iterable[Hashable]) -> list[int]:

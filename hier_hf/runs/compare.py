@@ -14,10 +14,9 @@ from ..evaluation.results import Evaluation
 from ..models.common.errors import InputError, located, quoted, suggest
 from ..models.common.records import Record, classification
 from ..models.common.settings import check_type
-from ..tasks import get_task
 from ..tasks.base import Predict
 from . import folder
-from .evaluate import run_predictor
+from .evaluate import chosen_metrics, evaluate_with, run_predictor
 from .fairness import check_fairness
 from .loading import choose_device, load_config
 from .recipe import Recipe
@@ -39,12 +38,12 @@ def compare(
     for name, variant in trained.items():
         with located(f"variant {name}"):
             training_arguments(variant, out, device)
+    metrics = chosen_metrics(recipe, device)
     fairness = check_fairness(recipe, trained, start_from)
     splits = read_splits(recipe)
     split = "test" if "test" in splits else "validation"
     folder.claim(out, {"records": {name: part.describe() for name, part in splits.items()}})
 
-    task = get_task(recipe.architecture)
     evaluations: dict[str, list[Evaluation]] = {name: [] for name in recipe.variants}
     for seed in recipe.seeds:
         for name, variant in trained.items():
@@ -60,7 +59,9 @@ def compare(
             members = [out / member / f"seed-{seed}" for member in ensembles.get(name, [name])]
             predictors = [run_predictor(member, device) for member in members]
             predict = _ensemble(predictors) if name in ensembles else predictors[0]
-            evaluations[name].append(task.evaluate(predict, splits[split].records, load_config(str(members[0]))))
+            evaluations[name].append(
+                evaluate_with(metrics, predict, splits[split].records, load_config(str(members[0])))
+            )
     runs = {name: json.loads((out / name / f"seed-{seed}" / "run.json").read_text("utf-8")) for name in trained}
     tables = {"fairness": fairness, **_sizes(runs)}
     return write_comparison(evaluations, split, recipe.seeds, tables, out)
@@ -92,7 +93,9 @@ def _variants(recipe: Recipe) -> tuple[dict[str, Recipe], dict[str, list[str]]]:
                     "it may change backbone, model, training and pretraining only: variants share their data."
                 )
             else:
-                trained[name] = recipe.with_settings({**changes, "variants": None, "may_differ": None, "seeds": None})
+                trained[name] = recipe.with_settings(
+                    {**changes, "metrics": None, "variants": None, "may_differ": None, "seeds": None}
+                )
     for name, members in ensembles.items():
         for member in members or [""]:
             if member not in trained:

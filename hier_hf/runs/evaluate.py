@@ -13,12 +13,14 @@ from tqdm import tqdm
 
 from ..data.reading import Reading
 from ..data.sampling import sample
+from ..evaluation.model_metrics import ModelMetric
 from ..evaluation.report import write_evaluations, write_json
 from ..evaluation.results import Evaluation
+from ..models.common.backbones import load_backbone_config
 from ..models.common.base_model import HierModel
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.base_processor import HierProcessor
-from ..models.common.errors import InputError, quoted
+from ..models.common.errors import InputError, located, quoted
 from ..models.common.records import Record
 from ..tasks import get_task, task_of
 from ..tasks.base import Predict
@@ -32,11 +34,9 @@ logger = logging.getLogger("hier_hf")
 
 def evaluate_model(model: HierModel, processor: HierProcessor, records: Iterable[Any]) -> Evaluation:
     """Score a model on labelled records, through its pipeline. `.summary()` gives the metrics with intervals."""
-    task, checked = task_of(model.config), processor.check_all(records)
-    task.require_targets(checked, model.config)
-    was_training = model.training
+    checked, was_training = processor.check_all(records), model.training
     try:
-        return task.evaluate(with_progress(make_pipeline(model.eval(), processor)), checked, model.config)
+        return evaluate_with([], with_progress(make_pipeline(model.eval(), processor)), checked, model.config)
     finally:
         model.train(was_training)
 
@@ -44,6 +44,26 @@ def evaluate_model(model: HierModel, processor: HierProcessor, records: Iterable
 def record_metrics(model: HierModel, processor: HierProcessor, records: Iterable[Any]) -> dict[str, float]:
     """The values of `evaluate_model` alone, for the argument of `HierTrainer` that has this name."""
     return {name: score.value for name, score in evaluate_model(model, processor, records).scores.items()}
+
+
+def chosen_metrics(recipe: Recipe, device: torch.device) -> list[ModelMetric]:
+    """Those that the recipe's `metrics` asks for. A scorer that cannot be found shows here, before any work."""
+    asked = [(metric, recipe.metrics.get(metric.key)) for metric in get_task(recipe.architecture).model_metrics]
+    metrics = [metric(None if choice is True else str(choice), device) for metric, choice in asked if choice]
+    for metric in metrics:
+        with located(f"metrics.{metric.key}"):
+            load_backbone_config(metric.model_name)
+    return metrics
+
+
+def evaluate_with(
+    metrics: Sequence[ModelMetric], predict: Predict, records: Sequence[Record], config: Any
+) -> Evaluation:
+    task = task_of(config)
+    task.require_targets(records, config)
+    evaluation = task.evaluate(predict, records, config)
+    evaluation.scores |= {metric.key: task.score_with(metric, records, evaluation) for metric in metrics}
+    return evaluation
 
 
 def with_progress(pipe: HierPipeline) -> Predict:
@@ -73,12 +93,12 @@ def evaluate_saved(
         require_empty(out)
     recipe, reading = _reading_for(name, overrides, with_labels=True)
     model, processor = load_model(name, recipe.model)
-    task = task_of(model.config)
+    task, pipe = task_of(model.config), make_pipeline(model, processor, choose_device(device))
     for label in model.config.labels:
         reading.one_spelling(label)
     records = read_labelled(task, location, reading, model.config, "test")
     records = sample(records, recipe.data.max_test, task.labels_of, recipe.data.seed)
-    evaluation = evaluate_model(model.to(choose_device(device)), processor, records)
+    evaluation = evaluate_with(chosen_metrics(recipe, pipe.device), with_progress(pipe), records, model.config)
     if out is not None:
         write_evaluations({"test": evaluation}, out)
     return evaluation
@@ -105,8 +125,8 @@ def convert(architecture: str, location: str, overrides: Mapping[str, Any]) -> l
 
 def _recipe_of_overrides(architecture: str, overrides: Mapping[str, Any]) -> Recipe:
     for key in overrides:
-        if key.partition(".")[0] not in ("data", "model"):
-            raise InputError(f"--set {quoted(key)} has no effect here. Give a key under data or model.")
+        if key.partition(".")[0] not in ("data", "model", "metrics"):
+            raise InputError(f"--set {quoted(key)} has no effect here. Give a key under data, model or metrics.")
     return Recipe(architecture).with_settings(overrides)
 
 

@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..models.common.backbones import load_backbone_config
 from ..models.common.errors import InputError, located, quoted
 from ..models.common.records import Record
 from ..tasks import get_task
@@ -66,7 +65,7 @@ def _facts(recipe: Recipe, start_from: str | None) -> Record:
     if start_from is None and recipe.backbone is None:
         raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
     origin = start_from or str(recipe.backbone)
-    given = load_config(origin).settings() if start_from else {"text_config": load_backbone_config(origin)}
+    given = load_config(origin).settings() if start_from else {"text_config": task.config_class.backbone_config(origin)}
     config = task.config_class.from_settings(**{**given, **model_settings(recipe, splits)})
     tokenizer = json.loads(
         task.model_class.processor_class.from_backbone(origin, config).tokenizer.backend_tokenizer.to_str()

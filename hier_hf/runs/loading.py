@@ -53,6 +53,8 @@ def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[H
             processor = model_class.processor_class.from_backbone(name, config)
         except (OSError, RuntimeError, SafetensorError) as error:
             raise InputError(f"the model is damaged or incomplete ({str(error).splitlines()[0]}).") from error
+        if "generation" in (overrides or {}):
+            model.generation_config.update(**config.generation)
         if report["missing_keys"]:
             raise InputError(f"the weights do not fit the configuration: {min(report['missing_keys'])} is missing.")
     return model, processor
@@ -84,7 +86,7 @@ def _continue_from(name: str, model_class: type[HierModel], settings: Mapping[st
     kept = {**saved.config.settings(), "class_weights": None, **settings}
     with located(name):
         config = saved.config.from_settings(**kept | ({"labels": saved.config.labels} if same_labels else {}))
-    model = model_class(config, saved.backbone)
+    model = model_class(config)
 
     shapes = {key: value.shape for key, value in model.state_dict().items()}
     fitting = {

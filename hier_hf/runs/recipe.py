@@ -58,6 +58,7 @@ class Recipe:
     model: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
     pretraining: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, bool | str] = field(default_factory=dict)
     card: CardSettings = field(default_factory=CardSettings)
     variants: dict[str, Any] = field(default_factory=dict)
     may_differ: list[str] = field(default_factory=list)
@@ -79,6 +80,10 @@ class Recipe:
         task = get_task(recipe.architecture)
         with located("model"):
             task.config_class.from_settings(**recipe.model)
+        with located("metrics"):
+            if recipe.metrics and not task.model_metrics:
+                raise InputError(f"{task.name} has none to ask for. Leave it out.")
+            check_names(recipe.metrics, [metric.key for metric in task.model_metrics])
         if recipe.pretraining and task.pretraining_class is None:
             raise InputError(f"pretraining: {task.name} has no such stage. Leave it out.")
         return recipe

@@ -22,7 +22,7 @@ from ..training.arguments import HierTrainingArguments
 from ..training.lora import without_wrapper
 from ..training.trainer import HierTrainer
 from . import folder
-from .evaluate import record_metrics, run_predictor
+from .evaluate import chosen_metrics, evaluate_with, record_metrics, run_predictor
 from .loading import choose_device, load_config, start_model
 from .recipe import SPLITS, Recipe
 from .records import Split, read_splits, report_counts
@@ -46,6 +46,7 @@ def train(
     folder.check_free(out, resume)
     device = choose_device(device_name)
     args = training_arguments(recipe, out, device)
+    chosen_metrics(recipe, device)
     splits = read_splits(recipe)
     made_from = {**recipe.to_dict(), "from": start_from, "records": {k: v.describe() for k, v in splits.items()}}
     made_from["data"] = {key: value for key, value in made_from["data"].items() if key not in SPLITS}
@@ -118,11 +119,14 @@ def _prepare(
     set_seed(args.seed)
     model, processor = start_model(task.model_class, settings, recipe.backbone, start_from)
     for split, part in splits.items():
+        reading = Reading()
         with located(part.name):
             task.require_targets(part.records, model.config)
             for example in processor.encode_all(part.records):
+                reading.counts.update(processor.cuts(example))
                 if split != "test":  # A class that only the test set has is scored as wrong, with a warning.
                     processor.collate_targets([example])
+        report_counts(split, reading)
 
     known = [*task.metric_names(splits["validation"].records, model.config), "loss"]
     if (args.metric_for_best_model or "loss").removeprefix("eval_") not in known:
@@ -192,9 +196,9 @@ def _report(
 ) -> dict[str, Any]:
     """Evaluate the model as it was saved, and write the figures, the recipe, the run's facts and the card."""
     task = get_task(recipe.architecture)
-    config, predict = load_config(str(out)), run_predictor(out, device)
+    config, predict, metrics = load_config(str(out)), run_predictor(out, device), chosen_metrics(recipe, device)
     held = {split: part.records for split, part in splits.items() if split != "train"}
-    figures = write_evaluations({k: task.evaluate(predict, v, config) for k, v in held.items()}, out)
+    figures = write_evaluations({k: evaluate_with(metrics, predict, v, config) for k, v in held.items()}, out)
 
     origin = start_from or str(recipe.backbone)
     is_local = Path(origin).exists()

@@ -14,6 +14,7 @@ from .hag_moe import AspectSentimentTask
 from .hier_document import DocumentClassificationTask
 from .hier_document_qa import QuestionAnsweringTask
 from .hier_utterance import ConversationClassificationTask
+from .section_led import SummarizationTask
 
 TASKS: dict[str, Task] = {
     task.name: task
@@ -23,6 +24,7 @@ TASKS: dict[str, Task] = {
         ContextRankingTask(),
         DocumentClassificationTask(),
         QuestionAnsweringTask(),
+        SummarizationTask(),
     ]
 }
 

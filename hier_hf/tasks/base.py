@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 
 from ..data.locations import Location, read_location
 from ..data.reading import Format, Placed, Reading
+from ..evaluation.intervals import Score
 from ..evaluation.metrics import CLASS_METRICS
+from ..evaluation.model_metrics import ModelMetric
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.base_config import HierConfig
@@ -27,6 +29,7 @@ class Task(ABC):
         label_help: What a file must hold to count as labelled, for the error where it does not.
         main_metric: What the best checkpoint is chosen by, unless the recipe says otherwise.
         pretraining_class: The model that a recipe's `pretraining` trains first, where the architecture has one.
+        model_metrics: Those that need a pretrained model, and are computed only where a recipe's `metrics` asks.
     """
 
     name: ClassVar[str]
@@ -36,6 +39,7 @@ class Task(ABC):
     label_help: ClassVar[str]
     main_metric: ClassVar[str] = "macro_f1"
     pretraining_class: ClassVar[type[HierModel] | None] = None
+    model_metrics: ClassVar[Sequence[type[ModelMetric]]] = ()
 
     @property
     def config_class(self) -> type[HierConfig]:
@@ -88,6 +92,10 @@ class Task(ABC):
     def pretraining_records(self, records: Sequence[Record]) -> list[Record]:
         """The text of the records, as `pretraining_class` reads it."""
         return [{key: value for key, value in record.items() if key != "label"} for record in records]
+
+    def score_with(self, metric: ModelMetric, records: Sequence[Record], evaluation: Evaluation) -> Score:
+        """One of `model_metrics`, on what `evaluate` found for these records."""
+        raise NotImplementedError
 
     @abstractmethod
     def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:

@@ -103,7 +103,7 @@ class QuestionAnsweringTask(Task):
         if annotated := [question for question in questions if "supporting_facts" in question]:
             wanted = [question["supporting_facts"] for question in annotated]
             baseline = Score.of(SupportF1, list(map(overlap_baseline, annotated)), wanted, range(len(annotated)))
-            evaluation.slices["baseline"] = {"support_f1 of the two sentences most like the question": baseline}
+            evaluation.baselines["word overlap"] = {SupportF1.key: baseline}
         evaluation.mistakes = [
             {**identity(question), "question": question["question"], "answer": question["answer"], "predicted": result}
             for question, result in zip(questions, results, strict=True)

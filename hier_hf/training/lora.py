@@ -15,6 +15,8 @@ def add_adapters(model: HierModel, args: HierTrainingArguments) -> Any:
     """A `PeftModel` in which the adapters and every layer above the backbone are trained."""
     if not isinstance(model.backbone, PreTrainedModel):
         raise InputError("lora_rank adapts a pretrained encoder, and this model has none. Leave it out.")
+    if model.has_own_adapters:
+        raise InputError("lora_rank adds adapters, and this model has its own. Leave it out, and set the model's rank.")
     try:
         from peft import LoraConfig, get_peft_model
     except ImportError:

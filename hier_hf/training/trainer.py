@@ -185,7 +185,7 @@ def _balanced_weights(records: Any, processor: Any) -> dict[str, float]:
     counts = torch.zeros(len(processor.labels))
     for record in records:
         if (labels := processor([record]).get("labels")) is not None:
-            if labels.is_floating_point():
+            if labels.is_floating_point() or not processor.labels:
                 raise InputError('class_weights cannot be "balanced" unless each record has one class. Give weights.')
             counts += labels[labels >= 0].bincount(minlength=len(counts))
     present = {label: count for label, count in zip(processor.labels, counts.tolist(), strict=True) if count}

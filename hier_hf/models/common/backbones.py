@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
@@ -19,13 +20,15 @@ def load_backbone_config(name: str | os.PathLike[str]) -> PreTrainedConfig:
     return config
 
 
-def load_backbone(name: str | os.PathLike[str], attn_implementation: str | None = None) -> PreTrainedModel:
+def load_backbone(
+    name: str | os.PathLike[str], attn_implementation: str | None = None, auto_class: Any = AutoModel
+) -> PreTrainedModel:
     config = load_backbone_config(name)
     with _loading(name):
-        backbone, report = AutoModel.from_pretrained(
+        backbone, report = auto_class.from_pretrained(
             name, config=config, dtype=torch.float32, attn_implementation=attn_implementation, output_loading_info=True
         )
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "final_logits_bias"))):
         raise InputError(f"the backbone {quoted(name, 200)} lacks {len(missing)} weights, such as {missing[0]}.")
     return backbone
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
+from .backbones import load_backbone_config
 from .errors import InputError, quoted, suggest
 from .packing import position_limit
 from .records import MAX_CHARACTERS
@@ -28,6 +29,7 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
     """
 
     sub_configs = {"text_config": AutoConfig}
+    default_backbone_type: ClassVar[str] = "bert"
     default_labels: ClassVar[tuple[str, ...]] = ()
     # The fields of transformers' own configuration that count as settings of this one.
     inherited_settings: ClassVar[tuple[str, ...]] = ()
@@ -44,7 +46,7 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
         if isinstance(self.text_config, dict):
             self.text_config = AutoConfig.for_model(**self.text_config)
         elif self.text_config is None:
-            self.text_config = AutoConfig.for_model("bert")
+            self.text_config = AutoConfig.for_model(self.default_backbone_type)
         # The parent hands its own choice down to the backbone, which would otherwise lose the one it has.
         kwargs.setdefault("attn_implementation", self.text_config._attn_implementation)
 
@@ -71,6 +73,11 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
         known = [field.name for field in cls._own_fields()]
         check_names(settings, [*known, "labels", "id2label", "label2id", "num_labels", "attn_implementation"])
         return cls(**settings)
+
+    @classmethod
+    def backbone_config(cls, name: str) -> Any:
+        """The `text_config` that a model has when it starts from the backbone `name`."""
+        return load_backbone_config(name)
 
     def settings(self) -> dict[str, Any]:
         """What `from_settings` needs to make this configuration again."""

@@ -25,6 +25,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     processor_class: ClassVar[type[HierProcessor]]
     pipeline_class: ClassVar[type[HierPipeline]]
     auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForSequenceClassification")
+    has_own_adapters: ClassVar[bool] = False
 
     supports_gradient_checkpointing = True
     _supports_sdpa = True

@@ -88,6 +88,10 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         """Tokenise checked records, giving an `Example` for each."""
         raise NotImplementedError
 
+    def cuts(self, example: Any) -> list[str]:
+        """Which of its parts the model will not see whole, in words for a count."""
+        return ["records that are read in part"] if getattr(example, "truncated", None) else []
+
     def collate(self, examples: Sequence[Any]) -> dict[str, Any]:
         """The model's inputs, with one row for each example."""
         raise NotImplementedError

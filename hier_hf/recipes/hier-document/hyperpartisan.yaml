@@ -13,8 +13,8 @@ model:
 training:
   num_train_epochs: 2
   per_device_train_batch_size: 4
-  learning_rate: 1e-4
-  learning_rates: {hierarchy: 5e-4, head: 1e-3}
+  learning_rate: 7e-5
+  learning_rates: {hierarchy: 1e-4, head: 2e-4}
   warmup_steps: 0.1
   weight_decay: 0.01
   frozen_layers: 0

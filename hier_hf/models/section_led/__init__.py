@@ -1,0 +1,1 @@
+"""The section-routed LED: summarising a paper by its structure."""

@@ -1,0 +1,74 @@
+"""An LED or BART checkpoint as the base. BART is converted as LED itself was made from it (Beltagy et al. 2020)."""
+
+import hashlib
+import os
+import re
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForSeq2SeqLM, LEDConfig, LEDForConditionalGeneration, PreTrainedConfig
+
+from ..common.backbones import load_backbone
+from ..common.errors import InputError, quoted
+
+_ENCODER_POSITIONS = 16_384
+_ATTENTION_WINDOW = 1024
+_BART_POSITION_OFFSET = 2
+_SAME_IN_BOTH = re.compile(
+    r"(en|de)coder_(layers|ffn_dim|attention_heads|layerdrop)|(attention_|activation_)?dropout|\w+_token_id"
+    r"|vocab_size|d_model|activation_function|init_std|tie_word_embeddings"
+)
+_PROJECTIONS = {"q_proj": "query", "k_proj": "key", "v_proj": "value"}
+
+
+def as_led_config(config: PreTrainedConfig, name: str | os.PathLike[str]) -> LEDConfig:
+    if config.model_type == "led":
+        return config
+    if config.model_type != "bart":
+        raise InputError(f"the backbone {quoted(name, 200)} is a {config.model_type} model. Give an LED or a BART.")
+    known = LEDConfig().to_dict()
+    return LEDConfig(
+        **{key: value for key, value in config.to_dict().items() if key in known and _SAME_IN_BOTH.fullmatch(key)},
+        max_encoder_position_embeddings=min(_ENCODER_POSITIONS, 16 * config.max_position_embeddings),
+        max_decoder_position_embeddings=config.max_position_embeddings,
+        attention_window=[_ATTENTION_WINDOW] * config.encoder_layers,
+    )
+
+
+def load_base(name: str | os.PathLike[str], config: LEDConfig) -> LEDForConditionalGeneration:
+    """The weights of `name` in an LED of the configuration `config`."""
+    found = load_backbone(name, "eager", AutoModelForSeq2SeqLM)
+    weights = found.state_dict() if found.config.model_type == "led" else _from_bart(found, config)
+    base = LEDForConditionalGeneration.from_pretrained(None, config=config, state_dict=weights, dtype=torch.float32)
+    vars(config).update(vars(base.config))
+    return base
+
+
+def weights_checksum(base: LEDForConditionalGeneration) -> str:
+    """Of the first numbers of every tensor, which is enough to tell two trainings apart."""
+    digest = hashlib.sha256()
+    for _, tensor in sorted(base.state_dict().items()):
+        digest.update(tensor.flatten()[:256].float().cpu().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _from_bart(bart: torch.nn.Module, config: LEDConfig) -> dict[str, Tensor]:
+    # LED cannot scale token embeddings. Under the layer norm that follows, shrinking the positions comes to the same.
+    scale = config.d_model**0.5 if getattr(bart.config, "scale_embedding", False) else 1.0
+    weights = {}
+    for key, value in bart.state_dict().items():
+        key = re.sub(r"^model\.", "led.", key)
+        if key.endswith("embed_positions.weight"):
+            table = value[_BART_POSITION_OFFSET:] / scale
+            count = config.max_encoder_position_embeddings if ".encoder." in key else len(table)
+            weights[key] = table[torch.arange(count) % len(table)]
+        elif match := re.fullmatch(r"(led\.encoder\..*\.self_attn)\.(\w+)\.(weight|bias)", key):
+            attention, layer, kind = match.groups()
+            if layer == "out_proj":
+                weights[f"{attention}.output.{kind}"] = value
+            else:
+                local = f"{attention}.longformer_self_attn.{_PROJECTIONS[layer]}"
+                weights |= {f"{local}.{kind}": value, f"{local}_global.{kind}": value.clone()}
+        else:
+            weights[key] = value
+    return weights

@@ -1,0 +1,58 @@
+"""From a section's heading to its role."""
+
+import re
+from collections.abc import Sequence
+
+from ..common.errors import InputError, quoted
+
+ROLES = ("intro", "methods", "results", "discussion", "conclusion", "other")
+
+# The first that is found in a heading wins, so a combined heading goes by the order here. "Results and discussion" is
+# results, "Discussion and conclusions" is a conclusion, and "Experimental setup" is methods before it can be results.
+ROLE_PATTERNS = (
+    ("other", r"\b(related|previous|prior) (work|research|approach)|^appendi"),
+    ("conclusion", r"\bconclu|^summary$|\bfuture (work|direction|research)|\bfurther work|\bkey (message|point)"),
+    ("results", r"\bresults?\b|\bfindings\b"),
+    ("discussion", r"\bdiscus|\blimitations?\b|\berror analysis"),
+    ("intro", r"\bintroduction|^backgrounds?\b|^(motivation|overview|objectives?|aims?)$"),
+    (
+        "methods",
+        r"\bmethod|\bmaterials?\b|\bprocedures?\b|\bset-? ?up\b|\bdesign\b|\bprotocol\b|\bstatistical analys"
+        r"|\bexperimental (section|setting)|\b(approach|algorithm|model|architecture|implementation)(e?s)?\b"
+        r"|^(participants|patients|subjects|(the )?data(sets?)?|corpus|corpora|features|training|decoding)$",
+    ),
+    ("results", r"\bexperiment|\bevaluation|\bempirical|\banalys[ie]s$"),
+)
+BOILERPLATE_PATTERN = (
+    r"\b(competing|conflicts? of) interest|\backnowledge?ment|^(sources? of )?funding|^author.{0,3} (contrib|inform)"
+    r"|^(references|bibliography|contributors|disclosures?|endnotes|trial status|keywords)$|\babbreviations?\b"
+    r"|^pre-publication|\b(supplementary|supporting|additional) (material|information|file)|\bchecklist$"
+    r"|^(availability of data|data availability|consent for publication|ethics (approval|statement))"
+)
+
+_NUMBERING = re.compile(r"\s*(?:(?:\d+|[A-Z](?=\.\d))(?:\.\d+)*[.):]?\s*|[IVX]+[.)]?\s+|[A-Z][.)]\s+)")
+_LONGEST_HEADING = 200
+
+
+def plain_heading(heading: str) -> str:
+    """What patterns are matched against: lower case, without the number in front or the stop at the end."""
+    heading = heading[:_LONGEST_HEADING]
+    numbering = _NUMBERING.match(heading)
+    return " ".join(heading[numbering.end() if numbering else 0 :].casefold().split()).rstrip(".:")
+
+
+def role_of(heading: str, patterns: Sequence[Sequence[str]], boilerplate: str, otherwise: str) -> str:
+    plain = plain_heading(heading)
+    found = (role for role, pattern in patterns if re.search(pattern, plain))
+    return otherwise if is_boilerplate(heading, boilerplate) else next(found, otherwise)
+
+
+def is_boilerplate(heading: str, pattern: str) -> bool:
+    return bool(pattern and re.search(pattern, plain_heading(heading)))
+
+
+def check_pattern(pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"{quoted(pattern)} is no regular expression ({error}). Correct it.") from None

@@ -1,0 +1,27 @@
+"""Opening a folder that holds adapters alone."""
+
+import os
+from typing import Any
+
+from safetensors.torch import load_file
+from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
+
+from ..common.errors import InputError, quoted
+from .base_conversion import load_base, weights_checksum
+
+HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+
+
+def load_adapters(model_class: Any, name: str | os.PathLike[str], config: Any, **hub_options: Any) -> Any:
+    """The base that `config` names, with the adapters of `name` on it."""
+    base = load_base(config.base_name, config.text_config)
+    if weights_checksum(base) != config.base_checksum:
+        raise InputError(
+            f"the base {quoted(config.base_name, 200)} has other weights than these adapters were trained on. "
+            "Set base_name to a copy of the right ones."
+        )
+    model = model_class(config, base)
+    report = model.load_state_dict(load_file(cached_file(name, SAFE_WEIGHTS_NAME, **hub_options)), strict=False)
+    if odd := [key for key in report.missing_keys if not key.startswith("backbone.")] + report.unexpected_keys:
+        raise InputError(f"the adapters do not fit the configuration, as {odd[0]} shows. Save them again.")
+    return model.eval()

@@ -1,0 +1,25 @@
+# LED-base on the arXiv files of Cohan et al., or on your own papers with --train. It wants a GPU.
+architecture: section-led
+backbone: allenai/led-base-16384
+data:
+  train: papers/arxiv-dataset/train.txt
+  validation: papers/arxiv-dataset/val.txt
+  test: papers/arxiv-dataset/test.txt
+  max_validation: 200   # Every evaluation writes their summaries.
+training:
+  num_train_epochs: 1
+  per_device_train_batch_size: 1
+  per_device_eval_batch_size: 1
+  gradient_accumulation_steps: 8
+  learning_rate: 5e-4
+  warmup_steps: 0.05
+  activation_checkpointing: true
+card:
+  language: en
+variants:
+  main: {}
+  baseline: {model: {markers: false, routing: false, role_loss_weight: 0}}
+  ablation_no_routing: {model: {routing: false}}
+  ablation_no_aux: {model: {routing: false, role_loss_weight: 0}}
+  ablation_routed_no_aux: {model: {role_loss_weight: 0}}
+may_differ: [model.markers, model.routing, model.role_loss_weight]

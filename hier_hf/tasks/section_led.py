@@ -1,0 +1,145 @@
+"""Summarising papers with the section-routed LED."""
+
+import statistics
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from ..data.paper_formats import PAPER_FORMATS, read_paper_rows
+from ..data.reading import Placed, Reading
+from ..evaluation.extractive import lexrank
+from ..evaluation.intervals import Score
+from ..evaluation.model_metrics import BertScore, Factuality, ModelMetric
+from ..evaluation.results import Evaluation, Sample
+from ..evaluation.summary_metrics import ROUGE_METRICS, Rouge1
+from ..hub.card import Description
+from ..models.common.records import Record
+from ..models.common.sentences import split_sentences
+from ..models.section_led.modeling_section_led import SectionLEDModel
+from ..models.section_led.papers import check_paper, without_abstract
+from .base import Predict, Task
+
+
+class SummarizationTask(Task):
+    name = "section-led"
+    model_class = SectionLEDModel
+    formats = PAPER_FORMATS
+    main_metric = Rouge1.key
+    model_metrics = (BertScore, Factuality)
+    label_help = "Each paper needs its abstract: a section of that name, or a column that data.columns.summary names."
+    description = Description(
+        title="a section-routed LED",
+        summary=(
+            "Writes the abstract of a scientific paper. Headings give each section a role, such as methods or results, "
+            "and each role has its own low-rank adapter on a frozen encoder-decoder."
+        ),
+        limits=(
+            "It can state what the paper does not, numbers included. Check a summary before you rely on it.",
+            "A paper beyond `input_tokens` is read in part, and `tokens_read` says how much of each section.",
+            "Roles come from English headings. Tables, figures and displayed formulas are not read.",
+        ),
+        example={
+            "title": "Shade and the growth of basil",
+            "sections": [
+                {"heading": "1 Introduction", "text": "We ask whether shade slows the growth of basil in pots."},
+                {"heading": "2 Methods", "text": "Forty plants grew for six weeks, half of them under a net."},
+                {"heading": "3 Results", "text": "Shaded plants were a fifth lighter at harvest."},
+            ],
+        },
+        hub_task="summarization",
+    )
+
+    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
+        return read_paper_rows(rows, reading)
+
+    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+        given = check_paper(raw, config.max_characters)
+        if (paper := without_abstract(given)) is not given:
+            reading.counts["papers whose abstract stood in the body, and was taken out"] += 1
+        return paper
+
+    def labels_of(self, record: Record) -> list[str]:
+        return ["summary"] * ("summary" in record)
+
+    def group_of(self, record: Record) -> Hashable:
+        return record.get("summary") or record["sections"][0]["text"]
+
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        return {}
+
+    def class_names(self, config: Any) -> list[str]:
+        return []
+
+    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+        return [metric.key for metric in ROUGE_METRICS]
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+        papers = [record for record in records if "summary" in record]
+        results = predict(papers, explain=True)
+        written, wanted = [result["summary_text"] for result in results], [paper["summary"] for paper in papers]
+        evaluation = Evaluation(len(papers), _rouge(written, wanted), predictions=results)
+        main = evaluation.scores[self.main_metric]
+
+        count = statistics.median_low(len(split_sentences(summary)) for summary in wanted)
+        bodies = [split_sentences(_body(paper)) for paper in papers]
+        evaluation.baselines = {
+            f"first {count} sentences": _rouge([" ".join(body[:count]) for body in bodies], wanted),
+            f"LexRank, {count} sentences": _rouge([" ".join(lexrank(body, count)) for body in bodies], wanted),
+        }
+        kinds = ["with sections" if len(paper["sections"]) > 1 else "without sections" for paper in papers]
+        evaluation.slices["rouge1 by structure"] = {
+            f"{kind} (n = {size:,})": main.of_units([index for index, its in enumerate(kinds) if its == kind])
+            for kind, size in sorted(Counter(kinds).items())
+        }
+        evaluation.tables = _role_tables([section for result in results for section in result["sections"]], config)
+        evaluation.samples = [
+            Sample(
+                str(paper.get("title") or paper.get("id", index)), paper["summary"], text, main.of_units([index]).value
+            )
+            for index, (paper, text) in enumerate(zip(papers, written, strict=True))
+        ]
+        worst = sorted(evaluation.samples, key=lambda sample: sample.value)[: max(1, len(papers) // 10)]
+        evaluation.mistakes = [sample._asdict() for sample in worst]
+        if empty := sum(not text for text in written):
+            evaluation.warnings.append(
+                f"Empty summaries: {empty:,} of {len(written):,}. They score 0. Train for longer."
+            )
+        elif len(set(written)) == 1 and len(written) > 1:
+            evaluation.warnings.append("Every summary is the same. Train for longer, or on more papers.")
+        return evaluation
+
+    def score_with(self, metric: ModelMetric, records: Sequence[Record], evaluation: Evaluation) -> Score:
+        papers = [record for record in records if "summary" in record]
+        references = [_body(paper) if isinstance(metric, Factuality) else paper["summary"] for paper in papers]
+        return metric.score([sample.output for sample in evaluation.samples], references)
+
+
+def _body(paper: Record) -> str:
+    return "\n\n".join(section["text"] for section in paper["sections"])
+
+
+def _rouge(written: Sequence[str], wanted: Sequence[str]) -> dict[str, Score]:
+    return {metric.key: Score.of(metric, written, wanted, range(len(wanted))) for metric in ROUGE_METRICS}
+
+
+def _role_tables(sections: Sequence[Record], config: Any) -> dict[str, list[Record]]:
+    """Shares are of what falls to sections. The title and the first and last token are in none."""
+
+    def total(key: str, role: str | None = None) -> Any:
+        return sum(section[key] for section in sections if role in (None, section["role"]))
+
+    roles = [
+        {
+            "role": role,
+            "expert": index if config.routing else 0,
+            "sections": sum(section["role"] == role for section in sections),
+            "tokens": total("tokens", role),
+            "tokens read": total("tokens_read", role),
+            "share of tokens read": total("tokens_read", role) / (total("tokens_read") or 1),
+            "share of attention": total("attention", role) / (total("attention") or 1),
+        }
+        for index, role in enumerate(config.roles)
+    ]
+    guesses = [section["predicted_role"] == section["role"] for section in sections if "predicted_role" in section]
+    head = {"role head": [{"markers": len(guesses), "accuracy": sum(guesses) / len(guesses)}]} if guesses else {}
+    return {"roles and experts": roles, **head}
