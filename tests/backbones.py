@@ -7,7 +7,14 @@ from pathlib import Path
 
 import torch
 from tokenizers import ByteLevelBPETokenizer
-from transformers import AutoConfig, AutoModel, BertTokenizer, DistilBertTokenizer, RobertaTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForSeq2SeqLM,
+    BertTokenizer,
+    DistilBertTokenizer,
+    RobertaTokenizer,
+)
 
 import hier_hf
 
@@ -23,6 +30,10 @@ def build_backbone(kind, folder):
     sizes["hidden_dim" if kind == "distilbert" else "intermediate_size"] = 2 * WIDTH
     if kind == "distilbert":
         sizes |= {"dropout": 0.0, "attention_dropout": 0.0}
+    elif kind == "bart":
+        sizes = {"d_model": WIDTH, "dropout": 0.0, "init_std": 0.2}
+        for side in ("encoder", "decoder"):
+            sizes |= {f"{side}_layers": 2, f"{side}_attention_heads": 2, f"{side}_ffn_dim": 2 * WIDTH}
     elif kind == "modernbert":
         sizes |= {"local_attention": 8, "cls_token_id": 0, "sep_token_id": 2, "bos_token_id": 0, "eos_token_id": 2}
     else:
@@ -37,7 +48,7 @@ def build_backbone(kind, folder):
     )
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        AutoModel.from_config(config).save_pretrained(folder)
+        (AutoModelForSeq2SeqLM if kind == "bart" else AutoModel).from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
 

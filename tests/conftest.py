@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from hier_hf.tasks import TASKS
+
 from .backbones import build_backbone
 
 settings.register_profile(
@@ -35,6 +37,12 @@ def backbones(tmp_path_factory):
 @pytest.fixture(scope="session")
 def backbone(backbones):
     return backbones("bert")
+
+
+@pytest.fixture(scope="session")
+def backbone_for(backbones):
+    """A tiny backbone of the kind that an architecture starts from."""
+    return lambda architecture: backbones("bart" if TASKS[architecture].model_class.can_generate() else "bert")
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import PurePath
 from typing import Any
 
 from ..models.common.errors import InputError, located, quoted
@@ -68,8 +67,7 @@ def _whole_file(text_of: Callable[[str], str]) -> Callable[[Source, Reading], It
         label = source.subfolders[0] if source.subfolders else None
         if reading.with_labels and len(source.subfolders) > 1 and label in _SPLIT_FOLDERS:
             raise InputError(f"its folder {quoted(label)} is a split, not a class. Give that folder itself.")
-        name = "/".join([*source.subfolders, PurePath(source.name).name])
-        yield "", {"id": name, "text": text_of(source.whole_text()), "label": label}
+        yield "", {"id": source.file_name, "text": text_of(source.whole_text()), "label": label}
 
     return read
 

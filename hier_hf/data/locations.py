@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import groupby
@@ -23,7 +24,8 @@ _HUB_ID = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)(:(?P<config>[^:]+)(?=:))?(:(?P<
 _FILE_SUFFIX = re.compile(
     r".*\.(csv|tsv|txt|jsonl?|xml|xlsx|parquet|gz|seg|raw|gold|md|html?|nxml|tex|pdf)", flags=re.IGNORECASE
 )
-_NOT_DATA = re.compile(r"[.~].*|__MACOSX|(readme|licen[cs]e|sources)([.-].*)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
+_NOT_DATA = re.compile(r"[.~].*|__MACOSX|thumbs\.db|desktop\.ini", flags=re.IGNORECASE)
+_NOTES = re.compile(r"(readme|licen[cs]e|sources)(\.\w+)?|(?-i:README|LICEN[CS]E)[.-].*", flags=re.IGNORECASE)
 
 
 def read_location(
@@ -40,7 +42,8 @@ def read_location(
             for place, record in read_rows(dataset_rows(dataset, dataset.features), reading):
                 yield f"{name}, {place}", record
         return
-    for folder, paths in groupby([Path(name)] if name == "-" else files_at(name), key=lambda path: path.parent):
+    files = [Path(name)] if name == "-" else _record_files(name, formats, reading)
+    for folder, paths in groupby(files, key=lambda path: path.parent):
         parts: dict[Any, list[Any]] = {}
         for path in paths:
             for layout, place, record in _read_file(path, Path(name), formats, reading):
@@ -52,6 +55,20 @@ def read_location(
             yield str(folder), join(folder.resolve().name, members, reading)
 
 
+def _record_files(name: str, formats: Sequence[Format], reading: Reading) -> list[Path]:
+    files = files_at(name)
+    if not Path(name).is_dir():
+        return files
+    notes = {file for file in files if _NOTES.fullmatch(file.name)}
+    parts = {part for layout in formats if layout.parts for part in layout.parts(files)} - notes
+    reading.counts += Counter(
+        {"notes such as README, not read": len(notes), "files that are part of another": len(parts)}
+    )
+    if not (kept := [file for file in files if file not in notes and file not in parts]):
+        raise InputError(f"{name}: the folder holds no data files.")
+    return kept
+
+
 def _read_file(
     path: Path, named: Path, formats: Sequence[Format], reading: Reading
 ) -> Iterator[tuple[Format, str, Any]]:
@@ -60,9 +77,11 @@ def _read_file(
     with located(name), nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as stream:
         source = Source(name, stream, reading.options.encoding, reading.options.max_file_bytes)
         source.subfolders = path.parent.relative_to(named).parts if named in path.parents else ()
-        if not (source.is_binary_table or source.encoding.startswith("utf") or reading.options.encoding):
+        if not (source.is_binary or source.encoding.startswith("utf") or reading.options.encoding):
             reading.counts[f"files read as {source.encoding} (data.encoding sets another)"] += 1
         layout = _choose_format(source, formats, reading)
+        if source.is_pdf and layout.name != "pdf":
+            raise InputError("it is a PDF, and those are read as papers only. Give its text.")
         for place, record in layout.read(source, reading):
             yield layout, f"{name}, {place}" if place else name, record
 
@@ -83,14 +102,11 @@ def files_at(name: str) -> list[Path]:
         raise InputError(f"{name}: there is no such file or folder. {suggest(path.name, siblings) if siblings else ''}")
     if not path.is_dir():
         return [path]
-    files = [
+    return [
         file
         for file in sorted(path.rglob("*"))
         if file.is_file() and not any(map(_NOT_DATA.fullmatch, file.relative_to(path).parts))
     ]
-    if not files:
-        raise InputError(f"{name}: the folder holds no data files.")
-    return files
 
 
 def _choose_format(source: Source, formats: Sequence[Format], reading: Reading) -> Format:

@@ -1,15 +1,22 @@
 """The file layouts of papers, and those among them that are rows: ours, Cohan et al.'s, and Science Parse's."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ..models.common.errors import InputError, located
 from ..models.common.records import Record, list_field
 from ..models.common.sentences import collapse
-from ..models.section_led.plain_papers import paper_of_blocks
+from ..models.section_led.plain_papers import paper_of_blocks, paper_of_text
 from .columns import Columns, missing_column
+from .latex_source import parts_of_papers
+from .markup import is_xml
+from .paper_latex import is_latex, read_latex
+from .paper_pdf import read_pdf
+from .paper_xml import read_paper_xml
+from .prose import html_blocks, is_html, is_markdown, markdown_blocks
 from .reading import Format, Placed, Reading
+from .source import Source
 from .tables import holds_rows, parse_list, read_table
 
 _COLUMNS = {
@@ -76,10 +83,29 @@ def _running_text(value: Any, name: str) -> str:
     return " ".join(sentences)
 
 
+def _whole_file(paper_of: Callable[[str], Record]) -> Callable[[Source, Reading], Iterator[Placed]]:
+    return lambda source, reading: iter([("", {"id": source.file_name, **paper_of(source.whole_text())})])
+
+
+def _paper_of_markdown(text: str) -> Record:
+    without_formulas = re.sub(r"(?m)^[ \t]*+\$\$(?:[^$]|\$(?!\$)){0,5000}+\$\$", "", text)
+    return paper_of_blocks(markdown_blocks(without_formulas, prose_only=True))
+
+
 PAPER_FORMATS = (
+    Format("pdf", lambda source, reading: source.is_pdf, read_pdf),
+    Format(
+        "html",
+        lambda source, reading: is_html(source),
+        _whole_file(lambda text: paper_of_blocks(html_blocks(text, prose_only=True))),
+    ),
+    Format("markdown", lambda source, reading: is_markdown(source), _whole_file(_paper_of_markdown)),
+    Format("xml", lambda source, reading: is_xml(source), read_paper_xml),
+    Format("latex", lambda source, reading: is_latex(source), read_latex, parts=parts_of_papers),
     Format(
         "table",
         lambda source, reading: holds_rows(source, Columns(_COLUMNS, reading)),
         lambda source, reading: read_paper_rows(read_table(source, Columns(_COLUMNS, reading), reading), reading),
     ),
+    Format("text", lambda source, reading: True, _whole_file(paper_of_text)),
 )

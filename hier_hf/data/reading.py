@@ -1,8 +1,9 @@
 """What a reader is given, and what it gives."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ..models.common.records import plain_text
@@ -61,12 +62,14 @@ class Format:
     """A file layout. `recognises` may look at the head of the source only.
 
     With `join`, a record spans the files of a folder: `read` gives its parts, and `join` makes it from them.
+    `parts` picks out those of a folder's files that others bring in, and that are no records themselves.
     """
 
     name: str
     recognises: Callable[[Source, Reading], bool]
     read: Callable[[Source, Reading], Iterator[Placed]]
     join: Callable[[str, list[Any], Reading], Any] | None = None
+    parts: Callable[[Sequence[Path]], set[Path]] | None = None
 
 
 def _label_key(value: object) -> str:

@@ -48,6 +48,19 @@ class Source:
     def is_binary_table(self) -> bool:
         return self.head_bytes.startswith((b"PAR1", b"PK\x03\x04"))
 
+    @property
+    def is_pdf(self) -> bool:
+        return self.head_bytes.startswith(b"%PDF-")
+
+    @property
+    def is_binary(self) -> bool:
+        return self.is_binary_table or self.is_pdf
+
+    @property
+    def file_name(self) -> str:
+        """Its path within the folder that the user named, which is the id of a record that is a whole file."""
+        return "/".join([*self.subfolders, PurePath(self.name).name])
+
     @cached_property
     def encoding(self) -> str:
         encoding = self._stated_encoding or _find_encoding(self.head_bytes)
@@ -60,7 +73,7 @@ class Source:
 
     @cached_property
     def head(self) -> str:
-        return "" if self.is_binary_table else self.head_bytes[:65536].decode(self.encoding, errors="ignore")
+        return "" if self.is_binary else self.head_bytes[:65536].decode(self.encoding, errors="ignore")
 
     @cached_property
     def head_lines(self) -> list[str]:

@@ -128,11 +128,11 @@ def _prepare(
                     processor.collate_targets([example])
         report_counts(split, reading)
 
-    known = [*task.metric_names(splits["validation"].records, model.config), "loss"]
+    known = ["loss", *task.metric_names(splits["validation"].records, model.config)]
     if (args.metric_for_best_model or "loss").removeprefix("eval_") not in known:
         if "metric_for_best_model" in recipe.training:
             raise InputError(f"training: metric_for_best_model must be one of: {', '.join(known)}.")
-        args.metric_for_best_model = known[0]
+        args.metric_for_best_model = known[1]
 
     reading = Reading()
     train_records = task.training_records(splits["train"].records, reading, model.config)

@@ -40,13 +40,18 @@ def read_json(path):
 
 
 @pytest.fixture(scope="module")
-def trained(backbone, tmp_path_factory):
+def trained(backbone_for, tmp_path_factory):
     """The folder of a model trained from an architecture's sample recipe."""
     root = tmp_path_factory.mktemp("trained")
 
     def folder(architecture):
         if not (root / architecture).exists():
-            train(f"{architecture}/sample", backbone, root / architecture, *settings("card.data_license=CC BY-NC 4.0"))
+            train(
+                f"{architecture}/sample",
+                backbone_for(architecture),
+                root / architecture,
+                *settings("card.data_license=CC BY-NC 4.0"),
+            )
         return root / architecture
 
     return folder
@@ -94,7 +99,7 @@ def test_card_holds_the_figures_and_an_example_that_runs(trained, architecture, 
     as_json = (
         f"import builtins, json\nMODEL = {str(folder)!r}\nprint = lambda value: builtins.print(json.dumps(value))\n"
     )
-    assert '"score"' in json.dumps(run_without_package(as_json + example, tmp_path))
+    assert re.search('"(score|summary_text)"', json.dumps(run_without_package(as_json + example, tmp_path)))
 
 
 def test_top_of_the_folder_holds_no_pickle_and_no_training_text(run):
@@ -135,7 +140,8 @@ def test_printed_recipe_can_be_copied_and_trained(backbone, write, tmp_path):
 
 
 @pytest.mark.parametrize("architecture", TASKS)
-def test_recipe_for_own_data_trains(architecture, backbone, tmp_path):
+def test_recipe_for_own_data_trains(architecture, backbone_for, tmp_path):
+    backbone = backbone_for(architecture)
     sample = load_recipe(f"{architecture}/sample").data
     data = ["--train", sample.test, "--validation", sample.test]
     printed = train(architecture, backbone, tmp_path / "out", *data, *settings("training.max_steps=1")).stdout
@@ -249,7 +255,8 @@ def test_help_does_not_import_torch():
 
 
 @pytest.mark.parametrize("architecture", TASKS)
-def test_plain_trainer_script_saves_a_model(architecture, backbone, tmp_path, monkeypatch, capsys):
+def test_plain_trainer_script_saves_a_model(architecture, backbone_for, tmp_path, monkeypatch, capsys):
+    backbone = backbone_for(architecture)
     script = Path(__file__).parents[2] / "scripts" / f"train_{architecture.replace('-', '_')}.py"
     sample = load_recipe(f"{architecture}/sample").data
     data = [sample.train, sample.test]

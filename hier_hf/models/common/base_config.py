@@ -100,7 +100,7 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
             )
         check_range(self, "dropout", "label_smoothing", low=0, high=1)
         check_range(self, "tokens_per_pass", "max_characters", low=1)
-        if len(self.label2id) != len(self.id2label):
+        if len(set(self.id2label.values())) != len(self.id2label):
             raise InputError(f"labels must differ from each other, but are {self.labels}.")
         for label in self.class_weights or {}:
             if label not in self.label2id:

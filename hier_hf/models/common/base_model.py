@@ -33,7 +33,9 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     accepts_loss_kwargs = False
 
     def __init__(self, config: HierConfig, backbone: nn.Module | None = None) -> None:
+        config.check()  # Keywords of `from_pretrained` are set after the configuration has checked itself.
         super().__init__(config)
+        config.label2id = {label: index for index, label in config.id2label.items()}
         config.architectures = [self._shipped_class().__name__]
         self.backbone: Any = AutoModel.from_config(config.text_config) if backbone is None else backbone
         if getattr(self.backbone, "pooler", None) is not None:

@@ -36,7 +36,6 @@ class HierDocumentForPreTraining(HierDocumentPreTrainedModel):
 
     def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
         config.hierarchy_pretrained = True
-        config.check()
         super().__init__(config, backbone)
         vocabulary, table_width = self.get_input_embeddings().weight.shape
         self.token_head = nn.Sequential(nn.Linear(4 * self.width, table_width), nn.GELU(), nn.LayerNorm(table_width))

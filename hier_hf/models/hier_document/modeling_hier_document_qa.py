@@ -49,7 +49,6 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
 
     def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
         config.problem_type, config.id2label = None, dict(enumerate(ANSWER_TYPES))
-        config.label2id = {name: index for index, name in config.id2label.items()}
         super().__init__(config, backbone)
         self.type_head = nn.Linear(self.width, len(ANSWER_TYPES))
         self.support_head = nn.Linear(2 * self.width, 1)

@@ -218,6 +218,7 @@ class SectionLEDModel(HierModel, GenerationMixin):
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         name, hub_options = pretrained_model_name_or_path, {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
         config = kwargs.get("config") or cls.config_class.from_pretrained(name, **hub_options)
+        config.base_name = kwargs.get("base_name", config.base_name)
         wants_report = kwargs.pop("output_loading_info", False)
         if config.adapters_only:
             model, report = load_adapters(cls, name, config, **hub_options), {"missing_keys": set[str]()}

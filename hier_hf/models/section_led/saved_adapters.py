@@ -4,7 +4,8 @@ import os
 from typing import Any
 
 from safetensors.torch import load_file
-from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
+from transformers import GenerationConfig
+from transformers.utils import GENERATION_CONFIG_NAME, SAFE_WEIGHTS_NAME, cached_file
 
 from ..common.errors import InputError, quoted
 from .base_conversion import load_base, weights_checksum
@@ -24,4 +25,6 @@ def load_adapters(model_class: Any, name: str | os.PathLike[str], config: Any, *
     report = model.load_state_dict(load_file(cached_file(name, SAFE_WEIGHTS_NAME, **hub_options)), strict=False)
     if odd := [key for key in report.missing_keys if not key.startswith("backbone.")] + report.unexpected_keys:
         raise InputError(f"the adapters do not fit the configuration, as {odd[0]} shows. Save them again.")
+    if cached_file(name, GENERATION_CONFIG_NAME, _raise_exceptions_for_missing_entries=False, **hub_options):
+        model.generation_config = GenerationConfig.from_pretrained(name, **hub_options)
     return model.eval()
