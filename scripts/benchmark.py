@@ -6,6 +6,7 @@ Heads have random weights, which cost what trained ones do. Run it with nothing 
 """
 
 import argparse
+import copy
 import multiprocessing
 import os
 import resource
@@ -18,11 +19,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModel, AutoTokenizer
+from peft import LoraConfig, get_peft_model
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 import hier_hf
 
 MINILM, BERT = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"
+BART = "facebook/bart-base"
 ROUNDS = 3
 
 
@@ -35,13 +38,13 @@ def start(model_class: Any, backbone: str, **config: Any) -> Any:
     return model.pipeline_class(model, model.processor_class.from_backbone(backbone, model.config), device="cpu")
 
 
-def race(contenders: Mapping[str, Callable[[], object]]) -> list[float]:
+def race(contenders: Mapping[str, Callable[[], object]], inference: bool = True) -> list[float]:
     """Print and give the median seconds of each contender."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(ROUNDS):
         for name, run in contenders.items():
             began = time.perf_counter()
-            with torch.inference_mode():
+            with torch.inference_mode(inference):
                 run()
             seconds[name].append(time.perf_counter() - began)
     for name, times in seconds.items():
@@ -157,7 +160,88 @@ def long_log() -> None:
     print(f"  10,000 messages take {10 * long / short:.1f} times as long as 1,000")
 
 
-BENCHMARKS = {run.__name__: run for run in (aspect_head, aspect_training, utterances, streaming, links, long_log)}
+def long_text(tokenizer: Any, tokens: int) -> str:
+    """Film reviews end to end, a paragraph each, to about `tokens`."""
+    text = "\n\n".join(review["text"] for review in records("hier-document", "documents/polarity_v2/test.jsonl.gz"))
+    text = text[: 6 * tokens]
+    return text[: tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"][tokens - 2][1]]
+
+
+def documents() -> None:
+    """A document of 4,096 tokens at base size, in windows of 128, against two encoders for long text."""
+    tokenizer = AutoTokenizer.from_pretrained(BERT)
+    config = hier_hf.HierDocumentConfig(text_config=AutoConfig.from_pretrained(BERT), window_tokens=128)
+    model = hier_hf.HierDocumentModel(config).eval()
+    pipe = model.pipeline_class(model, model.processor_class.from_backbone(BERT, config), device="cpu")
+    text = long_text(tokenizer, 4096)
+    longformer, modernbert = (
+        AutoModelForSequenceClassification.from_config(AutoConfig.for_model(kind, **sizes)).eval()
+        for kind, sizes in [("longformer", {"max_position_embeddings": 4098}), ("modernbert", {})]
+    )
+
+    def read_with(peer: Any) -> Any:
+        return peer(tokenizer(text, truncation=True, max_length=4096, return_tensors="pt")["input_ids"])
+
+    peers = {"Longformer-base": lambda: read_with(longformer), "ModernBERT-base": lambda: read_with(modernbert)}
+    ours, *theirs = race({"ours": lambda: pipe(text), **peers})
+    print(f"  ratios: {theirs[0] / ours:.2f} and {theirs[1] / ours:.2f}")
+
+
+def long_document() -> None:
+    """The document transformer on MiniLM-L6, in windows of 128: 100,000 tokens against 10,000."""
+    pipe = start(hier_hf.HierDocumentModel, MINILM, window_tokens=128)
+    short, long = (long_text(pipe.processor.tokenizer, tokens) for tokens in (10_000, 100_000))
+    first, second = race({"10,000": lambda: pipe(short), "100,000": lambda: pipe(long)})
+    print(f"  ratio: {second / first:.2f}")
+
+
+def long_paper(tokens: int) -> dict[str, Any]:
+    """Five sections, filled with the text of real papers to more than `tokens`."""
+    papers = records("section-led", "papers/pmc_trials/test.jsonl.gz")[:10]
+    text = " ".join(section["text"] for paper in papers for section in paper["sections"])
+    headings, size = ["Introduction", "Methods", "Results", "Discussion", "Conclusion"], 2 * tokens
+    return {"sections": [{"heading": name, "text": text[n * size :][:size]} for n, name in enumerate(headings)]}
+
+
+def led_encoder() -> None:
+    """The encoder at 4,096 tokens, base size, window 1,024, against stock LED with peft's LoRA on the same layers."""
+    pipe, single = (start(hier_hf.SectionLEDModel, BART, input_tokens=4096, routing=on) for on in (True, False))
+    model, ids = pipe.model, pipe.processor(long_paper(4096))["input_ids"]
+    lora = LoraConfig(r=8, lora_alpha=16, target_modules=model.config.encoder_targets)
+    stock = get_peft_model(copy.deepcopy(model.backbone.led.encoder), lora).eval()
+    is_marker = model.roles_of(ids)[1]
+    inputs = {"input_ids": ids.masked_fill(is_marker, 0), "global_attention_mask": (is_marker | (ids == 0)).long()}
+    passes = {"ours": lambda: model.encode(ids), "stock LED": lambda: stock(**inputs).last_hidden_state}
+
+    ours, theirs, one = race({**passes, "ours, one expert": lambda: single.model.encode(ids)})
+    print(f"  ratio: {theirs / ours:.2f}; six experts against one: {ours / one:.3f}")
+    both = {f"{name}, with backward": lambda run=run: run().square().mean().backward() for name, run in passes.items()}
+    ours, theirs = race(both, inference=False)
+    print(f"  ratio: {theirs / ours:.2f}")
+
+
+def long_summary() -> None:
+    """Summarising 16,384 tokens on BART-base, with four beams and 64 tokens written, for the peak memory."""
+    pipe = start(hier_hf.SectionLEDModel, BART)
+    sections = pipe(long_paper(16_384), min_new_tokens=64, max_new_tokens=64)["sections"]
+    print(f"  tokens of sections read: {sum(section['tokens_read'] for section in sections):,}")
+
+
+BENCHMARKS = {
+    run.__name__: run
+    for run in (
+        aspect_head,
+        aspect_training,
+        utterances,
+        streaming,
+        links,
+        long_log,
+        documents,
+        long_document,
+        led_encoder,
+        long_summary,
+    )
+}
 
 
 def measure(name: str) -> None:

@@ -244,7 +244,7 @@ def test_stock_trainer_gives_the_same_weights_and_evaluates(subject, tmp_path):
     assert_same_weights(stock, subject.train(tmp_path, WITHOUT_SCHEDULES.get(subject.task.name)), 1e-6)
     prediction = stock.predict(subject.records)
     assert prediction.metrics["test_loss"] > 0
-    assert prediction.predictions.shape[:2] == prediction.label_ids.shape[:2]
+    assert prediction.predictions.shape[: prediction.label_ids.ndim] == prediction.label_ids.shape
 
 
 def test_stock_trainer_does_not_multiply_the_loss_under_accumulation(subject, tmp_path):

@@ -2,9 +2,7 @@
 architecture: section-led
 backbone: allenai/led-base-16384
 data:
-  train: papers/arxiv-dataset/train.txt
-  validation: papers/arxiv-dataset/val.txt
-  test: papers/arxiv-dataset/test.txt
+  train: papers/arxiv-dataset/train.txt   # For its own splits, pass val.txt as --validation and test.txt as --test.
   max_validation: 200   # Every evaluation writes their summaries.
 training:
   num_train_epochs: 1
