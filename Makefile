@@ -1,11 +1,20 @@
 PYTHON ?= python
 BIN := .venv/bin
 
-.PHONY: quickstart test
+SAMPLES := hag-moe hier-utterance conversation-gnn hier-document hier-document-qa section-led
+
+.PHONY: quickstart demo test
 
 quickstart: .venv/.core
 	test -f runs/quickstart/metrics.json || $(BIN)/hier-hf train hag-moe/sample --out runs/quickstart --resume
 	$(BIN)/hier-hf predict runs/quickstart sample:reviews_raw.txt
+
+demo: .venv/.all $(SAMPLES:%=runs/samples/%/logs/finished.json)
+	$(BIN)/hier-hf demo $(SAMPLES:%=runs/samples/%) \
+		--notice "These are toy models, trained in minutes on small model-written samples. Expect mistakes."
+
+runs/samples/%/logs/finished.json: | .venv/.all
+	$(BIN)/hier-hf train $*/sample --out runs/samples/$* --resume
 
 test: .venv/.all
 	$(BIN)/ruff check .

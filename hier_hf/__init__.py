@@ -42,9 +42,9 @@ from .models.section_led.modeling_section_led import SectionLEDModel
 from .models.section_led.processing_section_led import SectionLEDProcessor
 from .runs.evaluate import evaluate_model, record_metrics
 from .runs.records import read_records
+from .runs.trainer import HierTrainer
 from .tasks import register_with_transformers as _register
 from .training.arguments import HierTrainingArguments
-from .training.trainer import HierTrainer
 
 __version__ = metadata.version("hier-hf")
 __all__ = [

@@ -140,6 +140,43 @@ def recipes(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="T
             print(f"{recipe:<24}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
 
 
+@app.command()
+def push(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that train wrote.")],
+    repo_id: Annotated[str, typer.Argument(metavar="REPO_ID", help="OWNER/NAME on the Hub.")],
+    private: Annotated[
+        bool, typer.Option("--private", help="Create it private, and refuse one that is public.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the files, and send nothing.")] = False,
+) -> None:
+    """Push a model with its code, card and plots. Checkpoints, logs and predictions stay here."""
+    with _user_errors():
+        from hier_hf.runs import publish
+
+        if not dry_run:
+            print(f"The model is at {publish.push(folder, repo_id, private)}")
+            return
+        sizes = publish.check_push(folder, repo_id)
+        for name, size in sizes.items():
+            print(f"{size:>14,}  {name}")
+        print(f"{sum(sizes.values()):>14,}  bytes in {len(sizes)} files. Nothing was sent.")
+
+
+@app.command()
+def demo(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Saved models' folders or Hub ids.")],
+    port: Annotated[int | None, typer.Option("--port", help="The first free one from 7860 by default.")] = None,
+    host: Annotated[str, typer.Option("--host", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    notice: Annotated[str | None, typer.Option("--notice", help="A line to show at the top of the page.")] = None,
+    device: Device = None,
+) -> None:
+    """Serve a page on which to try models."""
+    with _user_errors():
+        from hier_hf.demo.app import serve
+
+        serve(models, host, port, device, notice)
+
+
 @contextmanager
 def _user_errors() -> Iterator[None]:
     """Send the package's messages to stderr, and end a user's mistake with its message and status 2."""

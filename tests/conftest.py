@@ -7,13 +7,14 @@ from hypothesis import HealthCheck, settings
 
 from hier_hf.tasks import TASKS
 
+from . import support
 from .backbones import build_backbone
+from .stand_in_hub import HUB, TOKEN
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-torch.set_num_threads(1)  # The tests' models are too small to gain from more.
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +44,34 @@ def backbone(backbones):
 def backbone_for(backbones):
     """A tiny backbone of the kind that an architecture starts from."""
     return lambda architecture: backbones("bart" if TASKS[architecture].model_class.can_generate() else "bert")
+
+
+@pytest.fixture(scope="session")
+def trained(backbone_for, tmp_path_factory):
+    """The folder of a model trained from an architecture's sample recipe."""
+    root = tmp_path_factory.mktemp("trained")
+
+    def folder(architecture):
+        if not (root / architecture).exists():
+            licence = support.settings("card.data_license=CC BY-NC 4.0")
+            support.train(f"{architecture}/sample", backbone_for(architecture), root / architecture, *licence)
+        return root / architecture
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run(trained):
+    return trained("hag-moe")
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """The stand-in hub, empty, with the user logged in."""
+    HUB.reset()
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    return HUB
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,13 @@
 
 import json
 import os
+import runpy
+import shutil
 import subprocess
 import sys
+from functools import cache
+from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -13,11 +18,8 @@ from hier_hf.cli import app
 from hier_hf.data.reading import Reading, ReadOptions
 from hier_hf.tasks import TASKS
 
-WITHOUT_PACKAGE = """
-import sys
-for name in ("hier_hf", "peft", "datasets", "evaluate", "lxml", "matplotlib", "charset_normalizer", "sklearn"):
-    sys.modules[name] = None
-"""
+ROOT = Path(__file__).parents[1]
+SHORT = ["training.num_train_epochs=2", "training.learning_rate=3e-3", "training.disable_tqdm=true"]
 
 
 def start(model_class, backbone, **settings):
@@ -52,15 +54,26 @@ def assert_same(actual, expected, tolerance=1e-4):
         assert actual == (pytest.approx(expected, abs=tolerance) if isinstance(expected, float) else expected)
 
 
-def run_without_package(code, folder):
-    """Run `code` offline, with an empty cache, where our package cannot be imported. It prints JSON last."""
-    environment = {**os.environ, "HF_HOME": str(folder / "empty-cache"), "HF_HUB_OFFLINE": "1"}
-    command = [sys.executable, "-c", WITHOUT_PACKAGE + code]
-    done = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
+@cache
+def _bare_python():
+    home = Path(os.environ["HF_HOME"], "bare")
+    command, environment = [sys.executable, ROOT / "tests" / "bare_python.py"], {**os.environ, "HF_HOME": str(home)}
+    return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True), home
+
+
+def run_without_package(code, folder, offline=True):
+    """Run `code` with an empty cache, where our package cannot be imported. It prints JSON last."""
+    process, home = _bare_python()
+    shutil.rmtree(home, ignore_errors=True)
+    print(json.dumps({"code": code, "folder": str(folder), "offline": offline}), file=process.stdin, flush=True)
+    status, printed = process.stdout.readline(), (folder / "job.out").read_text()
+    assert status == "0\n", printed
+    return json.loads(printed.splitlines()[-1])
+
+
+def run_script(name, *arguments):
+    with mock.patch.object(sys, "argv", [name, *map(str, arguments)]):
+        runpy.run_path(str(ROOT / "scripts" / name), run_name="__main__")
 
 
 def hier_hf(*arguments, status=0, stdin=None):
@@ -68,6 +81,14 @@ def hier_hf(*arguments, status=0, stdin=None):
     result = CliRunner().invoke(app, [str(argument) for argument in arguments], input=stdin, catch_exceptions=False)
     assert result.exit_code == status, result.stderr
     return result
+
+
+def train(recipe, backbone, out, *arguments, status=0):
+    return hier_hf("train", recipe, "--backbone", backbone, "--out", out, *settings(*SHORT), *arguments, status=status)
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def settings(*assignments):

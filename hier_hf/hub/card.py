@@ -1,9 +1,9 @@
 """The model card of a training run, written from plain data."""
 
 import re
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,12 @@ from huggingface_hub import EvalResult, ModelCardData
 from .markdown import escape, interval_text, table
 
 _NON_COMMERCIAL = re.compile(r"\bnc\b|non-?commercial|research", flags=re.IGNORECASE)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+)
+_TEMPLATES.filters.update(
+    text=escape, table=table, interval=interval_text, python=repr, dedent=lambda text: textwrap.dedent(text).strip("\n")
+)
 
 
 @dataclass
@@ -46,14 +52,28 @@ class Description:
 
     title: str
     summary: str
+    diagram: str
     limits: tuple[str, ...]
     example: Any
     hub_task: str = "text-classification"
     requirements: str = "`torch` and `transformers` 5"
 
 
+def description_part(part: str, description: Description, pipeline_task: str) -> str:
+    """The Markdown of "about" or "limits", as every card of the architecture has it."""
+    macros: Any = _TEMPLATES.get_template("description.md.jinja").module
+    return macros.about(description, pipeline_task) if part == "about" else macros.limits(description)
+
+
+def with_model_named(card: bytes, repo_id: str) -> bytes:
+    """A generated card, with an example that loads `repo_id`."""
+    named = card.replace(b"model=MODEL,", f'model="{repo_id}",'.encode())
+    return named.replace(b" For `MODEL`, put the model's folder or Hub id.", b"")
+
+
 def write_card(
     folder: Path,
+    name: str,
     settings: CardSettings,
     description: Description,
     pipeline_task: str,
@@ -61,7 +81,7 @@ def write_card(
     figures: Mapping[str, Mapping[str, Any]],
 ) -> None:
     """Write `README.md`. `run` and `figures` are the contents of `run.json` and `metrics.json`."""
-    data_name = settings.data or run["data"]["train"]["name"]
+    data_name = settings.data or run["data"].get("train", {}).get("name", "the author's own records")
     results = [
         EvalResult(
             task_type=description.hub_task,
@@ -74,7 +94,6 @@ def write_card(
         for split, evaluation in figures.items()
         for metric, interval in evaluation["metrics"].items()
     ]
-    name = folder.resolve().name
     front_matter = ModelCardData(
         license=settings.license,
         language=settings.language,
@@ -85,10 +104,7 @@ def write_card(
         model_name=name,
         eval_results=results or None,
     )
-    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
-    environment.filters.update(text=escape, table=table, interval=interval_text, python=repr)
-    template = environment.from_string(resources.files(__package__).joinpath("card.md.jinja").read_text("utf-8"))
-    body = template.render(
+    body = _TEMPLATES.get_template("card.md.jinja").render(
         name=name,
         data_name=data_name,
         card=settings,
@@ -96,6 +112,7 @@ def write_card(
         pipeline_task=pipeline_task,
         run=run,
         figures=figures,
+        has_recipe=(folder / "recipe.yaml").is_file(),
         plots=sorted(path.stem for path in folder.glob("plots/*.png")),
     )
     (folder / "README.md").write_text(f"---\n{front_matter.to_yaml()}\n---\n\n{body}", encoding="utf-8")

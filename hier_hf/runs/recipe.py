@@ -12,6 +12,7 @@ from typing import Any, Self
 import yaml
 
 from ..data.locations import is_hub_id
+from ..data.public_data import fetch
 from ..data.reading import ReadOptions
 from ..data.source import Source
 from ..hub.card import CardSettings
@@ -74,6 +75,10 @@ class Recipe:
             check_type(part, settings.setdefault(part, {}), dict)
             with located(part):
                 check_settings(settings[part], owner)
+                if any(key.startswith("hub_") or key == "push_to_hub" for key in settings[part]):
+                    raise InputError(
+                        "a recipe is published, and holds no Hub settings. Train, then run `hier-hf push`."
+                    )
         settings |= {"data": DataSettings(**settings["data"]), "card": CardSettings(**settings["card"])}
         check_settings(settings, cls)
         recipe = cls(**settings)
@@ -133,13 +138,15 @@ def load_recipe(name: str) -> Recipe:
 
 
 def locate(location: str) -> str:
-    """Where a data path leads: to a bundled sample, to itself, into `HIER_HF_DATA`, or to the Hub."""
+    """Where a data path leads: to a bundled sample, to itself, into `HIER_HF_DATA`, to public data or the Hub."""
     if location.startswith("sample:"):
         return str(_PACKAGE / "samples" / location.removeprefix("sample:"))
     path, root = Path(location).expanduser(), os.environ.get("HIER_HF_DATA")
     for candidate in [path, root / path] if root else [path]:
         if _leads_anywhere(candidate):
             return str(candidate)
+    if (fetched := fetch(location)) is not None:
+        return fetched
     if location == "-" or is_hub_id(location) or path.parent.is_dir():
         return location
     inside = f"nor in HIER_HF_DATA ({root})" if root else "and HIER_HF_DATA is not set"

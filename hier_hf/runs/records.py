@@ -107,7 +107,8 @@ def read_splits(recipe: Recipe) -> dict[str, Split]:
     splits, spellings = {}, dict[str, str]()
     for split in SPLITS:
         if (location := getattr(data, split)) is not None:
-            name = location if is_hub_id(locate(location)) else Path(locate(location)).resolve().name
+            location = locate(location)
+            name = location if is_hub_id(location) else Path(location).resolve().name
             splits[split] = Split(
                 name, read_labelled(task, location, Reading(data, spellings=spellings), config, split)
             )

@@ -14,18 +14,18 @@ from transformers import set_seed
 
 from ..data.arrow import to_dataset
 from ..data.reading import Reading
-from ..evaluation.report import write_evaluations, write_json, write_json_lines
-from ..hub.card import write_card
+from ..evaluation.report import write_json, write_json_lines
 from ..models.common.errors import InputError, located, quoted
 from ..tasks import get_task
 from ..training.arguments import HierTrainingArguments
 from ..training.lora import without_wrapper
-from ..training.trainer import HierTrainer
 from . import folder
 from .evaluate import chosen_metrics, evaluate_with, record_metrics, run_predictor
 from .loading import choose_device, load_config, start_model
+from .publish import document_run
 from .recipe import SPLITS, Recipe
 from .records import Split, read_splits, report_counts
+from .trainer import HierTrainer
 
 logger = logging.getLogger("hier_hf")
 
@@ -195,30 +195,17 @@ def _report(
     facts: dict[str, Any],
 ) -> dict[str, Any]:
     """Evaluate the model as it was saved, and write the figures, the recipe, the run's facts and the card."""
-    task = get_task(recipe.architecture)
     config, predict, metrics = load_config(str(out)), run_predictor(out, device), chosen_metrics(recipe, device)
     held = {split: part.records for split, part in splits.items() if split != "train"}
-    figures = write_evaluations({k: evaluate_with(metrics, predict, v, config) for k, v in held.items()}, out)
-
-    origin = start_from or str(recipe.backbone)
-    is_local = Path(origin).exists()
-    run = {
-        "architecture": task.name,
-        "started_from": Path(origin).resolve().name if is_local else origin,
-        "base_model": None if is_local else origin,
-        "labels": task.class_names(config),
-        **facts,
-        "data": {split: part.describe() for split, part in splits.items()},
-        **folder.describe_machine(device),
-    }
-    write_json(out / "run.json", run)
+    evaluations = {split: evaluate_with(metrics, predict, records, config) for split, records in held.items()}
+    facts = {**facts, "data": {split: part.describe() for split, part in splits.items()}}
     resolved = {key: value for key, value in recipe.to_dict().items() if key not in ("variants", "may_differ", "seeds")}
     if start_from is not None:
         resolved.pop("backbone", None)
     (out / folder.RECIPE_FILE).write_text(
         yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True), encoding="utf-8"
     )
-    write_card(out, recipe.card, task.description, task.model_class.pipeline_class.task_name, run, figures)
+    figures = document_run(out, config, recipe.card, start_from or str(recipe.backbone), facts, evaluations, device)
     if recipe.card.non_commercial:
         logger.warning(
             "The training data allows no commercial use (%s), and the card says so.", recipe.card.data_license

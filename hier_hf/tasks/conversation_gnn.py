@@ -33,6 +33,10 @@ class ContextRankingTask(ConversationTask):
             "Ranks the earlier messages that each message answers, and from those gives threads and the history "
             "worth keeping for a prompt. Trained on coreference, it also says what each pronoun points to."
         ),
+        diagram="""
+            each message -> token encoder -> graph attention over earlier messages
+                         -> with the features of each pair -> ranked parents -> threads, and history for a prompt
+        """,
         limits=(
             "A parent is sought among the last `window` messages, and a message's thread follows its best parent.",
             "It leans on who speaks, who is named and when. Without speakers it has little to go on.",

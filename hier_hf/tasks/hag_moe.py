@@ -29,6 +29,10 @@ class AspectSentimentTask(Task):
             "Says whether a review is positive, negative or neutral towards each of its aspects. The encoder reads "
             "the review once for all of them, and a mixture of experts, grouped by polarity, classifies each."
         ),
+        diagram="""
+            review -> encoder, once -> aspect vector + opinion vector -> fusion
+                   -> polarity group -> experts within each group -> label
+        """,
         limits=(
             "An aspect must be a span of the text. Implicit aspects and mixed (`conflict`) sentiment are not modelled.",
             "The opinion words of `explain=True` are attention weights, learned without labels: hints, not causes.",

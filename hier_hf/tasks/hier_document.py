@@ -35,6 +35,10 @@ class DocumentClassificationTask(Task):
             "Labels a document of any length, and reads it to its end. An encoder reads windows of whole sentences, "
             "and light levels above it pool them into sentences, paragraphs and the document."
         ),
+        diagram="""
+            windows of whole sentences -> encoder -> sentences, attending to each other
+                                       -> paragraphs, attending to each other -> document -> label
+        """,
         limits=(
             "Words meet only within a window. Beyond it, the model compares whole sentences and paragraphs.",
             "Sentences are found by the rules of one language, `language` in the configuration.",

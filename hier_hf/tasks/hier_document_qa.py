@@ -43,6 +43,11 @@ class QuestionAnsweringTask(Task):
             "Answers a question from several texts with a span, yes or no, and names the sentences that support the "
             "answer. Every window of the encoder sees the question, and the levels above compare the texts."
         ),
+        diagram="""
+            question + each window -> encoder -> sentences -> paragraphs -> all contexts
+                                         |            |                        |
+                                        span   supporting facts       span, yes or no
+        """,
         limits=(
             "It always answers, even where the texts do not hold the answer, and a span lies within one sentence.",
             "Words of different texts never meet: a second hop passes through sentence and paragraph vectors only.",

@@ -29,6 +29,10 @@ class ConversationClassificationTask(ConversationTask):
             "Classifies a conversation, each of its turns, or each sliding window of turns. An encoder reads every "
             "utterance once, and a small model over those vectors adds the context."
         ),
+        diagram="""
+            each utterance -> encoder -> one vector, + position + speaker
+                           -> transformer over turns -> a label for each turn, or pooled for a window or the whole
+        """,
         limits=(
             "It reads text alone: tone of voice and timing are not seen, and speakers count by order, not by name.",
             "An utterance is cut at `utterance_tokens`, and the result lists those that were under `truncated`.",

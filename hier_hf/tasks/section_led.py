@@ -33,6 +33,10 @@ class SummarizationTask(Task):
             "Writes the abstract of a scientific paper. Headings give each section a role, such as methods or results, "
             "and each role has its own low-rank adapter on a frozen encoder-decoder."
         ),
+        diagram="""
+            headings -> roles -> <sec:intro> ... <sec:methods> ... <sec:results> ...
+                     -> frozen encoder + the LoRA expert of each token's role -> decoder -> abstract
+        """,
         limits=(
             "It can state what the paper does not, numbers included. Check a summary before you rely on it.",
             "A paper beyond `input_tokens` is read in part, and `tokens_read` says how much of each section.",

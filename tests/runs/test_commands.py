@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -19,9 +18,8 @@ from hier_hf.runs.recipe import load_recipe
 from hier_hf.tasks import TASKS
 
 from ..backbones import SAMPLES
-from ..support import hier_hf, json_lines, run_without_package, settings
+from ..support import hier_hf, json_lines, run_script, run_without_package, settings, train
 
-SHORT = settings("training.num_train_epochs=2", "training.learning_rate=3e-3", "training.disable_tqdm=true")
 TEST_FILE = SAMPLES / "reviews_test.csv"
 TWO_CLASSES = "review;about;stars\n" + "".join(
     f"The {thing} is {word}.;{thing};{stars}\n"
@@ -31,35 +29,8 @@ TWO_CLASSES = "review;about;stars\n" + "".join(
 TWO_CLASS_SETTINGS = settings("data.columns={aspect: about, label: stars}", "data.labels={1: negative, 5: positive}")
 
 
-def train(recipe, backbone, out, *arguments, status=0):
-    return hier_hf("train", recipe, "--backbone", backbone, "--out", out, *SHORT, *arguments, status=status)
-
-
 def read_json(path):
     return json.loads(path.read_text())
-
-
-@pytest.fixture(scope="module")
-def trained(backbone_for, tmp_path_factory):
-    """The folder of a model trained from an architecture's sample recipe."""
-    root = tmp_path_factory.mktemp("trained")
-
-    def folder(architecture):
-        if not (root / architecture).exists():
-            train(
-                f"{architecture}/sample",
-                backbone_for(architecture),
-                root / architecture,
-                *settings("card.data_license=CC BY-NC 4.0"),
-            )
-        return root / architecture
-
-    return folder
-
-
-@pytest.fixture(scope="module")
-def run(trained):
-    return trained("hag-moe")
 
 
 @pytest.mark.parametrize("architecture", TASKS)
@@ -255,12 +226,8 @@ def test_help_does_not_import_torch():
 
 
 @pytest.mark.parametrize("architecture", TASKS)
-def test_plain_trainer_script_saves_a_model(architecture, backbone_for, tmp_path, monkeypatch, capsys):
-    backbone = backbone_for(architecture)
-    script = Path(__file__).parents[2] / "scripts" / f"train_{architecture.replace('-', '_')}.py"
-    sample = load_recipe(f"{architecture}/sample").data
-    data = [sample.train, sample.test]
-    monkeypatch.setattr(sys, "argv", [script.name, *data, str(tmp_path), "--backbone", backbone, "--epochs", "1"])
-    runpy.run_path(str(script))
+def test_plain_trainer_script_saves_a_model(architecture, backbone_for, tmp_path, capsys):
+    sample, script = load_recipe(f"{architecture}/sample").data, f"train_{architecture.replace('-', '_')}.py"
+    run_script(script, sample.train, sample.test, tmp_path, "--backbone", backbone_for(architecture), "--epochs", "1")
     assert TASKS[architecture].main_metric in capsys.readouterr().out
     assert type(AutoModel.from_pretrained(tmp_path)) is TASKS[architecture].model_class

@@ -56,7 +56,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         if (initialize := getattr(module, "initialize_own_parameters", None)) is not None:
             initialize()
 
-    def get_input_embeddings(self) -> nn.Module:
+    def get_input_embeddings(self) -> Any:
         return self.backbone.get_input_embeddings()
 
     def set_input_embeddings(self, embeddings: nn.Module) -> None:

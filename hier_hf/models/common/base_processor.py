@@ -118,8 +118,12 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
             raise InputError(f"the model has no label {quoted(label)}. {suggest(label, self.labels)}")
         return self._label_ids[label]
 
+    @classmethod
+    def _shipped_class(cls) -> type:
+        return defining_class(cls, "config_class")
+
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> list[str]:
-        shipped = defining_class(type(self), "config_class")
+        shipped = self._shipped_class()
         self.auto_map = {"AutoProcessor": class_reference(shipped)}
         copy_source(shipped, save_directory)
         return super().save_pretrained(os.fspath(save_directory), **kwargs)

@@ -22,23 +22,26 @@ def defining_class(owner: type, attribute: str) -> type:
     return next(ancestor for ancestor in owner.__mro__ if attribute in vars(ancestor))
 
 
-def copy_source(shipped_class: type, folder: str | os.PathLike[str]) -> None:
-    """Write the file of `shipped_class`, and every file that it needs, into `folder`."""
-    sources: dict[str, str] = {}
-    pending = [Path(inspect.getfile(shipped_class))]
+def source_files(entry: Path) -> dict[Path, str]:
+    """The file `entry` and every file that it needs, each with its text in the flat form."""
+    sources: dict[Path, str] = {}
+    pending = [entry]
     while pending:
-        path = pending.pop()
-        if path.name in sources:
+        if (path := pending.pop()) in sources:
             continue
         source = path.read_text(encoding="utf-8")
-        sources[path.name] = _LOCAL_IMPORT.sub(r"from .\g<module> import", source)
+        sources[path] = _LOCAL_IMPORT.sub(r"from .\g<module> import", source)
         for match in _LOCAL_IMPORT.finditer(source):
             home = path.parent.with_name("common") if match["shared"] else path.parent
             pending.append(home / f"{match['module']}.py")
+    return sources
 
+
+def copy_source(shipped_class: type, folder: str | os.PathLike[str]) -> None:
+    sources = source_files(Path(inspect.getfile(shipped_class)))
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for name, source in sources.items():
-        Path(folder, name).write_text(source, encoding="utf-8")
+    for path, source in sources.items():
+        Path(folder, path.name).write_text(source, encoding="utf-8")
 
 
 class ShipsOwnCode:
@@ -47,3 +50,12 @@ class ShipsOwnCode:
     @classmethod
     def register_for_auto_class(cls, auto_class: object = None) -> None:
         """Nothing to do: `save_pretrained` always writes the code and the `auto_map`."""
+
+    @classmethod
+    def _shipped_class(cls) -> type:
+        return cls
+
+    def _get_files_timestamps(self, working_dir: str | os.PathLike[str]) -> dict[str, float]:
+        """`save_pretrained(push_to_hub=True)` leaves out what it finds here unchanged. The code is always sent."""
+        code = {path.name for path in source_files(Path(inspect.getfile(self._shipped_class())))}
+        return {path.name: path.stat().st_mtime for path in Path(working_dir).iterdir() if path.name not in code}

@@ -34,7 +34,7 @@ def check_paper(value: object, max_characters: int) -> Record:
         check_size(len(value), max_characters, "characters")
         value = paper_of_text(value)
     fields = present_fields(value, "a paper")
-    sections = []
+    sections: list[dict[str, str]] = []
     for index, item in enumerate(list_field(fields, "sections")):
         with located(f"section {index}"):
             section = {
@@ -43,7 +43,9 @@ def check_paper(value: object, max_characters: int) -> Record:
                 **({"text": item} if isinstance(item, str) else _section_fields(item)),
             }
             sections.append({key: text_field(section, key).strip() for key in ("heading", "text")})
-    named = {key: text for key in ("title", "summary") if key in fields and (text := text_field(fields, key).strip())}
+    named: dict[str, str] = {
+        key: text for key in ("title", "summary") if key in fields and (text := text_field(fields, key).strip())
+    }
     size = sum(len(text) for part in [named, *sections] for text in part.values())
     check_size(size, max_characters, "characters")
     _require_text(sections)

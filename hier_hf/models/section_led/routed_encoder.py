@@ -27,8 +27,10 @@ class RoutedLayer(GradientCheckpointingLayer):
         self.config = config
         self.num_heads = config.text_config.encoder_attention_heads
         self.experts = nn.ModuleDict(
-            (name, RoutedLoRA(_projection(stock, name), config.num_experts, config.rank, config.alpha))
-            for name in config.encoder_targets
+            {
+                name: RoutedLoRA(_projection(stock, name), config.num_experts, config.rank, config.alpha)
+                for name in config.encoder_targets
+            }
         )
 
     def forward(self, states: Tensor, stock: Any, route: Route) -> Tensor:

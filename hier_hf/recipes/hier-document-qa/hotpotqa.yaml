@@ -4,11 +4,12 @@ backbone: cross-encoder/ms-marco-MiniLM-L6-v2
 data:
   train: documents/hotpotqa/train_*.json.gz
   test: documents/hotpotqa/dev_distractor_1100.json.gz
+  max_train: 694   # These two matter where the whole set comes from the Hub.
+  max_test: 1100
 model:
   window_tokens: 256
-  attn_implementation: eager   # On a CPU in bfloat16, its backward pass is faster than that of SDPA.
 training:
-  num_train_epochs: 2
+  num_train_epochs: 1
   per_device_train_batch_size: 2
   learning_rate: 1e-4
   learning_rates: {hierarchy: 5e-4, head: 1e-3}

@@ -9,9 +9,8 @@ data:
 model:
   window_tokens: 128
   label_smoothing: 0.1
-  attn_implementation: eager   # On a CPU in bfloat16, its backward pass is faster than that of SDPA.
 training:
-  num_train_epochs: 2
+  num_train_epochs: 1
   per_device_train_batch_size: 4
   learning_rate: 7e-5
   learning_rates: {hierarchy: 1e-4, head: 2e-4}

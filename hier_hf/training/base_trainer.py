@@ -1,4 +1,4 @@
-"""`HierTrainer`."""
+"""Training on records: loss terms, rates by group, schedules and adapters."""
 
 import copy
 from collections import defaultdict
@@ -25,15 +25,8 @@ RecordMetrics = Callable[[HierModel, HierProcessor, Any], Mapping[str, float]]
 _TERM_SCALES = "loss_term_scales"
 
 
-class HierTrainer(Trainer):
-    """`Trainer` for data sets of records. It logs each loss term, and acts on the fields of `HierTrainingArguments`.
-
-    Args:
-        processing_class: The model's processor, which is also the collator unless one is given.
-        extra_losses: Terms of your own to add to the loss and the logs, by name: `term(model, inputs, outputs)`.
-        record_metrics: Adds to each evaluation the figures of `record_metrics(model, processor, records)`.
-            `hier_hf.record_metrics` gives those of `hier-hf evaluate`.
-    """
+class BaseHierTrainer(Trainer):
+    """All of `HierTrainer` but pushing. Its arguments are described there."""
 
     model: Any
 
@@ -59,6 +52,7 @@ class HierTrainer(Trainer):
             raise InputError("HierTrainer needs the model's processor. Pass processing_class=processor.")
         args = HierTrainingArguments() if args is None else copy.copy(args)
         args.remove_unused_columns = False
+        self._hub_token, args.hub_token = args.hub_token, None  # The arguments are saved with each checkpoint.
         ours = without_wrapper(model)
         config = ours.config
         if args.label_smoothing_factor:
@@ -169,13 +163,18 @@ class HierTrainer(Trainer):
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Save a folder that loads anywhere. Adapters are merged into it; checkpoints keep them apart."""
-        if _internal_call or not has_adapters(self.model):
-            super().save_model(output_dir, _internal_call)
+        if _internal_call:
+            super().save_model(output_dir, _internal_call=True)
             return
+        self._save_whole(output_dir)
+        if self.args.push_to_hub:
+            self.push_to_hub("Model save")
+
+    def _save_whole(self, output_dir: str | None) -> None:
         training = self.model
-        self.model = merged_copy(training)
+        self.model = merged_copy(training) if has_adapters(training) else training
         try:
-            super().save_model(output_dir)
+            super().save_model(output_dir, _internal_call=True)
         finally:
             self.model = training
 

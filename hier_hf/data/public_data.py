@@ -1,0 +1,134 @@
+"""The public data sets that packaged recipes name: fetching those that may be, and saying where the others are."""
+
+import logging
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pooch
+
+from ..models.common.errors import InputError
+
+logger = logging.getLogger("hier_hf")
+
+GITHUB = "https://raw.githubusercontent.com"
+_CHECKSUMS = Path(__file__).with_name("checksums")
+
+
+@dataclass(frozen=True)
+class PublicData:
+    """One of three says how it is got.
+
+    Args:
+        on_github: Its folder there, at a commit. Its files are those of `checksums/NAME.txt`.
+        on_hub: The Hub data set that stands in for each of its paths.
+        by_hand: Where to get it, and what to make of it.
+    """
+
+    licence: str
+    on_github: str | None = None
+    on_hub: dict[str, str] = field(default_factory=dict)
+    by_hand: str | None = None
+
+
+_NONE_STATED = "none stated, so treat it as research only"
+_PAPER_LINES = "as {train,validation,test}.jsonl.gz, in any layout of papers that docs/data.md lists"
+PUBLIC_DATA = {
+    "absa/mams_atsa": PublicData(
+        "Apache-2.0", "siat-nlp/MAMS-for-ABSA/cddcdb0f423b3fdb2c76b70744737abed3a00d17/data/MAMS-ATSA/raw"
+    ),
+    "dialogue/meld": PublicData("GPL-3.0", "declare-lab/MELD/2d2011b409d3ca2d7e94460cd007d434b1d0a102/data/MELD"),
+    "links/irc": PublicData(
+        "CC BY 4.0", "jkkummerfeld/irc-disentanglement/82ed04f9627a45d0d6f2ec3c8683c88eb408a0d5/data"
+    ),
+    "links/mudoco": PublicData(
+        "CC BY-NC 4.0", "facebookresearch/mudoco/da9f4e798baeb9cc48c460a80384f97560779dcd/jsonlines_output"
+    ),
+    "documents/imdb": PublicData(
+        _NONE_STATED, on_hub={"train.jsonl.gz": "stanfordnlp/imdb:train", "test.jsonl.gz": "stanfordnlp/imdb:test"}
+    ),
+    "documents/hotpotqa": PublicData(
+        "CC BY-SA 4.0",
+        on_hub={
+            "train_*.json.gz": "hotpotqa/hotpot_qa:distractor:train",
+            "dev_distractor_1100.json.gz": "hotpotqa/hotpot_qa:distractor:validation",
+        },
+    ),
+    "absa/semeval14_xml": PublicData(
+        _NONE_STATED, by_hand="Get Restaurants_Train_v2.xml and Restaurants_Test_Gold.xml from SemEval-2014 Task 4"
+    ),
+    "dialogue/swda": PublicData(
+        "GPL-3.0 for this edition; the corpus is reported to be CC BY-NC-SA 3.0",
+        by_hand="Get the folders train, val and test from swda_data in github.com/NathanDuran/Switchboard-Corpus",
+    ),
+    "dialogue/deal_or_no_deal": PublicData(
+        "CC BY-NC 4.0",
+        by_hand="Get src/data/negotiate/data.txt from github.com/facebookresearch/end-to-end-negotiator, and write its "
+        "dialogues, labelled by their outcome and split by scenario, as {train,validation,test}.jsonl",
+    ),
+    "links/stac": PublicData(
+        "research only",
+        by_hand="Get train_data.json and test_data.json from data/stac_data in github.com/seq-to-mind/DDP_parsing",
+    ),
+    "documents/polarity_v2": PublicData(
+        _NONE_STATED,
+        by_hand="Get Pang and Lee's review_polarity.tar.gz (v2.0), and write folds 0 to 6, 7, and 8 to 9 as "
+        "{train,validation,test}.jsonl.gz, with text and label (0 or 1)",
+    ),
+    "documents/hyperpartisan": PublicData(
+        "CC BY 4.0",
+        by_hand="Get the by-article training set from Zenodo record 1489920, and write a 3:1:1 split of it as "
+        "{train,validation,test}.jsonl.gz, with text and label (0 or 1)",
+    ),
+    "papers/acl_scisummnet": PublicData(
+        "CC BY 4.0; older papers are CC BY-NC-SA 3.0",
+        by_hand=f"Get the ScisummNet papers from github.com/WING-NUS/scisumm-corpus, and write them {_PAPER_LINES}",
+    ),
+    "papers/pmc_trials": PublicData(
+        "each paper's own",
+        by_hand=f"Get annotations/xml_files from github.com/jayded/evidence-inference, and write them {_PAPER_LINES}",
+    ),
+    "papers/arxiv-dataset": PublicData(
+        "each paper's own",
+        by_hand="Get the arXiv files of Cohan et al. 2018, from github.com/armancohan/long-summarization",
+    ),
+}
+
+
+def fetch(location: str) -> str | None:
+    """Where a path into one of `PUBLIC_DATA` leads once it is fetched. None for any other path."""
+    folder = "/".join(location.split("/")[:2])
+    if (data := PUBLIC_DATA.get(folder)) is None:
+        return None
+    inside = location.removeprefix(folder).strip("/")
+    if data.by_hand:
+        raise InputError(
+            f"{location} is not here, and we cannot fetch it. {data.by_hand}. Put that in {folder}, under the folder "
+            f"that HIER_HF_DATA names. Its licence: {data.licence}."
+        )
+    if inside in data.on_hub:
+        logger.warning("%s is read from the Hub's %s. Its licence: %s.", location, data.on_hub[inside], data.licence)
+        return data.on_hub[inside]
+    return _from_github(folder, inside, data) if data.on_github else None
+
+
+def _from_github(folder: str, inside: str, data: PublicData) -> str | None:
+    store = pooch.create(pooch.os_cache("hier_hf") / folder, f"{GITHUB}/{data.on_github}/", retry_if_failed=2)
+    store.load_registry(_CHECKSUMS / f"{Path(folder).name}.txt")
+    names = [name for name in store.registry if fnmatch(name, inside) or name.startswith(f"{inside}/".lstrip("/"))]
+    if not names:
+        return None
+    if missing := sum(not (store.abspath / name).is_file() for name in names):
+        logger.warning(
+            "Fetching %s files of %s into %s. Its licence: %s.", missing, folder, store.abspath, data.licence
+        )
+    pooch.get_logger().setLevel(logging.WARNING)
+    for name in names:
+        try:
+            store.fetch(name)
+        except (OSError, ValueError) as error:
+            cause = "is not the file that we know" if "hash" in str(error) else "could not be fetched"
+            raise InputError(
+                f"{store.get_url(name)} {cause}. Try again, or put it in {folder}, under the folder HIER_HF_DATA names."
+            ) from None
+    return str(store.abspath / inside)

@@ -1,0 +1,1 @@
+"""The Gradio demo: a module for each tab."""

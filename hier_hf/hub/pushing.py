@@ -1,0 +1,99 @@
+"""Sending files to the Hub in one commit, with one clear message where that fails."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatch
+from typing import Any, TypeVar
+
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+from huggingface_hub.utils import httpx, validate_repo_id
+
+from ..models.common.errors import InputError, quoted
+from .repository import Files
+
+logger = logging.getLogger("hier_hf")
+
+Result = TypeVar("Result")
+
+_WAITS = (2, 10)
+_LOG_IN = "Run `hf auth login`, or set HF_TOKEN, with a token that may write."
+
+
+def check_repo_id(repo_id: str) -> None:
+    try:
+        validate_repo_id(repo_id)
+    except HFValidationError:
+        raise InputError(f"{quoted(repo_id, 200)} is no repository id. Give OWNER/NAME.") from None
+
+
+class Repository:
+    """A model or a Space on the Hub, created if need be. Without `token`, that of the user's login is used."""
+
+    def __init__(
+        self, repo_id: str, private: bool | None = None, token: str | None = None, kind: str = "model"
+    ) -> None:
+        check_repo_id(repo_id)
+        self.id, self._kind, self._api = repo_id, kind, HfApi(token=token or get_token())
+        if not self._api.token:
+            raise InputError(f"no Hub token was found. {_LOG_IN}")
+        sdk = "gradio" if kind == "space" else None
+        self.url = self._call(
+            lambda: self._api.create_repo(repo_id, private=private, repo_type=kind, space_sdk=sdk, exist_ok=True)
+        )
+        self.id = self.url.repo_id
+        if private and not self._call(lambda: self._api.repo_info(self.id, repo_type=kind)).private:
+            raise InputError(f"{self.id} exists and is public. Make it private in its settings, or choose another id.")
+
+    def commit(self, files: Files, replaces: Sequence[str], message: str, revision: str | None = None) -> CommitInfo:
+        """Upload `files`. Of those already there that match a pattern in `replaces`, the ones not sent are deleted."""
+        where: dict[str, Any] = {"repo_id": self.id, "repo_type": self._kind}
+        if revision is not None and not revision.startswith("refs/"):
+            self._call(lambda: self._api.create_branch(branch=revision, exist_ok=True, **where))
+
+        def attempt() -> CommitInfo:
+            present = self._api.list_repo_files(revision=revision, **where)
+            stale = [name for name in present if name not in files and any(fnmatch(name, old) for old in replaces)]
+            operations: list[Any] = [CommitOperationAdd(name, content) for name, content in files.items()]
+            operations += map(CommitOperationDelete, stale)
+            return self._api.create_commit(operations=operations, commit_message=message, revision=revision, **where)
+
+        return self._call(attempt)
+
+    def _call(self, request: Callable[[], Result]) -> Result:
+        """Try again after what may pass. The client's own words are left out, as they can hold the request's."""
+        for wait in (*_WAITS, None):
+            try:
+                return request()
+            except OfflineModeIsEnabled:
+                raise InputError("HF_HUB_OFFLINE is set. Unset it to push.") from None
+            except (httpx.HTTPError, ValueError, RuntimeError) as error:
+                trouble, may_pass = self._explain(error)
+                if wait is None or not may_pass:
+                    raise InputError(f"{trouble} The local files are as they were.") from None
+                logger.warning("%s Trying again in %s s.", trouble.capitalize().partition(". ")[0] + ".", wait)
+                time.sleep(wait)
+        raise AssertionError("The last attempt returns or raises.")
+
+    def _explain(self, error: BaseException) -> tuple[str, bool]:
+        """The cause with its mend, and whether another try may succeed."""
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, httpx.HTTPError):
+            cause = cause.__cause__
+        if cause is not None and not isinstance(cause, HfHubHTTPError | httpx.HTTPStatusError):
+            return "the connection to the Hub failed. Check the network, and push again.", True
+        status = 0 if cause is None else cause.response.status_code
+        if status == 429:
+            return "the Hub limits the rate of requests. Wait some minutes, and push again.", True
+        if status >= 500:
+            return f"the Hub had a server error ({status}). Push again later.", True
+        known = {
+            401: f"the Hub refused the token. {_LOG_IN}",
+            402: "the Hub asks for a paid plan for this. See your account's plan.",
+            403: f"the token may not write to {self.id}. Choose a repository of your own, or a token that may.",
+        }
+        words = getattr(error, "server_message", None) or str(error)
+        return known.get(
+            status, f"the push was refused: {quoted(words.replace(str(self._api.token), '***'), 300)}."
+        ), False

@@ -1,0 +1,73 @@
+"""Making a saved model's folder a complete repository, and pushing it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import CommitInfo
+
+from ..evaluation.report import write_evaluations, write_json
+from ..evaluation.results import Evaluation
+from ..hub.card import CardSettings, with_model_named, write_card
+from ..hub.pushing import Repository, check_repo_id
+from ..hub.repository import PLOTS, WEIGHTS, Files, repository_files, size_of
+from ..tasks import task_of
+from .folder import describe_machine
+from .loading import load_model
+
+
+def document_run(
+    out: Path,
+    config: Any,
+    card: CardSettings,
+    origin: str,
+    facts: Mapping[str, Any],
+    evaluations: Mapping[str, Evaluation],
+    device: torch.device,
+    name: str | None = None,
+) -> dict[str, Any]:
+    """Write the figures, the plots, `run.json` and the card of a model trained from `origin`, and give the figures."""
+    task, is_local = task_of(config), Path(origin).exists()
+    run = {
+        "architecture": task.name,
+        "started_from": Path(origin).resolve().name if is_local else origin,
+        "base_model": None if is_local else origin,
+        "labels": task.class_names(config),
+        **facts,
+        **describe_machine(device),
+    }
+    figures = write_evaluations(evaluations, out)
+    write_json(out / "run.json", run)
+    pipeline_task = task.model_class.pipeline_class.task_name
+    write_card(out, name or out.resolve().name, card, task.description, pipeline_task, run, figures)
+    return figures
+
+
+def files_to_push(folder: Path, repo_id: str) -> Files:
+    """The files as they are sent: the card's example names the repository."""
+    check_repo_id(repo_id)
+    files = repository_files(folder)
+    if isinstance(card := files.get("README.md"), Path):
+        files["README.md"] = with_model_named(card.read_bytes(), repo_id)
+    return files
+
+
+def push_folder(folder: Path, repository: Repository, message: str, revision: str | None = None) -> CommitInfo:
+    """Weights and plots of an earlier push go, and other files stay."""
+    return repository.commit(files_to_push(folder, repository.id), [*WEIGHTS, PLOTS], message, revision)
+
+
+def check_push(folder: Path, repo_id: str) -> dict[str, int]:
+    """The size of each file that would be sent, of a model that has been shown to load."""
+    files = files_to_push(folder, repo_id)
+    load_model(str(folder))
+    return {name: size_of(content) for name, content in files.items()}
+
+
+def push(folder: Path, repo_id: str, private: bool) -> str:
+    """Give the address of the model's page."""
+    check_push(folder, repo_id)
+    repository = Repository(repo_id, private or None)
+    push_folder(folder, repository, "Upload the model")
+    return str(repository.url)

@@ -1,0 +1,105 @@
+"""`HierTrainer`: the training of `BaseHierTrainer`, and pushing, which needs to know the model's task."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import CommitInfo
+
+from ..hub.card import CardSettings
+from ..hub.pushing import Repository
+from ..models.common.errors import InputError
+from ..models.common.settings import check_settings
+from ..training.base_trainer import BaseHierTrainer
+from ..training.lora import without_wrapper
+from .evaluate import evaluate_model
+from .publish import document_run, push_folder
+from .records import Split
+
+logger = logging.getLogger("hier_hf")
+
+
+class HierTrainer(BaseHierTrainer):
+    """`Trainer` for data sets of records. It logs each loss term, and acts on the fields of `HierTrainingArguments`.
+
+    With `push_to_hub=True`, it pushes the model at each checkpoint, and at the end with its figures and plots.
+
+    Args:
+        processing_class: The model's processor, which is also the collator unless one is given.
+        extra_losses: Terms of your own to add to the loss and the logs, by name: `term(model, inputs, outputs)`.
+        record_metrics: Adds to each evaluation the figures of `record_metrics(model, processor, records)`.
+            `hier_hf.record_metrics` gives those of `hier-hf evaluate`.
+    """
+
+    _card = CardSettings()
+
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        if self.args.hub_strategy not in ("end", "every_save"):
+            raise InputError('checkpoints are never pushed. Set hub_strategy to "every_save" or "end".')
+        if self.is_world_process_zero():
+            name = self.args.hub_model_id or Path(self.args.output_dir).resolve().name
+            private = self.args.hub_private_repo if private is None else private
+            self._repository = Repository(name, private, token or self._hub_token)
+            self.hub_model_id = self._repository.id
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        output = super().train(*args, **kwargs)
+        if self.args.push_to_hub:
+            self.push_to_hub()
+        return output
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = None,
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **card: Any,
+    ) -> CommitInfo | None:
+        """Save into `output_dir`, score `eval_dataset`, write the card, and push. It returns when that is done.
+
+        `card` takes the settings of a recipe's `card` part, such as `license` and `data_credit`.
+        """
+        if card:
+            check_settings(card, CardSettings)
+            self._card = CardSettings(**card)
+        out = Path(self.args.output_dir)
+        self._save_whole(str(out))
+        if self.hub_model_id is None or token or private:
+            self.init_hf_repo(token, private)
+        if not self.is_world_process_zero():
+            return None
+        return self._push(out, commit_message or "End of training", revision, with_figures=True)
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """A push that fails here does not end the training."""
+        if self.args.hub_strategy == "end":
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            self._save_whole(folder)
+            if self.is_world_process_zero():
+                try:
+                    self._push(Path(folder), f"Training, step {self.state.global_step}", None, with_figures=False)
+                except InputError as error:
+                    logger.warning("The checkpoint was not pushed: %s", error)
+
+    def _push(self, out: Path, message: str, revision: str | None, with_figures: bool) -> CommitInfo:
+        model, processor = without_wrapper(self.model), self.processing_class
+        if hasattr(model, "pipeline_class"):
+            held = self.eval_dataset if isinstance(self.eval_dataset, dict) else {"validation": self.eval_dataset}
+            held = {name: records for name, records in held.items() if records is not None and with_figures}
+            data = {
+                name: Split("the author's own records", list(records)).describe()
+                for name, records in {"train": self.train_dataset, **held}.items()
+                if hasattr(records, "__len__")
+            }
+            evaluations = {name: evaluate_model(model, processor, records) for name, records in held.items()}
+            facts = {"steps": self.state.global_step, "parameters": model.parameter_counts(), "data": data}
+            origin = (
+                getattr(model.config, "base_name", None) or model.config.text_config.name_or_path or "a saved model"
+            )
+            card, name = self._card, self._repository.id.rpartition("/")[2]
+            document_run(out, model.config, card, origin, facts, evaluations, model.device, name)
+        return push_folder(out, self._repository, message, revision or self.args.hub_revision)

@@ -1,0 +1,59 @@
+"""Publish the demo as a Gradio Space: the files of spaces/, and this package as a wheel.
+
+python scripts/publish_space.py ORG/SPACE ORG/MODEL [ORG/MODEL ...]
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from huggingface_hub import SpaceCard
+
+from hier_hf import InputError
+from hier_hf.hub.pushing import Repository, check_repo_id
+from hier_hf.hub.repository import size_of
+
+ROOT = Path(__file__).parents[1]
+
+
+def build_wheel(folder: Path) -> Path:
+    """From a copy of the source, so that nothing of an earlier build gets in."""
+    shutil.copytree(ROOT / "hier_hf", folder / "hier_hf", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", "_hier_hf_launcher.py"):
+        shutil.copy(ROOT / name, folder)
+    command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation", "."]
+    subprocess.run(command, cwd=folder, check=True)
+    return next(folder.glob("*.whl"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("space")
+    parser.add_argument("models", nargs="+", help="their Hub ids")
+    parser.add_argument("--private", action="store_true")
+    parser.add_argument("--dry-run", action="store_true", help="list the files, and send nothing")
+    options = parser.parse_args()
+
+    try:
+        for repo_id in (options.space, *options.models):
+            check_repo_id(repo_id)
+        card = SpaceCard.load(ROOT / "spaces" / "README.md")
+        card.data.models = options.models
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [build_wheel(Path(folder)), ROOT / "spaces" / "app.py", ROOT / "spaces" / "requirements.txt"]
+            files = {"README.md": str(card).encode(), **{path.name: path for path in paths}}
+            for name, content in files.items():
+                print(f"{size_of(content):>12,}  {name}")
+            if not options.dry_run:
+                repository = Repository(options.space, options.private or None, kind="space")
+                repository.commit(files, ["hier_hf-*.whl"], "Publish the demo")
+                print(f"The Space is at {repository.url}.")
+    except InputError as error:
+        parser.exit(2, f"Error: {error}\n")
+
+
+if __name__ == "__main__":
+    main()

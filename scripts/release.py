@@ -1,0 +1,45 @@
+"""Train, evaluate and push the five reference models. Run it again to go on where it stopped.
+
+    HIER_HF_DATA=path/to/data python scripts/release.py ORG
+
+Each goes to ORG/ARCHITECTURE-DATA. One that fails does not stop the others.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from hier_hf.cli import app
+
+RECIPES = ["hag-moe/mams", "hier-utterance/meld", "conversation-gnn/irc", "hier-document/imdb", "section-led/acl"]
+
+
+def run(*arguments: object) -> bool:
+    """Whether the `hier-hf` command succeeded."""
+    return not app([str(argument) for argument in arguments], standalone_mode=False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("org", help="your name on the Hub, or an organisation's")
+    parser.add_argument("--out", type=Path, default=Path("runs/release"))
+    parser.add_argument("--recipes", nargs="+", default=RECIPES, metavar="RECIPE")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for every recipe")
+    parser.add_argument("--private", action="store_true")
+    parser.add_argument("--dry-run", action="store_true", help="train, and list what would be pushed")
+    options = parser.parse_args()
+    settings = [part for assignment in options.set for part in ("--set", assignment)]
+    flags = ["--private"] * options.private + ["--dry-run"] * options.dry_run
+
+    failed = []
+    for recipe in options.recipes:
+        name = Path(recipe).stem if Path(recipe).is_file() else recipe.replace("/", "-")
+        trained = run("train", recipe, "--out", options.out / name, "--resume", *settings)
+        if not (trained and run("push", options.out / name, f"{options.org}/{name}", *flags)):
+            failed.append(recipe)
+    if failed:
+        sys.exit(f"Not released: {', '.join(failed)}. Mend what the messages above say, and run this again.")
+
+
+if __name__ == "__main__":
+    main()
