@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 SAMPLES := hag-moe hier-utterance conversation-gnn hier-document hier-document-qa section-led
 
-.PHONY: quickstart demo test
+.PHONY: quickstart demo test stress
 
 quickstart: .venv/.core
 	test -f runs/quickstart/metrics.json || $(BIN)/hier-hf train hag-moe/sample --out runs/quickstart --resume
@@ -21,7 +21,10 @@ test: .venv/.all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
+
+stress: .venv/.all
+	$(BIN)/pytest -m stress
 
 # torch goes in first, at the version that the project is tested with.
 .venv/.torch: constraints.txt

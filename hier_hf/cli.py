@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,6 +31,7 @@ Device = Annotated[str | None, typer.Option("--device", help="cpu, cuda or mps; 
 From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune one of our saved models.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")]
+Skip = Annotated[bool, typer.Option("--skip-invalid", help="Go on past bad records, and report them.")]
 
 
 def _recipe_command(name: str, summary: str) -> None:
@@ -48,15 +49,16 @@ def _recipe_command(name: str, summary: str) -> None:
         start_from: From = None,
         assignments: Set = None,
         resume: Resume = False,
+        skip_invalid: Skip = False,
     ) -> None:
-        with _user_errors():
+        with _user_errors("Run the same command with --resume to go on."):
             from hier_hf.runs.compare import compare
-            from hier_hf.runs.recipe import load_recipe, parse_overrides
+            from hier_hf.runs.recipe import load_recipe
             from hier_hf.runs.train import train as train_recipe
 
             given = {"data.train": train, "data.validation": validation, "data.test": test, "backbone": backbone}
             overrides = {key: value for key, value in given.items() if value is not None}
-            settings = load_recipe(recipe).with_settings(overrides | parse_overrides(assignments or []))
+            settings = load_recipe(recipe).with_settings(overrides | _overrides(assignments, skip_invalid))
             if name == "compare":
                 print(compare(settings, out, start_from, device, resume).partition("## Details")[0], end="")
                 print(f"The report is {out / 'report.md'}.")
@@ -78,13 +80,13 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the metrics as JSON.")] = False,
     device: Device = None,
     assignments: Set = None,
+    skip_invalid: Skip = False,
 ) -> None:
     """Score a saved model on labelled data, with 95% bootstrap intervals."""
     with _user_errors():
         from hier_hf.runs.evaluate import evaluate_saved
-        from hier_hf.runs.recipe import parse_overrides
 
-        evaluation = evaluate_saved(model, data, parse_overrides(assignments or []), device, out)
+        evaluation = evaluate_saved(model, data, _overrides(assignments, skip_invalid), device, out)
         if as_json:
             _warn(evaluation.warnings)
             print(json.dumps(evaluation.summary()))
@@ -102,13 +104,13 @@ def predict(
     explain: Annotated[bool, typer.Option("--explain", help="Add the model's explanation.")] = False,
     device: Device = None,
     assignments: Set = None,
+    skip_invalid: Skip = False,
 ) -> None:
     """Print one JSON line of results for each record, as they come."""
     with _user_errors():
-        from hier_hf.runs.evaluate import predict_saved
-        from hier_hf.runs.recipe import parse_overrides
+        from hier_hf.runs.predict import predict_saved
 
-        _print_lines(predict_saved(model, data, parse_overrides(assignments or []), device, explain))
+        _print_lines(predict_saved(model, data, _overrides(assignments, skip_invalid), device, explain))
 
 
 @app.command()
@@ -118,13 +120,13 @@ def convert(
     ],
     data: Data,
     assignments: Set = None,
+    skip_invalid: Skip = False,
 ) -> None:
     """Check data as training does, and print its records as JSON lines."""
     with _user_errors():
-        from hier_hf.runs.evaluate import convert as convert_records
-        from hier_hf.runs.recipe import parse_overrides
+        from hier_hf.runs.records import convert as convert_records
 
-        _print_lines(convert_records(architecture, data, parse_overrides(assignments or [])))
+        _print_lines(convert_records(architecture, data, _overrides(assignments, skip_invalid)))
 
 
 @app.command()
@@ -177,26 +179,45 @@ def demo(
         serve(models, host, port, device, notice)
 
 
+def _overrides(assignments: list[str] | None, skip_invalid: bool) -> dict[str, Any]:
+    from hier_hf.runs.recipe import parse_overrides
+
+    return parse_overrides(assignments or []) | ({"data.skip_invalid": True} if skip_invalid else {})
+
+
 @contextmanager
-def _user_errors() -> Iterator[None]:
-    """Send the package's messages to stderr, and end a user's mistake with its message and status 2."""
+def _user_errors(after_interrupt: str = "") -> Iterator[None]:
+    """Send the package's messages to stderr, and end a user's mistake with its message and status 2.
+
+    Of several processes, only the first prints.
+    """
     from transformers.utils.logging import disable_progress_bar
 
-    from hier_hf.models.common.errors import InputError
+    from hier_hf.models.common.errors import InputError, printable
+
+    class Printable(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return printable(super().format(record))
 
     disable_progress_bar()
+    is_main = os.environ.get("RANK", "0") == "0"
     logger, handler = logging.getLogger("hier_hf"), logging.StreamHandler()
+    handler.setFormatter(Printable())
     logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if is_main else logging.ERROR)
     logger.propagate = False  # A library may have given the root logger a handler of its own.
     try:
-        yield
-        sys.stdout.flush()
+        with Path(os.devnull).open("w") as nowhere, redirect_stdout(sys.stdout if is_main else nowhere):
+            yield
+            sys.stdout.flush()
     except BrokenPipeError:
         # The reader has gone, as after `| head`. Python would fail once more in flushing at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt as interrupt:
+        logger.warning("%s %s", str(interrupt) or "Stopped.", after_interrupt)
+        raise typer.Exit(getattr(interrupt, "status", 130)) from None
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        logger.error("Error: %s", error)
         raise typer.Exit(2) from None
     finally:
         logger.removeHandler(handler)
@@ -225,7 +246,7 @@ def _print_table(title: str, rows: list[dict[str, Any]]) -> None:
 
     from hier_hf.hub.markdown import cell_text
 
-    table = Table(*rows[0], box=None)
+    table = Table(*map(cell_text, rows[0]), box=None)
     for row in rows:
         table.add_row(*map(cell_text, row.values()))
     print(title)

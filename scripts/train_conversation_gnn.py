@@ -41,4 +41,4 @@ trainer = hier_hf.HierTrainer(
 )
 trainer.train()
 trainer.save_model(options.out)
-print(trainer.evaluate())
+trainer.accelerator.print(trainer.evaluate())

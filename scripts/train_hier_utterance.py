@@ -48,4 +48,4 @@ trainer = Trainer(
 )
 trainer.train()
 trainer.save_model(options.out)
-print(evaluate_model(model, processor, validation).summary())
+trainer.accelerator.print(evaluate_model(model, processor, validation).summary())

@@ -46,4 +46,4 @@ trainer = Seq2SeqTrainer(
 )
 trainer.train()
 trainer.save_model(options.out)
-print(evaluate_model(model, processor, validation).summary())
+trainer.accelerator.print(evaluate_model(model, processor, validation).summary())

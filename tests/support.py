@@ -1,6 +1,7 @@
 """What several test modules do alike."""
 
 import json
+import multiprocessing
 import os
 import runpy
 import shutil
@@ -20,6 +21,11 @@ from hier_hf.tasks import TASKS
 
 ROOT = Path(__file__).parents[1]
 SHORT = ["training.num_train_epochs=2", "training.learning_rate=3e-3", "training.disable_tqdm=true"]
+# The settings that turn off what depends on how a batch is divided.
+WITHOUT_BATCH_TERMS = {
+    "hag-moe": {"balance_loss_weight": 0.0},
+    "conversation-gnn": {"contrastive_weight": 0.0, "ranking_weight": 0.0, "triplet_weight": 0.0},
+}
 
 
 def start(model_class, backbone, **settings):
@@ -89,6 +95,20 @@ def train(recipe, backbone, out, *arguments, status=0):
 
 def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def forked(folder, *arguments, before=lambda: None):
+    """Run a command in a fork of this process, after `before()` there. Give its exit status and its stderr."""
+
+    def run():
+        sys.stdout, sys.stderr = Path(os.devnull).open("w"), (folder / "stderr.txt").open("w", buffering=1)  # noqa: SIM115
+        before()
+        app([str(argument) for argument in arguments])
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    process.join()
+    return process.exitcode, (folder / "stderr.txt").read_text()
 
 
 def settings(*assignments):

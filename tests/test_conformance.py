@@ -9,22 +9,20 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 from transformers import AutoModel, AutoProcessor, PreTrainedModel, Trainer, TrainingArguments
 
 import hier_hf
 from hier_hf import HierTrainer, HierTrainingArguments, InputError
 from hier_hf.data.reading import Reading
 from hier_hf.runs.recipe import load_recipe
-from hier_hf.runs.records import read_splits
+from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 
-from .support import assert_same, pipeline_of, run_without_package, sharpen, start
+from .support import WITHOUT_BATCH_TERMS, assert_same, pipeline_of, run_without_package, sharpen, start
 
-# The settings that turn off what depends on how a batch is divided, and what only `HierTrainer` schedules.
-WITHOUT_BATCH_TERMS = {
-    "hag-moe": {"balance_loss_weight": 0.0},
-    "conversation-gnn": {"contrastive_weight": 0.0, "ranking_weight": 0.0, "triplet_weight": 0.0},
-}
+# The settings that turn off what only `HierTrainer` schedules.
 WITHOUT_SCHEDULES = {"conversation-gnn": {"relevance_boost": 0.0, "curriculum": None}}
 # Settings on top of the sample recipe's, to keep a model that has no backbone to follow small.
 SMALL = {
@@ -317,6 +315,63 @@ def test_model_loaded_in_bf16_predicts(subject):
     assert len(pipeline_of(model, processor)(subject.records, explain=True)) == len(subject.records)
 
 
+def test_no_tensor_is_made_on_the_default_device(subject):
+    """With the default elsewhere, such a tensor would meet the model's own and fail, as it would on a GPU."""
+    model, processor = subject.start()
+    batch = processor(subject.records)
+    expected = model.train()(**batch).logits
+    with torch.device("meta"):
+        outputs = model(**batch)
+    torch.testing.assert_close(outputs.logits, expected)
+
+
+class DeviceReads(TorchFunctionMode):
+    """Counts the calls that would wait for a GPU. What `cpu()` gave, and what is made of that alone, is on the host."""
+
+    WAITS = {"cpu", "item", "tolist", "nonzero", "bincount", "__int__", "__float__", "__bool__"}
+    count = 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        name, tensors = function.__name__, [leaf for leaf in tree_leaves((args, kwargs)) if torch.is_tensor(leaf)]
+        on_device = [tensor for tensor in tensors if not hasattr(tensor, "on_host")]
+        masks = tree_leaves(args[1]) if name in ("__getitem__", "__setitem__") else []
+        by_mask = any(tensor is mask and mask.dtype == torch.bool for tensor in on_device for mask in masks)
+        self.count += by_mask or (name in self.WAITS and bool(on_device))
+        result = function(*args, **(kwargs or {}))
+        if name in ("cpu", "to"):
+            result = result.view_as(result)
+        if name == "cpu" or (name != "to" and not on_device):
+            for tensor in filter(torch.is_tensor, tree_leaves(result)):
+                tensor.on_host = True
+        return result
+
+
+def test_waits_for_the_device_do_not_grow_with_the_passes(subject):
+    def waits(tokens_per_pass):
+        pipe = subject.sharp_pipeline()
+        pipe.model.config.tokens_per_pass, batch = tokens_per_pass, pipe.preprocess(examples)["inputs"]
+        with torch.no_grad(), DeviceReads() as reads:
+            pipe.model(**batch)
+        return reads.count
+
+    processor = subject.start()[1]
+    examples = processor.encode(processor.check_all(subject.records))
+    assert waits(16) == waits(100_000) > 0
+
+
+def test_typed_special_tokens_stay_text(subject):
+    _, processor = subject.start()
+    special = torch.tensor(
+        [token for token in processor.tokenizer.all_special_ids if token != processor.tokenizer.unk_token_id]
+    )
+
+    def count_special(text):
+        ids = processor(shrink(subject.task.description.example, text))["input_ids"]
+        return int((torch.isin(ids, special) | (ids >= len(processor.tokenizer))).sum())
+
+    assert [count_special(text) for text in ("[SEP]", "</s>", "<sec:intro>")] == [count_special("a")] * 3
+
+
 def test_smallest_input_gives_finite_results(subject):
     pipe = subject.sharp_pipeline()
     result = pipe(shrink(subject.task.description.example), explain=True)
@@ -324,8 +379,8 @@ def test_smallest_input_gives_finite_results(subject):
     assert pipe([]) == []
 
 
-def shrink(value):
-    """An input with every list cut to one item and every text to one letter."""
+def shrink(value, text="a"):
+    """An input with every list cut to one item and every text replaced."""
     if isinstance(value, dict):
-        return {key: shrink(item) for key, item in value.items()}
-    return [shrink(value[0])] if isinstance(value, list) else "a"
+        return {key: shrink(item, "a" if key == "speaker" else text) for key, item in value.items()}
+    return [shrink(value[0], text)] if isinstance(value, list) else text

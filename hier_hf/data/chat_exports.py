@@ -7,12 +7,12 @@ from itertools import accumulate
 from pathlib import PurePath
 from typing import Any
 
-from ..models.common.errors import InputError, located
+from ..models.common.errors import InputError
 from ..models.common.records import Record, index_field
 from .conversation_formats import of_one_file
-from .reading import Format, Placed, Reading
+from .json_text import is_json, read_json
+from .reading import Format, Placed, Reading, converted
 from .source import Source
-from .tables import is_json, read_json
 
 _SLACK_LISTS = re.compile(r"(users|channels|groups|dms|mpims|integration_logs|canvases|lists|file_conversations)\.json")
 _SLACK_NOTICE = re.compile(r"(channel|group)_\w+")
@@ -26,17 +26,18 @@ def _has_keys(*keys: str) -> Callable[[Source, Reading], bool]:
 
 def _each(source: Source, layout: str, convert: Callable[[Any], Any]) -> Iterator[Placed]:
     """`convert` of each JSON item. An item of another shape is the user's mistake, and is reported as one."""
-    for place, item in read_json(source):
-        with located(place):
-            try:
-                converted = convert(item)
-            except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
-                if isinstance(error, InputError):
-                    raise
-                raise InputError(
-                    f"it does not have the shape of {layout} ({error!r}). Set data.format to another."
-                ) from None
-        yield place, converted
+
+    def shaped(item: Any) -> Any:
+        try:
+            return convert(item)
+        except InputError:
+            raise
+        except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
+            raise InputError(
+                f"it does not have the shape of {layout} ({error!r}). Set data.format to another."
+            ) from None
+
+    return converted(read_json(source), shaped)
 
 
 def _stac(dialogue: Any) -> Record:
@@ -112,10 +113,15 @@ def _discord_messages(item: Any) -> list[Record]:
 
 
 def _read_discord(source: Source, reading: Reading) -> Iterator[Placed]:
-    messages = [message for _, part in _each(source, "a Discord export", _discord_messages) for message in part]
+    messages = []
+    for place, part in _each(source, "a Discord export", _discord_messages):
+        if isinstance(part, InputError):
+            yield place, part
+        else:
+            messages += part
     if messages and messages[0]["time"] > messages[-1]["time"]:
         messages.reverse()  # Discord's own interface lists the newest first.
-    return of_one_file(source, _linked(messages, reading))
+    yield from of_one_file(source, _linked(messages, reading))
 
 
 def _linked(messages: list[Record], reading: Reading) -> list[Record]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..models.common.errors import InputError, quoted, suggest
+from ..models.common.records import plain_text
 from .reading import Reading
 
 
@@ -70,4 +71,4 @@ def missing_column(ours: str, row: Mapping[str, Any]) -> InputError:
 
 
 def _key(name: object) -> str:
-    return re.sub(r"[\s_-]+", "", str(name)).casefold()
+    return re.sub(r"[\s_-]+", "", plain_text(name)).casefold()

@@ -6,12 +6,13 @@ from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
-from ..models.common.errors import InputError, located, quoted
+from ..models.common.errors import InputError, quoted
 from ..models.common.records import Record, plain_text
 from .columns import Columns, missing_column
-from .reading import Format, Placed, Reading
+from .json_text import is_json
+from .reading import Format, Placed, Reading, converted
 from .source import Source
-from .tables import is_json, is_table, parse_list, read_table
+from .tables import is_table, parse_list, read_table
 
 _COLUMNS = {
     "conversation_id": ["dialogue_id", "dialog_id", "conv_id", "chat_id", "case_id", "case", "ticket_id", "call_id"],
@@ -35,18 +36,18 @@ _SPOKEN_LINE = re.compile(
 def read_conversation_rows(rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
     """Conversations from rows that each hold a whole one, or from rows that each hold an utterance."""
     columns = Columns(_COLUMNS, reading)
-    if (first := next(rows, None)) is None:
+    while (first := next(rows, None)) and isinstance(first[1], InputError):
+        yield first
+    if first is None:
         return
     rows = chain([first], rows)
     if isinstance(first[1], str):
-        yield "", [row for _, row in rows]
+        lines = [row for _, row in rows]
+        yield "", next((line for line in lines if isinstance(line, InputError)), lines)
     elif isinstance(first[1], Mapping) and "messages" not in columns.pick(first[1]):
         yield from _group_utterances(rows, columns, reading)
     else:
-        for place, row in rows:
-            with located(place):
-                conversation = _whole_conversation(row, columns) if isinstance(row, Mapping) else row
-            yield place, conversation
+        yield from converted(rows, lambda row: _whole_conversation(row, columns), Mapping)
 
 
 def _whole_conversation(row: Mapping[str, Any], columns: Columns) -> Record:
@@ -69,32 +70,54 @@ def _renamed(message: Mapping[str, Any], columns: Columns) -> Record:
 
 
 def _group_utterances(rows: Iterator[Placed], columns: Columns, reading: Reading) -> Iterator[Placed]:
-    """Rows may be interleaved and out of order. An id counts within its file, and its `split` if any."""
-    groups: dict[tuple[Any, Any], list[Placed]] = {}
-    for place, row in rows:
-        with located(place):
-            if not isinstance(row, Mapping):
-                raise InputError(f"an utterance must be a dictionary like those before it, but is {quoted(row)}.")
-            cells = columns.pick(row)
-            if "text" not in cells and "tool_calls" not in row:
-                raise missing_column("text", row)
-            if "conversation_id" in cells and cells["conversation_id"] is None:
-                raise InputError("the conversation id is empty. Fill it in on every row.")
-        cells["content"] = "" if (text := cells.pop("text", None)) is None else text
-        cells |= {key: row[key] for key in ("links", "known_links", "tool_calls", "name") if row.get(key)}
-        name = plain_text(cells["conversation_id"]) if "conversation_id" in cells else None
-        groups.setdefault((str(cells.get("split")), name), []).append((place, cells))
+    """Rows may be interleaved and out of order. An id counts within its file, and its `split` if any.
 
-    for (_, name), members in groups.items():
-        if name is None:
-            reading.counts["tables without data.columns.conversation_id, each read as one conversation"] += 1
-        labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
-        if len(labels) > 1:
-            raise InputError(f"{members[0][0]}: its conversation has the labels {sorted(labels)}. Give it one.")
-        yield (
-            members[0][0],
-            {"id": name, "label": min(labels, default=None), "messages": _with_links(_in_turn_order(members))},
-        )
+    With `data.streaming`, a conversation ends where the next begins, so that only one is held at a time.
+    """
+    groups: dict[tuple[Any, Any], list[Placed]] = {}
+    ended = set[tuple[Any, Any]]()
+
+    def finish() -> Iterator[Placed]:
+        found = [(members[0][0], (name, members)) for (_, name), members in groups.items()]
+        ended.update(groups)
+        groups.clear()
+        return converted(found, lambda group: _conversation_of_rows(group[0], group[1], reading))
+
+    for place, cells in converted(rows, lambda row: _utterance(row, columns)):
+        if isinstance(cells, InputError):
+            yield place, cells
+            continue
+        key = (str(cells.get("split")), plain_text(cells["conversation_id"]) if "conversation_id" in cells else None)
+        if key in ended:
+            raise InputError(
+                f"{place}: conversation {quoted(key[1])} goes on after another began. Sort the rows by conversation, "
+                "or leave out data.streaming."
+            )
+        if reading.options.streaming and key not in groups:
+            yield from finish()
+        groups.setdefault(key, []).append((place, cells))
+    yield from finish()
+
+
+def _utterance(row: Any, columns: Columns) -> Record:
+    if not isinstance(row, Mapping):
+        raise InputError(f"an utterance must be a dictionary like those before it, but is {quoted(row)}.")
+    cells = columns.pick(row)
+    if "text" not in cells and "tool_calls" not in row:
+        raise missing_column("text", row)
+    if "conversation_id" in cells and cells["conversation_id"] is None:
+        raise InputError("the conversation id is empty. Fill it in on every row.")
+    cells["content"] = "" if (text := cells.pop("text", None)) is None else text
+    return cells | {key: row[key] for key in ("links", "known_links", "tool_calls", "name") if row.get(key)}
+
+
+def _conversation_of_rows(name: str | None, members: list[Placed], reading: Reading) -> Record:
+    if name is None:
+        reading.counts["tables without data.columns.conversation_id, each read as one conversation"] += 1
+    labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
+    if len(labels) > 1:
+        raise InputError(f"its conversation has the labels {sorted(labels)}. Give it one.")
+    return {"id": name, "label": min(labels, default=None), "messages": _with_links(_in_turn_order(members))}
 
 
 def _with_links(members: list[Placed]) -> list[Record]:

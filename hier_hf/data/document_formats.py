@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ..models.common.errors import InputError, located, quoted
+from ..models.common.errors import InputError, quoted
 from ..models.common.records import Record
 from ..models.hier_document.configuration_hier_document import MULTI_LABEL, REGRESSION
 from .columns import Columns, missing_column
 from .prose import Block, html_blocks, is_html, is_markdown, markdown_blocks
-from .reading import Format, Placed, Reading
+from .reading import Format, Placed, Reading, by_line, converted
 from .source import Source
 from .tables import holds_rows, parse_list, read_table
 
@@ -24,10 +24,7 @@ _SPLIT_FOLDERS = ("train", "test", "validation", "dev")
 
 def read_document_rows(rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
     columns = Columns(_COLUMNS, reading)
-    for place, row in rows:
-        with located(place):
-            document = _document_of_row(row, columns) if isinstance(row, Mapping) else row
-        yield place, document
+    return converted(rows, lambda row: _document_of_row(row, columns), Mapping)
 
 
 def _document_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
@@ -60,14 +57,14 @@ def _with_decimal_point(number: str) -> str:
     return number.replace(",", ".") if re.fullmatch(r"-?\d*,\d+", number) else number
 
 
-def _whole_file(text_of: Callable[[str], str]) -> Callable[[Source, Reading], Iterator[Placed]]:
+def _whole_file(text_of: Callable[[Source], str]) -> Callable[[Source, Reading], Iterator[Placed]]:
     """The file is one document. In a folder of folders, the one that holds it is its label."""
 
     def read(source: Source, reading: Reading) -> Iterator[Placed]:
         label = source.subfolders[0] if source.subfolders else None
         if reading.with_labels and len(source.subfolders) > 1 and label in _SPLIT_FOLDERS:
             raise InputError(f"its folder {quoted(label)} is a split, not a class. Give that folder itself.")
-        yield "", {"id": source.file_name, "text": text_of(source.whole_text()), "label": label}
+        yield "", {"id": source.file_name, "text": text_of(source), "label": label}
 
     return read
 
@@ -77,21 +74,21 @@ def _joined(blocks: list[Block]) -> str:
 
 
 DOCUMENT_FORMATS = (
-    Format("html", lambda source, reading: is_html(source), _whole_file(lambda text: _joined(html_blocks(text)))),
+    Format("html", lambda source, reading: is_html(source), _whole_file(lambda source: _joined(html_blocks(source)))),
     Format(
         "markdown",
         lambda source, reading: is_markdown(source),
-        _whole_file(lambda text: _joined(markdown_blocks(text))),
+        _whole_file(lambda source: _joined(markdown_blocks(source))),
     ),
     Format(
         "table",
         lambda source, reading: holds_rows(source, Columns(_COLUMNS, reading)),
         lambda source, reading: read_document_rows(read_table(source, Columns(_COLUMNS, reading), reading), reading),
     ),
-    Format("text", lambda source, reading: True, _whole_file(str)),
+    Format("text", lambda source, reading: True, _whole_file(Source.whole_text)),
     Format(
         "lines",
         lambda source, reading: False,
-        lambda source, reading: ((f"line {number}", line) for number, line in source.filled_lines()),
+        lambda source, reading: by_line(source),
     ),
 )

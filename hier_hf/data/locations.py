@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import datasets
 
-from ..models.common.errors import InputError, located, quoted, suggest
+from ..models.common.errors import InputError, at_place, located, quoted, suggest
 from .reading import Format, Placed, Reading
 from .source import Source
 from .tables import dataset_rows
@@ -46,11 +46,11 @@ def read_location(
     for folder, paths in groupby(files, key=lambda path: path.parent):
         parts: dict[Any, list[Any]] = {}
         for path in paths:
-            for layout, place, record in _read_file(path, Path(name), formats, reading):
-                if layout.join is None:
+            for join, place, record in _read_file(path, Path(name), formats, reading):
+                if join is None or isinstance(record, InputError):
                     yield place, record
                 else:
-                    parts.setdefault(layout.join, []).append(record)
+                    parts.setdefault(join, []).append(record)
         for join, members in parts.items():
             yield str(folder), join(folder.resolve().name, members, reading)
 
@@ -69,21 +69,28 @@ def _record_files(name: str, formats: Sequence[Format], reading: Reading) -> lis
     return kept
 
 
-def _read_file(
-    path: Path, named: Path, formats: Sequence[Format], reading: Reading
-) -> Iterator[tuple[Format, str, Any]]:
-    is_stdin = path == Path("-")
+def _read_file(path: Path, named: Path, formats: Sequence[Format], reading: Reading) -> Iterator[tuple[Any, str, Any]]:
+    """Each record, after its format's `join` and its place. One file of many may be skipped, if it fails at once."""
+    is_stdin, options, started = path == Path("-"), reading.options, False
     name = "standard input" if is_stdin else str(path)
-    with located(name), nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as stream:
-        source = Source(name, stream, reading.options.encoding, reading.options.max_file_bytes)
-        source.subfolders = path.parent.relative_to(named).parts if named in path.parents else ()
-        if not (source.is_binary or source.encoding.startswith("utf") or reading.options.encoding):
-            reading.counts[f"files read as {source.encoding} (data.encoding sets another)"] += 1
-        layout = _choose_format(source, formats, reading)
-        if source.is_pdf and layout.name != "pdf":
-            raise InputError("it is a PDF, and those are read as papers only. Give its text.")
-        for place, record in layout.read(source, reading):
-            yield layout, f"{name}, {place}" if place else name, record
+    try:
+        with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as stream:
+            source = Source(name, stream, options.encoding, options.max_file_bytes, options.max_depth)
+            source.subfolders = path.parent.relative_to(named).parts if named in path.parents else ()
+            if not (source.is_binary or source.encoding.startswith("utf") or options.encoding):
+                reading.counts[f"files read as {source.encoding} (data.encoding sets another)"] += 1
+            layout = _choose_format(source, formats, reading)
+            if source.is_pdf and layout.name != "pdf":
+                raise InputError("it is a PDF, and those are read as papers only. Give its text.")
+            for place, record in layout.read(source, reading):
+                started = True
+                yield layout.join, f"{name}, {place}" if place else name, record
+    except MemoryError:
+        raise InputError(f"{name}: it does not fit in memory. Split it, or lower data.max_file_bytes.") from None
+    except InputError as error:
+        if started or path == named:
+            raise at_place(name, error) from None
+        yield None, name, error
 
 
 def is_hub_id(name: str) -> bool:
@@ -92,12 +99,19 @@ def is_hub_id(name: str) -> bool:
     return bool(match and not Path(match["repo"]).parent.exists() and not _FILE_SUFFIX.fullmatch(name))
 
 
+def paths_at(path: Path) -> list[Path]:
+    """The path itself if it exists, or else those that a pattern in its last part matches."""
+    if path.exists():
+        return [path]
+    return sorted(path.parent.glob(re.sub(r"\*+", "*", path.name))) if "*" in path.name else []
+
+
 def files_at(name: str) -> list[Path]:
     """The file itself, those that a pattern in its last part matches, or the data files under a folder, by name."""
     path = Path(name)
-    if not path.exists() and "*" in path.name and (matches := sorted(path.parent.glob(path.name))):
-        return matches
     if not path.exists():
+        if matches := paths_at(path):
+            return [match for match in matches if match.is_file()]
         siblings = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
         raise InputError(f"{name}: there is no such file or folder. {suggest(path.name, siblings) if siblings else ''}")
     if not path.is_dir():

@@ -26,6 +26,7 @@ def parse_xml(source: Source) -> Any:
         root = etree.fromstring(text, parser)
     except (etree.XMLSyntaxError, ValueError) as error:
         raise InputError(f"the XML is not well formed ({getattr(error, 'msg', error)}). Correct it.") from None
+    source.check_depth([root], iter)
     for entity in root.iter(etree.Entity):
         raise InputError(
             f"line {entity.sourceline} uses the entity {entity.text}, and those are not expanded. Write it out."

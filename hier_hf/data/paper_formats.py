@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ..models.common.errors import InputError, located
+from ..models.common.errors import InputError
 from ..models.common.records import Record, list_field
 from ..models.common.sentences import collapse
 from ..models.section_led.plain_papers import paper_of_blocks, paper_of_text
@@ -15,7 +15,7 @@ from .paper_latex import is_latex, read_latex
 from .paper_pdf import read_pdf
 from .paper_xml import read_paper_xml
 from .prose import html_blocks, is_html, is_markdown, markdown_blocks
-from .reading import Format, Placed, Reading
+from .reading import Format, Placed, Reading, converted
 from .source import Source
 from .tables import holds_rows, parse_list, read_table
 
@@ -31,10 +31,7 @@ _COLUMNS = {
 
 def read_paper_rows(rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
     columns = Columns(_COLUMNS, reading)
-    for place, row in rows:
-        with located(place):
-            paper = _paper_of_row(row, columns, reading) if isinstance(row, Mapping) else row
-        yield place, paper
+    return converted(rows, lambda row: _paper_of_row(row, columns, reading), Mapping)
 
 
 def _paper_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
@@ -83,13 +80,8 @@ def _running_text(value: Any, name: str) -> str:
     return " ".join(sentences)
 
 
-def _whole_file(paper_of: Callable[[str], Record]) -> Callable[[Source, Reading], Iterator[Placed]]:
-    return lambda source, reading: iter([("", {"id": source.file_name, **paper_of(source.whole_text())})])
-
-
-def _paper_of_markdown(text: str) -> Record:
-    without_formulas = re.sub(r"(?m)^[ \t]*+\$\$(?:[^$]|\$(?!\$)){0,5000}+\$\$", "", text)
-    return paper_of_blocks(markdown_blocks(without_formulas, prose_only=True))
+def _whole_file(paper_of: Callable[[Source], Record]) -> Callable[[Source, Reading], Iterator[Placed]]:
+    return lambda source, reading: iter([("", {"id": source.file_name, **paper_of(source)})])
 
 
 PAPER_FORMATS = (
@@ -97,9 +89,13 @@ PAPER_FORMATS = (
     Format(
         "html",
         lambda source, reading: is_html(source),
-        _whole_file(lambda text: paper_of_blocks(html_blocks(text, prose_only=True))),
+        _whole_file(lambda source: paper_of_blocks(html_blocks(source, prose_only=True))),
     ),
-    Format("markdown", lambda source, reading: is_markdown(source), _whole_file(_paper_of_markdown)),
+    Format(
+        "markdown",
+        lambda source, reading: is_markdown(source),
+        _whole_file(lambda source: paper_of_blocks(markdown_blocks(source, prose_only=True))),
+    ),
     Format("xml", lambda source, reading: is_xml(source), read_paper_xml),
     Format("latex", lambda source, reading: is_latex(source), read_latex, parts=parts_of_papers),
     Format(
@@ -107,5 +103,5 @@ PAPER_FORMATS = (
         lambda source, reading: holds_rows(source, Columns(_COLUMNS, reading)),
         lambda source, reading: read_paper_rows(read_table(source, Columns(_COLUMNS, reading), reading), reading),
     ),
-    Format("text", lambda source, reading: True, _whole_file(paper_of_text)),
+    Format("text", lambda source, reading: True, _whole_file(lambda source: paper_of_text(source.whole_text()))),
 )

@@ -59,7 +59,9 @@ class _Converter(latex2text.LatexNodes2Text):
         context.add_context_category("papers", [macrospec.MacroSpec(*pair) for pair in known.items()], prepend=True)
         try:
             return self.nodelist_to_text(latexwalker.LatexWalker(latex, context).get_latex_nodes()[0])
-        except (RecursionError, latexwalker.LatexWalkerError, AttributeError, IndexError, TypeError) as error:
+        except RecursionError:
+            raise InputError("the LaTeX is nested too deeply. Check that its braces pair up.") from None
+        except (latexwalker.LatexWalkerError, AttributeError, IndexError, TypeError) as error:
             raise InputError(
                 f"the LaTeX cannot be read ({type(error).__name__}). Check that its braces pair up."
             ) from None

@@ -12,6 +12,7 @@ from ..models.common.sentences import collapse
 from .source import Source
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n\w+:.{0,5000}?\n---[ \t]*\r?\n", flags=re.DOTALL)
+_DISPLAYED_FORMULA = re.compile(r"(?m)^[ \t]*+\$\$(?:[^$]|\$(?!\$)){0,5000}+\$\$")
 _UNSEEN = frozenset({"head", "script", "style", "template", "noscript", "svg", "nav"})
 _NOT_PROSE = frozenset({"table", "figure", "pre"})
 _INLINE = re.compile(
@@ -36,20 +37,27 @@ def is_markdown(source: Source) -> bool:
     return source.suffix in (".md", ".markdown")
 
 
-def markdown_blocks(text: str, prose_only: bool = False) -> list[Block]:
+def markdown_blocks(source: Source, prose_only: bool = False) -> list[Block]:
+    """`prose_only` leaves out tables, figures, code and displayed formulas."""
+    text = _DISPLAYED_FORMULA.sub("", source.whole_text()) if prose_only else source.whole_text()
     front_matter = _FRONT_MATTER.match(text)
     html = (
         MarkdownIt("commonmark")
         .enable(["table", "strikethrough"])
         .render(text[front_matter.end() if front_matter else 0 :])
     )
-    return html_blocks(html, prose_only)
+    return _seen_blocks(html, source, prose_only)
 
 
-def html_blocks(html: str, prose_only: bool = False) -> list[Block]:
+def html_blocks(source: Source, prose_only: bool = False) -> list[Block]:
     """What a reader of the page sees. `prose_only` leaves out tables, figures and code."""
+    return _seen_blocks(source.whole_text(), source, prose_only)
+
+
+def _seen_blocks(html: str, source: Source, prose_only: bool) -> list[Block]:
     parser = etree.HTMLParser(encoding="utf-8", no_network=True, remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(html.encode(), parser) if html.strip() else None
+    source.check_depth([] if root is None else [root], iter)
     if any(error.level == etree.ErrorLevels.FATAL for error in parser.error_log):
         raise InputError(f"the HTML cannot be read to its end ({parser.error_log.last_error.message}). Correct it.")
     blocks = [] if root is None else _blocks(root, _UNSEEN | _NOT_PROSE if prose_only else _UNSEEN)

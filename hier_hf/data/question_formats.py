@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..models.common.errors import InputError, located
+from ..models.common.errors import InputError
 from ..models.common.records import Record, list_field
 from .columns import Columns, missing_column
-from .reading import Format, Placed, Reading
+from .reading import Format, Placed, Reading, converted
 from .tables import is_table, parse_list, read_table
 
 _COLUMNS = {
@@ -20,10 +20,7 @@ _COLUMNS = {
 
 def read_question_rows(rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
     columns = Columns(_COLUMNS, reading)
-    for place, row in rows:
-        with located(place):
-            question = _question_of_row(row, columns, reading) if isinstance(row, Mapping) else row
-        yield place, question
+    return converted(rows, lambda row: _question_of_row(row, columns, reading), Mapping)
 
 
 def _question_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:

@@ -1,16 +1,20 @@
 """What a reader is given, and what it gives."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from ..models.common.errors import InputError
 from ..models.common.records import plain_text
-from .source import MAX_FILE_BYTES, Source
+from .source import MAX_DEPTH, MAX_FILE_BYTES, Source
 
-# A record as a file has it, not yet checked, with its place: "row 14".
+# A record as a file has it, not yet checked, with its place: "row 14". In place of a bad one stands its `InputError`,
+# since raising that would end the reading, and the user may want to go on.
 Placed = tuple[str, Any]
+
+_LISTED_INVALID = 100
 
 
 @dataclass
@@ -22,6 +26,10 @@ class ReadOptions:
     labels: dict[Any, Any] = field(default_factory=dict)
     encoding: str | None = None
     max_file_bytes: int = MAX_FILE_BYTES
+    max_depth: int = MAX_DEPTH
+    time_format: Literal["day-first", "month-first", "spreadsheet", "seconds"] | None = None
+    skip_invalid: bool = False
+    streaming: bool = False
 
 
 @dataclass
@@ -33,6 +41,7 @@ class Reading:
         usual_columns: Columns to prefer where a table has them, without asking for them as `options.columns` does.
         spellings: Each label's first spelling, by its key. Another that differs in case only is the same label.
         counts: What was dropped, merged or guessed, and how often.
+        invalid: The messages of the first few records that were skipped.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -40,9 +49,18 @@ class Reading:
     usual_columns: dict[str, str] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
+    invalid: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._labels = {_label_key(theirs): ours for theirs, ours in self.options.labels.items()}
+
+    def reject(self, error: InputError) -> None:
+        """Raise the error of a bad record, or count it if those are skipped."""
+        if not self.options.skip_invalid:
+            raise error
+        self.counts["invalid records, skipped"] += 1
+        if len(self.invalid) < _LISTED_INVALID:
+            self.invalid.append(str(error))
 
     def label(self, value: object, default: str | None = None) -> str | None:
         """`value` under `data.labels`; else `default`, or itself. None where it is blank or mapped to null."""
@@ -70,6 +88,20 @@ class Format:
     read: Callable[[Source, Reading], Iterator[Placed]]
     join: Callable[[str, list[Any], Reading], Any] | None = None
     parts: Callable[[Sequence[Path]], set[Path]] | None = None
+
+
+def converted(items: Iterable[Placed], convert: Callable[[Any], Any], only: type = object) -> Iterator[Placed]:
+    """`convert` of each item of the type `only`, or the `InputError` that it raises. Other items stay as they are."""
+    for place, item in items:
+        try:
+            result = convert(item) if isinstance(item, only) and not isinstance(item, InputError) else item
+        except InputError as error:
+            result = error
+        yield place, result
+
+
+def by_line(source: Source) -> Iterator[Placed]:
+    return ((f"line {number}", line) for number, line in source.filled_lines())
 
 
 def _label_key(value: object) -> str:

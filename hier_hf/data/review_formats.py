@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate, groupby, islice
 from typing import Any
 
-from ..models.common.errors import InputError, located
+from ..models.common.errors import InputError
 from ..models.common.records import Record, index_field, list_field, plain_text, present_fields
 from .columns import Columns, missing_column
+from .json_text import is_json
 from .markup import is_xml, parse_xml
-from .reading import Format, Placed, Reading
+from .reading import Format, Placed, Reading, by_line, converted
 from .source import Source
-from .tables import is_json, is_table, parse_list, read_table
+from .tables import is_table, parse_list, read_table
 
 _COLUMNS = {
     "id": ["sentence_id", "review_id"],
@@ -26,17 +27,14 @@ _COLUMNS = {
     "tokens": ["token"],
 }
 _THREE_LINE_LABELS = {"-1": "negative", "0": "neutral", "1": "positive"}
-_MARKED_ASPECT = re.compile(r"\[B-ASP\](.*?)\[E-ASP\]")
+_MARKED_ASPECT = re.compile(r"\[B-ASP\]((?:(?!\[[BE]-ASP\]).)*+)\[E-ASP\]")
 _TAGGED_TOKEN = re.compile(r"(?P<token>.*) (?P<tag>O|[BI]-ASP) (?P<label>\S+)")
 
 
 def read_review_rows(rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
     """One review for each row, which holds either one aspect or a list of them."""
     columns = Columns(_COLUMNS, reading)
-    for place, row in rows:
-        with located(place):
-            review = _review_of_row(row, columns) if isinstance(row, Mapping) else row
-        yield place, review
+    return converted(rows, lambda row: _review_of_row(row, columns), Mapping)
 
 
 def _review_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
@@ -96,6 +94,7 @@ def _read_semeval(source: Source, reading: Reading) -> Iterator[Placed]:
 
 
 def _read_three_lines(source: Source, reading: Reading) -> Iterator[Placed]:
+    """A missing line shifts all that follow, so it ends the reading."""
     lines = source.filled_lines()
     while example := list(islice(lines, 3)):
         number, template = example[0]
@@ -107,47 +106,45 @@ def _read_three_lines(source: Source, reading: Reading) -> Iterator[Placed]:
         yield f"line {number}", {"text": template.replace("$T$", term).rstrip(), "aspects": [aspect]}
 
 
-def _read_triplets(source: Source, reading: Reading) -> Iterator[Placed]:
-    for number, line in source.filled_lines():
-        text, _, triplets = line.rpartition("####")
-        with located(f"line {number}"):
-            try:
-                spans = [(min(where), max(where) + 1, label) for where, _, label in ast.literal_eval(triplets.strip())]
-                review = _review_of_tokens(text.split(), spans)
-            except InputError:
-                raise
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                raise InputError("it must read: sentence####[([aspect tokens], [opinion tokens], 'POS')].") from None
-        yield f"line {number}", review
+def _review_of_triplets(line: str) -> Record:
+    text, _, triplets = line.rpartition("####")
+    try:
+        spans = [(min(where), max(where) + 1, label) for where, _, label in ast.literal_eval(triplets.strip())]
+        return _review_of_tokens(text.split(), spans)
+    except InputError:
+        raise
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise InputError("it must read: sentence####[([aspect tokens], [opinion tokens], 'POS')].") from None
 
 
-def _read_marked(source: Source, reading: Reading) -> Iterator[Placed]:
-    for number, line in source.filled_lines():
-        marked, _, listed = line.partition("$LABEL$")
-        pieces = _MARKED_ASPECT.split(marked.strip())
-        ends = list(accumulate(map(len, pieces)))
-        spans = list(zip(ends[0::2], ends[1::2], strict=False))
-        labels = listed.split(",") if listed.strip() else [None] * len(spans)
-        if len(labels) != len(spans):
-            raise InputError(f"line {number} has {len(spans)} aspects and {len(labels)} labels. Give one for each.")
-        aspects = [{"start": s, "end": e, "label": label} for (s, e), label in zip(spans, labels, strict=True)]
-        yield f"line {number}", {"text": "".join(pieces), "aspects": aspects}
+def _review_of_marked(line: str) -> Record:
+    marked, _, listed = line.partition("$LABEL$")
+    pieces = _MARKED_ASPECT.split(marked.strip())
+    ends = list(accumulate(map(len, pieces)))
+    spans = list(zip(ends[0::2], ends[1::2], strict=False))
+    labels = listed.split(",") if listed.strip() else [None] * len(spans)
+    if len(labels) != len(spans):
+        raise InputError(f"it has {len(spans)} aspects and {len(labels)} labels. Give one for each.")
+    aspects = [{"start": s, "end": e, "label": label} for (s, e), label in zip(spans, labels, strict=True)]
+    return {"text": "".join(pieces), "aspects": aspects}
 
 
 def _read_tagged_tokens(source: Source, reading: Reading) -> Iterator[Placed]:
-    for filled, group in groupby(source.lines(), key=lambda numbered: bool(numbered[1].strip())):
-        if not filled:
+    blocks = (list(group) for filled, group in groupby(source.lines(), lambda line: bool(line[1].strip())) if filled)
+    return converted(((f"line {block[0][0]}", block) for block in blocks), _review_of_tagged)
+
+
+def _review_of_tagged(block: list[tuple[int, str]]) -> Record:
+    tokens, spans = [], list[tuple[int, int, Any]]()
+    for index, (number, line) in enumerate(block):
+        if not (match := _TAGGED_TOKEN.fullmatch(line.rstrip())):
+            raise InputError(f"line {number} must read: token, then O, B-ASP or I-ASP, then a label or -100.")
+        tokens.append(match["token"])
+        if match["tag"] == "O" or match["label"] in ("-100", "-999"):
             continue
-        block, tokens, spans = list(group), [], list[tuple[int, int, Any]]()
-        for index, (number, line) in enumerate(block):
-            if not (match := _TAGGED_TOKEN.fullmatch(line.rstrip())):
-                raise InputError(f"line {number} must read: token, then O, B-ASP or I-ASP, then a label or -100.")
-            tokens.append(match["token"])
-            if match["tag"] == "O" or match["label"] in ("-100", "-999"):
-                continue
-            continues = match["tag"] == "I-ASP" and spans and spans[-1][1] == index
-            spans.append((spans.pop()[0] if continues else index, index + 1, match["label"]))
-        yield f"line {block[0][0]}", _review_of_tokens(tokens, spans)
+        continues = match["tag"] == "I-ASP" and spans and spans[-1][1] == index
+        spans.append((spans.pop()[0] if continues else index, index + 1, match["label"]))
+    return _review_of_tokens(tokens, spans)
 
 
 def _first_line_has(pattern: str) -> Any:
@@ -158,8 +155,12 @@ def _first_line_has(pattern: str) -> Any:
 REVIEW_FORMATS = (
     Format("semeval", lambda source, reading: is_xml(source), _read_semeval),
     Format("three-line", _first_line_has(r"\$T\$"), _read_three_lines),
-    Format("aste", _first_line_has(r"####\s*\["), _read_triplets),
-    Format("marked", _first_line_has(r"\[B-ASP\]"), _read_marked),
+    Format(
+        "aste", _first_line_has(r"####\s*\["), lambda source, reading: converted(by_line(source), _review_of_triplets)
+    ),
+    Format(
+        "marked", _first_line_has(r"\[B-ASP\]"), lambda source, reading: converted(by_line(source), _review_of_marked)
+    ),
     Format("atepc", _first_line_has(r"^\S+ (O|[BI]-ASP) (-\d+|[A-Z][a-z]+|\d)\s*$"), _read_tagged_tokens),
     Format(
         "table",
@@ -169,7 +170,7 @@ REVIEW_FORMATS = (
     Format(
         "lines",
         lambda source, reading: True,
-        lambda source, reading: ((f"line {number}", line) for number, line in source.filled_lines()),
+        lambda source, reading: by_line(source),
     ),
 )
 

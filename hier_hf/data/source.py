@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import PurePath
@@ -16,7 +16,9 @@ import charset_normalizer
 from ..models.common.errors import InputError, quoted
 
 MAX_FILE_BYTES = 2 * 1024**3
+MAX_DEPTH = 200
 _HEAD_BYTES = 1024**2
+_MOST_EXPANSION = 1032  # Of gzip.
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)["']""")
 
@@ -29,12 +31,20 @@ class Source:
 
     subfolders: tuple[str, ...] = ()
 
-    def __init__(self, name: str, stream: Any, encoding: str | None = None, max_bytes: int = MAX_FILE_BYTES) -> None:
-        self.name = name
-        self.max_bytes = max_bytes
+    def __init__(
+        self,
+        name: str,
+        stream: Any,
+        encoding: str | None = None,
+        max_bytes: int = MAX_FILE_BYTES,
+        max_depth: int = MAX_DEPTH,
+    ) -> None:
+        self.name, self.max_bytes, self.max_depth = name, max_bytes, max_depth
         self._stated_encoding = encoding
+        self._file = stream if stream.seekable() and stream.tell() == 0 else None
         self.head_bytes: bytes = stream.read(_HEAD_BYTES)
-        if self.head_bytes.startswith(b"\x1f\x8b"):
+        self._is_compressed = self.head_bytes.startswith(b"\x1f\x8b")
+        if self._is_compressed:
             stream = gzip.GzipFile(fileobj=_rejoin(self.head_bytes, stream))
             with self._readable():
                 self.head_bytes = stream.read(_HEAD_BYTES)
@@ -82,10 +92,14 @@ class Source:
 
     def raw_lines(self) -> Iterator[str]:
         """Lines with their ends. Only CR and LF end one: U+0085 and U+2028 are text."""
+        longest = max(1, self.max_bytes // 4)  # A character may take four bytes in memory.
         with self._readable():
             text = io.TextIOWrapper(self._stream, self.encoding, newline="")
-            while line := text.readline(self.max_bytes + 1):
-                self.check_size(len(line))
+            while line := text.readline(longest + 1):
+                if len(line) > longest:
+                    raise InputError(
+                        f"a line has more than {longest:,} characters. Split it, or raise data.max_file_bytes."
+                    )
                 yield line
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -98,6 +112,7 @@ class Source:
     def whole_bytes(self) -> bytes:
         whole = io.BytesIO()
         with self._readable():
+            self._measure()
             while block := self._stream.read(_HEAD_BYTES):
                 whole.write(block)
                 self.check_size(whole.tell())
@@ -106,6 +121,32 @@ class Source:
     def whole_text(self) -> str:
         with self._readable():
             return self.whole_bytes().decode(self.encoding)
+
+    def seekable(self) -> Any:
+        """The bytes as a file that can be read in any order. One that is so already is not copied into memory."""
+        if self._file is None or self._is_compressed:
+            return io.BytesIO(self.whole_bytes())
+        self._file.seek(0)
+        return self._file
+
+    def check_depth(self, level: list[Any], children_of: Callable[[Any], Iterable[Any]]) -> None:
+        """Refuse a tree, given by its roots, that has more than `max_depth` levels."""
+        for _ in range(self.max_depth):
+            if not (level := [child for node in level for child in children_of(node)]):
+                return
+        raise InputError(f"it is nested too deeply, beyond {self.max_depth} levels. Raise data.max_depth.")
+
+    def _measure(self) -> None:
+        """Where the size can be found without holding the content, refuse too large a one before it is held."""
+        if self._file is None:
+            return
+        place, size = self._file.tell(), self._file.seek(0, io.SEEK_END)
+        if self._is_compressed and size * _MOST_EXPANSION > self.max_bytes:
+            self._file.seek(0)
+            size = gzip.GzipFile(fileobj=self._file).seek(self.max_bytes + 1)
+        self._file.seek(place)
+        if size > _HEAD_BYTES:
+            self.check_size(size)
 
     def check_size(self, size: int) -> None:
         if size > self.max_bytes:

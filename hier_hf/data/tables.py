@@ -7,22 +7,21 @@ import json
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import datasets
 import pyarrow
 import pyarrow.parquet
 
-from ..models.common.errors import InputError, located, quoted
+from ..models.common.errors import InputError, quoted
 from .columns import Columns
-from .reading import Placed, Reading
+from .json_text import is_json, read_json, starts_with_record
+from .reading import Placed, Reading, converted
 from .source import Source
 
 _DELIMITERS = "\t,;|"
 _TITLE_ROWS = 10
-_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\["\]])')
-_RECORD_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _EMPTY_ROW = re.compile(r"\s*(```\w*)?")  # Or the fence round a table that was copied from Markdown.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', flags=re.IGNORECASE)
 
@@ -35,21 +34,13 @@ def is_table(source: Source, columns: Columns) -> bool:
 
 def holds_rows(source: Source, columns: Columns) -> bool:
     """As `is_table`, where the file could also be one running text: prose with commas in it is no table."""
-    if (
-        source.is_binary_table
-        or source.suffix in (".csv", ".tsv", ".json", ".jsonl")
-        or _RECORD_START.match(source.head)
-    ):
+    if source.is_binary_table or source.suffix in (".csv", ".tsv", ".json", ".jsonl") or starts_with_record(source):
         return True
     delimiter = _find_delimiter(source, columns)
     top = (
         [next(csv.reader([line[:10_000]], delimiter=delimiter)) for line in source.head_lines[:2]] if delimiter else []
     )
     return any(_is_header(row) and columns.count_known(row) > (source.suffix == ".txt") for row in top)
-
-
-def is_json(source: Source) -> bool:
-    return bool(_JSON_START.match(source.head)) or source.suffix in (".json", ".jsonl")
 
 
 def read_table(source: Source, columns: Columns, reading: Reading) -> Iterator[Placed]:
@@ -84,39 +75,16 @@ def parse_list(cell: str) -> Any:
 
 def _read_parquet(source: Source, columns: Columns) -> Iterator[Placed]:
     try:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(source.whole_bytes()))
+        file = pyarrow.parquet.ParquetFile(source.seekable())
+        for group in range(file.num_row_groups):
+            source.check_size(file.metadata.row_group(group).total_byte_size)
         columns.require_asked(file.schema_arrow.names)
         rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist())
         yield from dataset_rows(rows, datasets.Features.from_arrow_schema(file.schema_arrow))
-    except (pyarrow.ArrowException, OSError) as error:
+    except InputError:
+        raise
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"the Parquet data is damaged ({error}). Write the file again.") from None
-
-
-def read_json(source: Source) -> Iterator[Placed]:
-    """The values of JSON lines, or the items of one JSON array."""
-    if not source.head_lines:
-        return
-    # JSON lines close their first value on the first line, though that may run on past the head.
-    first = source.head_lines[0].strip()
-    if (len(source.head_lines) > 1 and first.endswith(("}", "]"))) or (first.startswith('{"') and len(first) > 60_000):
-        for number, line in source.filled_lines():
-            yield f"line {number}", _parse_json(line, number)
-        return
-    value = _parse_json(source.whole_text(), 1)
-    if isinstance(value, dict) and len(value) == 1 and next(iter(value)) in ("data", "records", "rows"):
-        value = next(iter(value.values()))
-    for index, item in enumerate(value if isinstance(value, list) else [value]):
-        yield f"record {index}", item
-
-
-def _parse_json(text: str, first_line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        line = first_line + error.lineno - 1
-        raise InputError(f"line {line} is not valid JSON ({error.msg}, column {error.colno}). Correct it.") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"the JSON from line {first_line} is nested too deeply or holds a huge number.") from None
 
 
 def _find_delimiter(source: Source, columns: Columns) -> str | None:
@@ -176,16 +144,19 @@ def _sheet_rows(source: Source, reading: Reading) -> Iterator[tuple[int, list[An
         import openpyxl
     except ImportError:
         raise InputError("reading .xlsx needs openpyxl. Run: pip install openpyxl") from None
-    content = io.BytesIO(source.whole_bytes())
+    content = source.seekable()
     try:
         source.check_size(sum(member.file_size for member in zipfile.ZipFile(content).infolist()))
         sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
-    except (zipfile.BadZipFile, KeyError, OSError):
-        raise InputError("it is a zip archive, but no readable .xlsx. Unpack it, or save it again.") from None
-    if len(sheets) > 1:
-        reading.counts["sheets after the first, not read"] += len(sheets) - 1
-    for number, cells in enumerate(sheets[0].iter_rows(values_only=True), 1):
-        yield number, ["" if cell is None else str(cell) for cell in cells]
+        if len(sheets) > 1:
+            reading.counts["sheets after the first, not read"] += len(sheets) - 1
+        sheets[0].reset_dimensions()  # Some programs state too few rows, and the rest would be passed over.
+        for number, cells in enumerate(sheets[0].iter_rows(values_only=True), 1):
+            yield number, ["" if cell is None else str(cell) for cell in cells]
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
+        raise InputError("it is a zip archive, but no readable .xlsx. Unpack it, or save it again.") from error
 
 
 def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, reading: Reading) -> Iterator[Placed]:
@@ -202,11 +173,11 @@ def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, readi
         if header.count(name) > 1 and columns.count_known([name]):
             raise InputError(f"two columns are named {quoted(name)}. Rename one.")
 
-    for number, cells in chain(top[titles + 1 :], filled):
-        with located(f"row {number}"):
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(
-                    f"it has {len(cells)} cells for {len(header)} columns. Quote text that holds the delimiter."
-                )
-        padding = [""] * (len(header) - len(cells))
-        yield f"row {number}", {name: cell for name, cell in zip(header, cells + padding, strict=False) if name}
+    def named(cells: list[str]) -> dict[str, str]:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"it has {len(cells)} cells for {len(header)} columns. Quote text that holds the delimiter."
+            )
+        return {name: cell for name, cell in zip(header, chain(cells, repeat("")), strict=False) if name}
+
+    yield from converted(((f"row {number}", cells) for number, cells in chain(top[titles + 1 :], filled)), named)

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..runs.loading import choose_device, load_config, load_model, make_pipeline
+from ..runs.devices import choose_device
+from ..runs.loading import load_config, load_model, make_pipeline
 from ..tasks import task_of
 
 # A visitor's text is held to less than a model's own limit, since others wait meanwhile.

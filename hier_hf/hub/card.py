@@ -82,6 +82,10 @@ def write_card(
 ) -> None:
     """Write `README.md`. `run` and `figures` are the contents of `run.json` and `metrics.json`."""
     data_name = settings.data or run["data"].get("train", {}).get("name", "the author's own records")
+    name, data_name = (
+        " ".join(name.split()),
+        " ".join(data_name.split()),
+    )  # A line of dashes would end the front matter.
     results = [
         EvalResult(
             task_type=description.hub_task,

@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..models.common.errors import printable
+
 # An underscore inside a word is no emphasis, and is left as it is so that names stay readable in the source.
 _MARKUP = re.compile(r"[\\`*\[\]<>|$~&#!]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def escape(value: object) -> str:
-    return _MARKUP.sub(lambda match: "\\" + match[0], " ".join(str(value).split()))
+    return _MARKUP.sub(lambda match: "\\" + match[0], printable(" ".join(str(value).split())))
 
 
 def interval_text(interval: Mapping[str, Any], signed: bool = False) -> str:
@@ -20,7 +22,7 @@ def interval_text(interval: Mapping[str, Any], signed: bool = False) -> str:
 
 def cell_text(value: object) -> str:
     """A float is a fraction, and is shown in percent."""
-    return f"{100 * value:.1f}" if isinstance(value, float) else str(value)
+    return f"{100 * value:.1f}" if isinstance(value, float) else printable(str(value))
 
 
 def table(rows: Sequence[Mapping[str, object]]) -> str:

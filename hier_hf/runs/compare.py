@@ -16,12 +16,15 @@ from ..models.common.records import Record, classification
 from ..models.common.settings import check_type
 from ..tasks.base import Predict
 from . import folder
-from .evaluate import chosen_metrics, evaluate_with, run_predictor
+from .devices import choose_device, on_main
+from .evaluate import chosen_metrics, evaluate_with
 from .fairness import check_fairness
-from .loading import choose_device, load_config
+from .loading import load_config
+from .predict import run_predictor
+from .preparation import training_arguments
 from .recipe import Recipe
-from .records import read_splits
-from .train import train, training_arguments
+from .splits import read_splits
+from .train import train
 
 logger = logging.getLogger("hier_hf")
 
@@ -32,9 +35,9 @@ def compare(
     recipe: Recipe, out: Path, start_from: str | None = None, device_name: str | None = None, resume: bool = False
 ) -> str:
     """Train into `out/VARIANT/seed-N`, each a complete model folder, and give the report."""
-    folder.check_free(out, resume)
-    trained, ensembles = _variants(recipe)
     device = choose_device(device_name)
+    on_main(lambda: folder.check_free(out, resume))
+    trained, ensembles = _variants(recipe)
     for name, variant in trained.items():
         with located(f"variant {name}"):
             training_arguments(variant, out, device)
@@ -42,29 +45,23 @@ def compare(
     fairness = check_fairness(recipe, trained, start_from)
     splits = read_splits(recipe)
     split = "test" if "test" in splits else "validation"
-    folder.claim(out, {"records": {name: part.describe() for name, part in splits.items()}})
 
     evaluations: dict[str, list[Evaluation]] = {name: [] for name in recipe.variants}
-    for seed in recipe.seeds:
-        for name, variant in trained.items():
-            logger.info("Variant %s, seed %s", name, seed)
-            train(
-                variant.with_settings({"training.seed": seed}),
-                out / name / f"seed-{seed}",
-                start_from,
-                device_name,
-                resume,
-            )
-        for name in recipe.variants:
-            members = [out / member / f"seed-{seed}" for member in ensembles.get(name, [name])]
-            predictors = [run_predictor(member, device) for member in members]
-            predict = _ensemble(predictors) if name in ensembles else predictors[0]
-            evaluations[name].append(
-                evaluate_with(metrics, predict, splits[split].records, load_config(str(members[0])))
-            )
-    runs = {name: json.loads((out / name / f"seed-{seed}" / "run.json").read_text("utf-8")) for name in trained}
-    tables = {"fairness": fairness, **_sizes(runs)}
-    return write_comparison(evaluations, split, recipe.seeds, tables, out)
+    with folder.claimed(out, {"records": {name: part.describe() for name, part in splits.items()}}, resume):
+        for seed in recipe.seeds:
+            homes = {name: out / name / f"seed-{seed}" for name in trained}
+            for name, variant in trained.items():
+                logger.info("Variant %s, seed %s", name, seed)
+                train(variant.with_settings({"training.seed": seed}), homes[name], start_from, device_name, resume)
+            for name in recipe.variants:
+                members = [homes[member] for member in ensembles.get(name, [name])]
+                predictors = [run_predictor(member, device) for member in members]
+                predict = _ensemble(predictors) if name in ensembles else predictors[0]
+                config = load_config(str(members[0]))
+                evaluations[name].append(evaluate_with(metrics, predict, splits[split].records, config))
+        runs = {name: json.loads((home / "run.json").read_text("utf-8")) for name, home in homes.items()}
+        tables = {"fairness": fairness, **_sizes(runs)}
+        return on_main(lambda: write_comparison(evaluations, split, recipe.seeds, tables, out))
 
 
 def _sizes(runs: Mapping[str, Record]) -> dict[str, list[Record]]:

@@ -10,9 +10,10 @@ from ..models.common.records import Record
 from ..tasks import get_task
 from ..training.arguments import HierTrainingArguments
 from .loading import load_config
+from .preparation import DEFAULT_TRAINING, model_settings
 from .recipe import Recipe
-from .records import checksum, read_splits, silenced
-from .train import DEFAULT_TRAINING, model_settings
+from .records import checksum, silenced
+from .splits import read_splits
 
 # A pretrained model may want a shorter warm-up than one with random layers, and these others change no result.
 _ALWAYS_FREE = ("training.warmup_steps", "training.long_warmup", "training.disable_tqdm", "training.logging_steps")

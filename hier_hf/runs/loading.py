@@ -6,25 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from transformers import AutoConfig
 
+from ..models.common.backbones import read_config
 from ..models.common.base_model import HierModel
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.base_processor import HierProcessor
-from ..models.common.errors import InputError, located, quoted
+from ..models.common.errors import InputError, located
 from ..tasks import model_class_of
 
 logger = logging.getLogger("hier_hf")
 
-
-def choose_device(name: str | None) -> torch.device:
-    """The named device; by default an accelerator where there is one."""
-    present = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    kinds = {"cpu", present.type}
-    if name is not None and name.partition(":")[0] not in kinds:
-        raise InputError(f"--device {quoted(name)} is not available here. Choose from: {', '.join(sorted(kinds))}.")
-    return present if name is None else torch.device(name)
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 
 
 def load_config(name: str) -> Any:
@@ -32,7 +24,7 @@ def load_config(name: str) -> Any:
         raise InputError(f"{name} holds no config.json. Give the folder that `hier-hf train` finished.")
     with located(name):
         try:
-            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+            config = read_config(name)
         except InputError:
             raise
         except (OSError, ValueError) as error:
@@ -46,17 +38,20 @@ def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[H
     config = load_config(name)
     model_class = model_class_of(config)
     with located(name):
+        for file in _TOKENIZER_FILES:  # Without one, transformers guesses at what it held.
+            if Path(name).is_dir() and not Path(name, file).is_file():
+                raise InputError(f"{file} is missing. Copy the folder again.")
         if overrides:
             config = config.from_settings(**{**config.settings(), **overrides})
         try:
-            model, report = model_class.from_pretrained(name, config=config, output_loading_info=True)
+            model = model_class.from_pretrained(name, config=config)
             processor = model_class.processor_class.from_backbone(name, config)
-        except (OSError, RuntimeError, SafetensorError) as error:
+        except InputError:
+            raise
+        except (OSError, RuntimeError, ValueError) as error:
             raise InputError(f"the model is damaged or incomplete ({str(error).splitlines()[0]}).") from error
         if "generation" in (overrides or {}):
             model.generation_config.update(**config.generation)
-        if report["missing_keys"]:
-            raise InputError(f"the weights do not fit the configuration: {min(report['missing_keys'])} is missing.")
     return model, processor
 
 

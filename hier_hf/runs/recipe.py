@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import yaml
 
-from ..data.locations import is_hub_id
+from ..data.locations import is_hub_id, paths_at
 from ..data.public_data import fetch
 from ..data.reading import ReadOptions
 from ..data.source import Source
@@ -22,6 +22,8 @@ from ..tasks import get_task
 from ..training.arguments import HierTrainingArguments
 
 SPLITS = ("train", "validation", "test")
+_PATH_SETTINGS = ("accelerator_config", "deepspeed", "fsdp_config", "resume_from_checkpoint")
+_OUTSIDE_SETTINGS = ("use_liger_kernel", "trackio_space_id")
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -39,7 +41,7 @@ class DataSettings(ReadOptions):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_range(self, "max_train", "max_validation", "max_test", "max_file_bytes", low=1)
+        check_range(self, "max_train", "max_validation", "max_test", "max_file_bytes", "max_depth", low=1)
         check_range(self, "validation_share", low=0.001, high=0.9)
 
 
@@ -75,10 +77,7 @@ class Recipe:
             check_type(part, settings.setdefault(part, {}), dict)
             with located(part):
                 check_settings(settings[part], owner)
-                if any(key.startswith("hub_") or key == "push_to_hub" for key in settings[part]):
-                    raise InputError(
-                        "a recipe is published, and holds no Hub settings. Train, then run `hier-hf push`."
-                    )
+                _check_self_contained(settings[part])
         settings |= {"data": DataSettings(**settings["data"]), "card": CardSettings(**settings["card"])}
         check_settings(settings, cls)
         recipe = cls(**settings)
@@ -108,6 +107,18 @@ class Recipe:
         return self.from_dict(settings)
 
 
+def _check_self_contained(settings: Mapping[str, Any]) -> None:
+    """Recipes are passed round. One holds no token, and makes Trainer open no connection and no file of its choice."""
+    for key, value in settings.items():
+        if key.startswith("hub_") or key == "push_to_hub":
+            raise InputError("a recipe is published, and holds no Hub settings. Train, then run `hier-hf push`.")
+        reports = key == "report_to" and value not in ("none", "tensorboard", [], ["tensorboard"])
+        if reports or (key in _PATH_SETTINGS and isinstance(value, str)) or key in _OUTSIDE_SETTINGS:
+            raise InputError(
+                f"{key} would reach beyond the recipe, to a file or a service. Set it in a script, on HierTrainer."
+            )
+
+
 def packaged_recipes() -> dict[str, Path]:
     folder = _PACKAGE / "recipes"
     paths = {path.relative_to(folder).with_suffix("").as_posix(): path for path in folder.rglob("*.yaml")}
@@ -132,7 +143,7 @@ def load_recipe(name: str) -> Recipe:
             raise InputError("it is no recipe. Copy one from `hier-hf recipes`.")
         recipe = Recipe.from_dict(settings)
     for split in SPLITS:
-        if (location := getattr(recipe.data, split)) and _leads_anywhere(path.parent / location):
+        if (location := getattr(recipe.data, split)) and paths_at(path.parent / location):
             setattr(recipe.data, split, str((path.parent / location).resolve()))
     return recipe
 
@@ -143,7 +154,7 @@ def locate(location: str) -> str:
         return str(_PACKAGE / "samples" / location.removeprefix("sample:"))
     path, root = Path(location).expanduser(), os.environ.get("HIER_HF_DATA")
     for candidate in [path, root / path] if root else [path]:
-        if _leads_anywhere(candidate):
+        if paths_at(candidate):
             return str(candidate)
     if (fetched := fetch(location)) is not None:
         return fetched
@@ -151,10 +162,6 @@ def locate(location: str) -> str:
         return location
     inside = f"nor in HIER_HF_DATA ({root})" if root else "and HIER_HF_DATA is not set"
     raise InputError(f"{location} is not here, {inside}. Give the data's path, or set HIER_HF_DATA to its folder.")
-
-
-def _leads_anywhere(path: Path) -> bool:
-    return path.exists() or ("*" in path.name and any(path.parent.glob(path.name)))
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

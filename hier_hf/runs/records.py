@@ -1,36 +1,28 @@
-"""Reading a run's data, and telling the user what was read."""
+"""Reading records, and telling the user what was read."""
 
 import hashlib
 import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import datasets
 
 from ..data.arrow import to_dataset
-from ..data.locations import Location, is_hub_id
+from ..data.locations import Location
 from ..data.reading import Reading, ReadOptions
-from ..data.sampling import hold_out, sample
-from ..models.common.errors import InputError, located
+from ..models.common.errors import InputError, located, quoted
 from ..models.common.records import Record
-from ..tasks import get_task
+from ..models.common.settings import check_settings
+from ..tasks import get_task, task_of
 from ..tasks.base import Task
-from .recipe import SPLITS, Recipe, locate
+from .folder import RECIPE_FILE
+from .loading import load_config
+from .recipe import Recipe, load_recipe, locate
 
 logger = logging.getLogger("hier_hf")
-
-
-@dataclass
-class Split:
-    name: str
-    records: list[Record]
-
-    def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "records": len(self.records), "sha256": checksum(self.records)}
 
 
 def checksum(records: Iterable[Any], algorithm: str = "sha256") -> str:
@@ -49,15 +41,16 @@ def read_records(
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
     labels: Mapping[Any, Any] | None = None,
-    encoding: str | None = None,
+    **options: Any,
 ) -> datasets.Dataset:
     """The checked records of a file, a folder, a Hub data set or a `Dataset`.
 
-    `columns` maps our names to yours, and `labels` yours to ours. `split` is for a Hub id that names none. What was
-    dropped is logged as a warning, with its count.
+    `columns` maps our names to yours, and `labels` yours to ours. `split` is for a Hub id that names none. `options`
+    are the other reading settings, such as `encoding` and `skip_invalid`. What was dropped is logged, with its count.
     """
     task = get_task(architecture)
-    reading = Reading(ReadOptions(format, dict(columns or {}), dict(labels or {}), encoding))
+    check_settings(options, ReadOptions)
+    reading = Reading(ReadOptions(format, dict(columns or {}), dict(labels or {}), **options))
     return to_dataset(list(stream_records(task, location, reading, task.config_class(), split)))
 
 
@@ -78,6 +71,8 @@ def silenced() -> Iterator[None]:
 
 
 def report_counts(name: str, reading: Reading) -> None:
+    for message in reading.invalid:
+        logger.warning("Skipped: %s", message)
     for what, count in reading.counts.items():
         logger.warning("%s: %s: %s", name, what, f"{count:,}")
 
@@ -98,37 +93,29 @@ def read_labelled(task: Task, location: str, reading: Reading, config: Any, spli
     return records
 
 
-def read_splits(recipe: Recipe) -> dict[str, Split]:
-    """The recipe's data, sampled as it asks, with a share of training held out where it names no validation set."""
-    task, data = get_task(recipe.architecture), recipe.data
-    if data.train is None:
-        raise InputError("the recipe names no training data. Pass --train with a file, a folder or a Hub data set id.")
+def convert(architecture: str, location: str, overrides: Mapping[str, Any]) -> list[Record]:
+    task = get_task(architecture)
+    recipe = _recipe_of_overrides(architecture, overrides)
     config = task.config_class.from_settings(**recipe.model)
-    splits, spellings = {}, dict[str, str]()
-    for split in SPLITS:
-        if (location := getattr(data, split)) is not None:
-            location = locate(location)
-            name = location if is_hub_id(location) else Path(location).resolve().name
-            splits[split] = Split(
-                name, read_labelled(task, location, Reading(data, spellings=spellings), config, split)
-            )
+    records = list(stream_records(task, location, Reading(recipe.data), config, "train"))
+    report_labels(location, task, records)
+    return records
 
-    splits["train"].records = sample(splits["train"].records, data.max_train, task.labels_of, data.seed)
-    if "validation" not in splits:
-        train = splits["train"]
-        train.records, held = hold_out(train.records, data.validation_share, task.group_of, task.labels_of, data.seed)
-        if not task.count_labels(held) or not task.count_labels(train.records):
-            raise InputError(
-                f"{data.train}: too few labelled records to hold some out. Add more, or pass --validation."
-            )
-        splits["validation"] = Split(f"held out from {train.name}", held)
-    for split in SPLITS[1:]:
-        if split in splits:
-            splits[split].records = sample(
-                splits[split].records, getattr(data, f"max_{split}"), task.labels_of, data.seed
-            )
 
-    splits = {split: splits[split] for split in SPLITS if split in splits}
-    for split, part in splits.items():
-        report_labels(split, task, part.records)
-    return splits
+def _recipe_of_overrides(architecture: str, overrides: Mapping[str, Any]) -> Recipe:
+    for key in overrides:
+        if key.partition(".")[0] not in ("data", "model", "metrics"):
+            raise InputError(f"--set {quoted(key)} has no effect here. Give a key under data, model or metrics.")
+    return Recipe(architecture).with_settings(overrides)
+
+
+def reading_for(name: str, overrides: Mapping[str, Any], with_labels: bool) -> tuple[Recipe, Reading]:
+    """Files are read with the columns and labels that the model was trained with, unless `overrides` says otherwise."""
+    recipe = _recipe_of_overrides(task_of(load_config(name)).name, overrides)
+    if not Path(name, RECIPE_FILE).is_file():
+        return recipe, Reading(recipe.data, with_labels)
+    trained = load_recipe(str(Path(name, RECIPE_FILE))).data
+    if with_labels and trained.labels and not any(key.startswith("data.labels") for key in overrides):
+        recipe.data.labels = trained.labels
+        logger.info("Labels are mapped as in training: %s", trained.labels)
+    return recipe, Reading(recipe.data, with_labels, usual_columns=trained.columns)

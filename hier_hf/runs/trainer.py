@@ -15,7 +15,7 @@ from ..training.base_trainer import BaseHierTrainer
 from ..training.lora import without_wrapper
 from .evaluate import evaluate_model
 from .publish import document_run, push_folder
-from .records import Split
+from .splits import Split
 
 logger = logging.getLogger("hier_hf")
 
@@ -69,9 +69,9 @@ class HierTrainer(BaseHierTrainer):
         self._save_whole(str(out))
         if self.hub_model_id is None or token or private:
             self.init_hf_repo(token, private)
-        if not self.is_world_process_zero():
-            return None
-        return self._push(out, commit_message or "End of training", revision, with_figures=True)
+        held = self.eval_dataset if isinstance(self.eval_dataset, dict) else {"validation": self.eval_dataset}
+        held = {name: records for name, records in held.items() if records is not None}
+        return self._push(out, commit_message or "End of training", revision, held)
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         """A push that fails here does not end the training."""
@@ -79,27 +79,29 @@ class HierTrainer(BaseHierTrainer):
             return
         with tempfile.TemporaryDirectory() as folder:
             self._save_whole(folder)
-            if self.is_world_process_zero():
-                try:
-                    self._push(Path(folder), f"Training, step {self.state.global_step}", None, with_figures=False)
-                except InputError as error:
-                    logger.warning("The checkpoint was not pushed: %s", error)
+            try:
+                self._push(Path(folder), f"Training, step {self.state.global_step}", None, {})
+            except InputError as error:
+                logger.warning("The checkpoint was not pushed: %s", error)
 
-    def _push(self, out: Path, message: str, revision: str | None, with_figures: bool) -> CommitInfo:
-        model, processor = without_wrapper(self.model), self.processing_class
-        if hasattr(model, "pipeline_class"):
-            held = self.eval_dataset if isinstance(self.eval_dataset, dict) else {"validation": self.eval_dataset}
-            held = {name: records for name, records in held.items() if records is not None and with_figures}
+    def _push(self, out: Path, message: str, revision: str | None, held: dict[str, Any]) -> CommitInfo | None:
+        """Every process scores its share of `held`, and the main one writes and sends."""
+        model = without_wrapper(self.model)
+        has_task = hasattr(model, "pipeline_class")
+        evaluations = {name: evaluate_model(model, self.processing_class, held[name]) for name in held if has_task}
+        if not self.is_world_process_zero():
+            return None
+        if has_task:
+            parts = {"train": self.train_dataset, **held}
             data = {
-                name: Split("the author's own records", list(records)).describe()
-                for name, records in {"train": self.train_dataset, **held}.items()
+                name: Split("the author's own records", records).describe()
+                for name, records in parts.items()
                 if hasattr(records, "__len__")
             }
-            evaluations = {name: evaluate_model(model, processor, records) for name, records in held.items()}
             facts = {"steps": self.state.global_step, "parameters": model.parameter_counts(), "data": data}
-            origin = (
-                getattr(model.config, "base_name", None) or model.config.text_config.name_or_path or "a saved model"
+            origin = getattr(model.config, "base_name", None) or model.config.text_config.name_or_path
+            name = self._repository.id.rpartition("/")[2]
+            document_run(
+                out, model.config, self._card, origin or "a saved model", facts, evaluations, model.device, name
             )
-            card, name = self._card, self._repository.id.rpartition("/")[2]
-            document_run(out, model.config, card, origin, facts, evaluations, model.device, name)
         return push_folder(out, self._repository, message, revision or self.args.hub_revision)

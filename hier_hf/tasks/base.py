@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from ..data.locations import Location, read_location
-from ..data.reading import Format, Placed, Reading
+from ..data.reading import Format, Placed, Reading, converted
 from ..evaluation.intervals import Score
 from ..evaluation.metrics import CLASS_METRICS
 from ..evaluation.model_metrics import ModelMetric
@@ -14,7 +14,7 @@ from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
-from ..models.common.errors import InputError, located
+from ..models.common.errors import InputError, at_place
 from ..models.common.records import Record
 
 # A pipeline, or anything else that is called as one: `predict(records, explain=False)`.
@@ -47,14 +47,19 @@ class Task(ABC):
 
     def read(self, location: Location, reading: Reading, config: Any, split: str = "train") -> Iterator[Record]:
         """The checked records at `location`, one at a time."""
-        empty = True
-        for place, raw in read_location(location, self.formats, self.read_rows, reading, split):
-            with located(place):
-                record = self.check(raw, reading, config)
-            empty = False
-            yield record
+        return (record for _, record in self.read_placed(location, reading, config, split) if isinstance(record, dict))
+
+    def read_placed(self, location: Location, reading: Reading, config: Any, split: str) -> Iterator[Placed]:
+        """Each checked record with its place. Where bad ones are skipped, each leaves its `InputError`."""
+        empty, raw = True, read_location(location, self.formats, self.read_rows, reading, split)
+        for place, record in converted(raw, lambda item: self.check(item, reading, config)):
+            if isinstance(record, InputError):
+                reading.reject(record := at_place(place, record))
+            else:
+                empty = False
+            yield place, record
         if empty:
-            raise InputError(f"{location}: it holds no records.")
+            raise InputError(f"{location}: it holds no records." + "".join(f" {why}" for why in reading.invalid[:1]))
 
     def count_labels(self, records: Sequence[Record]) -> Counter[str]:
         return Counter(label for record in records for label in self.labels_of(record))

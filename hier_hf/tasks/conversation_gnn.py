@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..data.reading import Reading
+from ..data.times import readable_times
 from ..evaluation.intervals import Score
 from ..evaluation.link_metrics import THREAD_METRICS, LinkF1
 from ..evaluation.metrics import Accuracy
@@ -54,6 +55,10 @@ class ContextRankingTask(ConversationTask):
 
     def check(self, raw: Any, reading: Reading, config: Any) -> Record:
         conversation = super().check(raw, reading, config)
+        timed = [message for message in conversation["messages"] if "time" in message]
+        times = readable_times([message["time"] for message in timed], reading.options.time_format)
+        for message, time in zip(timed, times, strict=True):
+            message["time"] = time
         for index, message in enumerate(conversation["messages"]):
             check_graph_message(message, index)
             for link in message.get("links", []) if reading.with_labels else []:

@@ -1,8 +1,11 @@
 """Training on records: loss terms, rates by group, schedules and adapters."""
 
 import copy
+import dataclasses
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sized
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +16,8 @@ from transformers.trainer_utils import EvalLoopOutput
 
 from ..models.common.base_model import HierModel
 from ..models.common.base_processor import HierProcessor
-from ..models.common.errors import InputError, located
+from ..models.common.errors import InputError, located, quoted
+from ..models.common.saving import writing_to
 from ..models.common.settings import check_names
 from .arguments import HierTrainingArguments
 from .freezing import freeze_lower_layers, set_backbone_dropout
@@ -52,6 +56,10 @@ class BaseHierTrainer(Trainer):
             raise InputError("HierTrainer needs the model's processor. Pass processing_class=processor.")
         args = HierTrainingArguments() if args is None else copy.copy(args)
         args.remove_unused_columns = False
+        if args.ddp_find_unused_parameters is None:
+            args.ddp_find_unused_parameters = True  # A head has no gradient in a batch without its targets.
+        if args.accelerator_config.dispatch_batches is None:  # Batches differ in width, and cannot be joined.
+            args.accelerator_config = dataclasses.replace(args.accelerator_config, dispatch_batches=False)
         self._hub_token, args.hub_token = args.hub_token, None  # The arguments are saved with each checkpoint.
         ours = without_wrapper(model)
         config = ours.config
@@ -143,6 +151,26 @@ class BaseHierTrainer(Trainer):
         loss = sum(terms.values())
         return (loss, outputs) if return_outputs else loss
 
+    def training_step(self, *args: Any, **kwargs: Any) -> Tensor:
+        """A loss that is not finite stops the run before it reaches the weights."""
+        loss = super().training_step(*args, **kwargs)
+        if not loss.isfinite():
+            terms = [name for name, total in self._term_totals.items() if not total.isfinite()]
+            raise _diverged(f"the loss term {' and '.join(map(quoted, terms))} is", self.state.global_step + 1)
+        return loss
+
+    def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
+        """A good checkpoint never makes way for one of broken weights, or for one that is half written."""
+        if not torch.stack([weight.isfinite().all() for weight in model.parameters()]).all():
+            raise _diverged("the weights are", self.state.global_step)
+        folder = Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
+        try:
+            with writing_to(folder):
+                super()._save_checkpoint(model, trial)
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
             for name, total in self._term_totals.items():
@@ -177,6 +205,13 @@ class BaseHierTrainer(Trainer):
             super().save_model(output_dir, _internal_call=True)
         finally:
             self.model = training
+
+
+def _diverged(what: str, step: int) -> InputError:
+    return InputError(
+        f"training stopped at step {step}: {what} not finite. The last checkpoint is as it was. Train again with a "
+        "lower learning_rate, or without fp16."
+    )
 
 
 def _balanced_weights(records: Any, processor: Any) -> dict[str, float]:

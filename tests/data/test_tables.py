@@ -92,7 +92,7 @@ def test_guessed_encoding_is_reported_and_can_be_set(write):
         ("text,aspect\ngood, tasty food,food\n", {}, "row 2: it has 3 cells for 2 columns"),
         ('text,aspect\nfine,fine\n"good food,food\n', {}, "quotes of row 3 do not pair up"),
         ("text,text\na,b\n", {}, 'two columns are named "text"'),
-        ('{"text": "a"}\n{"text": }\n', {}, "line 2 is not valid JSON"),
+        ('{"text": "a"}\n{"text": }\n', {}, "line 2: it is not valid JSON"),
         ("[" * 100_000, {}, "nested too deeply"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "compressed data is damaged"),
         (b"PK\x03\x04 no workbook", {}, "no readable .xlsx"),

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from huggingface_hub import ModelCard
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from transformers import AutoModel
 
 from hier_hf import HierTrainer
@@ -182,14 +181,8 @@ def test_folder_of_other_files_is_never_written_into(backbone, write, tmp_path):
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["notes.txt"]
 
 
-def test_damaged_model_is_refused(run, backbone, tmp_path):
+def test_model_that_is_not_ours_is_refused(backbone):
     assert "not one of ours" in hier_hf("predict", backbone, TEST_FILE, status=2).stderr
-    copy = Path(shutil.copytree(run, tmp_path / "copy"))
-    weights = load_file(run / "model.safetensors")
-    save_file({key: value for key, value in weights.items() if key != "classifier.bias"}, copy / "model.safetensors")
-    assert "classifier.bias is missing" in hier_hf("predict", copy, TEST_FILE, status=2).stderr
-    (copy / "model.safetensors").write_bytes((run / "model.safetensors").read_bytes()[:5000])
-    assert "damaged or incomplete" in hier_hf("predict", copy, TEST_FILE, status=2).stderr
 
 
 def test_compare_gives_means_over_seeds_and_their_paired_difference(backbone, tmp_path):

@@ -4,8 +4,8 @@ import torch
 from hier_hf import InputError
 from hier_hf.data.locations import files_at
 from hier_hf.runs.compare import _variants
+from hier_hf.runs.preparation import training_arguments
 from hier_hf.runs.recipe import load_recipe, locate, packaged_recipes, parse_overrides
-from hier_hf.runs.train import training_arguments
 
 
 @pytest.mark.parametrize("name", packaged_recipes())

@@ -10,7 +10,7 @@ from hier_hf.data.reading import Reading
 from hier_hf.models.hier_utterance.targets import target_labels
 from hier_hf.runs.compare import _average
 from hier_hf.runs.recipe import load_recipe
-from hier_hf.runs.records import read_splits
+from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 
 from ..support import hier_hf, json_lines, settings

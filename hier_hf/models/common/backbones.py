@@ -3,18 +3,33 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
 from .errors import InputError, quoted
 
 
+def read_config(name: str | os.PathLike[str]) -> PreTrainedConfig:
+    """Of a folder or a Hub id, without running its code. The Hub's client would try for long to reach a dead one."""
+    if not Path(name).exists() and try_to_load_from_cache(str(name), "config.json") is None:
+        try:
+            get_hf_file_metadata(hf_hub_url(str(name), "config.json"))
+        except HfHubHTTPError:
+            pass  # The Hub answers, and transformers has the better words for what it says.
+        except Exception as error:
+            raise OSError(f"it is no folder, and could not be asked for on the Hub: {error}") from error
+    return AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
 def load_backbone_config(name: str | os.PathLike[str]) -> PreTrainedConfig:
     with _loading(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = read_config(name)
     if hasattr(config, "format_version"):
         raise InputError(f"{quoted(name, 200)} is a trained model, not a backbone. Use from_pretrained, or --from.")
     return config

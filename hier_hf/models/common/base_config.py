@@ -43,6 +43,12 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
     max_characters: int = MAX_CHARACTERS
 
     def __post_init__(self, **kwargs: Any) -> None:
+        # First, since the settings of a later format may make no sense to this release.
+        if isinstance(self.format_version, int) and self.format_version > FORMAT_VERSION:
+            raise InputError(
+                f"this model is saved in format {self.format_version}, and this release reads up to format "
+                f"{FORMAT_VERSION}. Upgrade hier-hf."
+            )
         if isinstance(self.text_config, dict):
             self.text_config = AutoConfig.for_model(**self.text_config)
         elif self.text_config is None:
@@ -93,11 +99,8 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
 
     def check(self) -> None:
         """Raise `InputError` for values that have the right type but make no sense."""
-        if self.format_version > FORMAT_VERSION:
-            raise InputError(
-                f"this model is saved in format {self.format_version}, and this release reads up to format "
-                f"{FORMAT_VERSION}. Upgrade hier-hf."
-            )
+        if "/" in str(self._attn_implementation):
+            raise InputError("attn_implementation names code on the Hub, which is never run. Give sdpa or eager.")
         check_range(self, "dropout", "label_smoothing", low=0, high=1)
         check_range(self, "tokens_per_pass", "max_characters", low=1)
         if len(set(self.id2label.values())) != len(self.id2label):

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 
@@ -12,7 +13,11 @@ from .backbones import load_backbone
 from .base_config import HierConfig
 from .base_pipeline import HierPipeline
 from .base_processor import HierProcessor
+from .errors import InputError
 from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
+from .saving import staged
+
+_WEIGHT_FILES = r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?"
 
 
 class HierModel(ShipsOwnCode, PreTrainedModel):
@@ -46,6 +51,30 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         """Start a model on the pretrained encoder `name`, a Hub id or a folder. `config` sets configuration fields."""
         backbone = load_backbone(name, config.get("attn_implementation"))
         return cls(cls.config_class.from_settings(text_config=backbone.config, **config), backbone)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """As in transformers, but weights that are missing or left over are an error, not a warning.
+
+        With `ignore_mismatched_sizes=True`, as for a new head, the layers that the weights do not fit start afresh.
+        """
+        wants_report, lenient = kwargs.pop("output_loading_info", False), kwargs.get("ignore_mismatched_sizes")
+        kwargs |= {"output_loading_info": True, "ignore_mismatched_sizes": True}
+        try:
+            model, report = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        except SafetensorError as error:
+            raise InputError(f"the weights are damaged or incomplete ({error}). Copy them again.") from error
+        faults = [
+            *(f"{key} is missing" for key in report["missing_keys"]),
+            *(f"{key} has another shape" for key, *_ in report["mismatched_keys"]),
+            *(f"{key} is left over" for key in report["unexpected_keys"]),
+        ]
+        if faults and not lenient:
+            raise InputError(
+                f"the weights do not fit the configuration: {min(faults)}. To start such layers afresh, use "
+                "`hier-hf train --from`, or pass ignore_mismatched_sizes=True."
+            )
+        return (model, report) if wants_report else model
 
     @classmethod
     def _shipped_class(cls) -> type:
@@ -98,10 +127,13 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         self.config.custom_pipelines = {
             pipeline.task_name: {"impl": class_reference(pipeline), "pt": ["AutoModel"]} for pipeline in pipelines
         }
-        if is_main_process:
-            copy_source(shipped, save_directory)
-        super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
-        if shipped is not type(self) and is_main_process:
-            # The Auto classes choose among the heads of one model type by this name.
-            self.config.architectures = [shipped.__name__]
-            self.config.save_pretrained(save_directory)
+        if not is_main_process:
+            super().save_pretrained(save_directory, is_main_process=False, **kwargs)
+            return
+        with staged(save_directory, None if kwargs.get("variant") else _WEIGHT_FILES) as stage:
+            copy_source(shipped, stage)
+            super().save_pretrained(stage, **kwargs)
+            if shipped is not type(self):
+                # The Auto classes choose among the heads of one model type by this name.
+                self.config.architectures = [shipped.__name__]
+                self.config.save_pretrained(stage)

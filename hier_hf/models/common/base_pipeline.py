@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from itertools import islice
 from typing import Any, ClassVar
 
 import torch
@@ -14,7 +13,7 @@ from .records import Record, identity
 from .settings import check_names
 
 _BATCH_TOKENS = 8192
-_LOOKAHEAD_RECORDS = 1024
+_CHUNK_CHARACTERS = 500_000
 
 
 class HierPipeline(Pipeline):
@@ -58,8 +57,9 @@ class HierPipeline(Pipeline):
         return list(results) if isinstance(inputs, Sized) else results
 
     def _stream(self, inputs: Iterable[Any], batch_size: int | None, options: dict[str, Any]) -> Iterator[Record]:
-        remaining, done = iter(inputs), 0
-        while records := self.processor.check_all(islice(remaining, _LOOKAHEAD_RECORDS), done):
+        done = 0
+        for chunk in in_chunks(inputs):
+            records = self.processor.check_all(chunk, done)
             examples = self.processor.encode(records)
             results: dict[int, Record] = {}
             for members in _batches(examples, batch_size):
@@ -79,6 +79,22 @@ class HierPipeline(Pipeline):
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         self.model.save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)
+
+
+def in_chunks(inputs: Iterable[Any]) -> Iterator[list[Any]]:
+    """Runs of records that are sorted and batched together, and that bound the memory.
+
+    From an iterator, the first is one record and each is twice the size of the last, so the first results come at once.
+    """
+    limit, size, chunk = _CHUNK_CHARACTERS if isinstance(inputs, Sized) else 0, 0, []
+    for record in inputs:
+        chunk.append(record)
+        size += len(str(record)) + 100
+        if size >= limit:
+            yield chunk
+            limit, size, chunk = min(2 * size, _CHUNK_CHARACTERS), 0, []
+    if chunk:
+        yield chunk
 
 
 def _batches(examples: Sequence[Example], batch_size: int | None) -> Iterator[list[int]]:

@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
 from tokenizers import Encoding
@@ -13,6 +14,7 @@ from .base_config import HierConfig
 from .errors import InputError, located, quoted, suggest
 from .records import Record
 from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
+from .saving import staged
 
 
 class Example(Protocol):
@@ -35,6 +37,8 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
     def __init__(self, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
         if not tokenizer.is_fast:
             raise InputError(f"{type(tokenizer).__name__} gives no offsets. Choose a backbone with a fast tokenizer.")
+        if len(tokenizer) <= len(tokenizer.added_tokens_decoder):  # transformers makes one so where files are missing.
+            raise InputError("the tokenizer has no vocabulary, so tokenizer.json is missing. Copy the folder again.")
         super().__init__(tokenizer)
         self.labels = list(labels)
         self._label_ids = {label: index for index, label in enumerate(labels)}
@@ -55,6 +59,14 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         tokenizer = AutoTokenizer.from_pretrained(name, config=config.text_config, trust_remote_code=False)
         settings = list(inspect.signature(cls.__init__).parameters)[2:]
         return cls(tokenizer, **{setting: getattr(config, setting) for setting in settings})
+
+    @classmethod
+    def get_processor_dict(cls, *args: Any, **kwargs: Any) -> Any:
+        """Without its file, transformers would give the processor default settings, which need not be the model's."""
+        settings, rest = super().get_processor_dict(*args, **kwargs)
+        if "auto_map" not in settings:
+            raise InputError("processor_config.json is missing. Save or push the processor along with the model.")
+        return settings, rest
 
     def __call__(self, records: Any, return_tensors: str = "pt") -> BatchFeature:
         """Check, tokenise and pad one record or a list of them. Labels become targets where records have them."""
@@ -125,5 +137,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> list[str]:
         shipped = self._shipped_class()
         self.auto_map = {"AutoProcessor": class_reference(shipped)}
-        copy_source(shipped, save_directory)
-        return super().save_pretrained(os.fspath(save_directory), **kwargs)
+        with staged(save_directory) as stage:
+            copy_source(shipped, stage)
+            written = super().save_pretrained(os.fspath(stage), **kwargs)
+        return [str(Path(save_directory, Path(path).name)) for path in written]

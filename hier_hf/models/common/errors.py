@@ -16,14 +16,26 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        inner_place = re.match(r"(row|line|record|message) \d+: ", str(error))
-        raise InputError(f"{place}{', ' if inner_place else ': '}{error}") from None
+        raise at_place(place, error) from None
+
+
+def at_place(place: str, error: InputError) -> InputError:
+    """A row that the error names itself is more exact than the one at which its record starts, and stands in for it."""
+    if not (inner := re.match(r"(row|line|record|message) \d+: ", str(error))):
+        return InputError(f"{place}: {error}")
+    outer = re.sub(rf"(^|, ){inner[1]} \d+$", "", place)
+    return InputError(f"{outer}, {error}" if outer else str(error))
 
 
 def quoted(value: object, limit: int = 60) -> str:
     """Show a user's value in a message, shortened and on one line."""
-    text = " ".join(str(value).splitlines())
+    text = printable(" ".join(str(value).splitlines()))
     return f'"{text}"' if len(text) <= limit else f'"{text[:limit]}..."'
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a terminal does not act on them."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

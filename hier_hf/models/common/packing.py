@@ -59,10 +59,10 @@ def encode_passes(
     starts = lengths.cumsum(0) - lengths
 
     for shape, members, first_slots in _plan(lengths.tolist(), budget, share_rows):
-        texts = torch.tensor(members)
+        texts = lengths.new_tensor(members)
         owners, positions = positions_in_runs(lengths[texts])
         places = (starts[texts][owners] + positions).to(device)
-        slots = (torch.tensor(first_slots)[owners] + positions).to(device)
+        slots = (lengths.new_tensor(first_slots)[owners] + positions).to(device)
 
         inputs = {"input_ids": _lay_out(token_ids[places], slots, shape, config.pad_token_id or 0)}
         if type_ids is not None and getattr(config, "type_vocab_size", 0) > 1:

@@ -1,5 +1,6 @@
 """Checks that every kind of record needs, and the form of a classification result."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -60,8 +61,8 @@ def index_field(fields: Mapping[str, Any], key: str) -> int:
 
 
 def plain_text(value: object) -> str:
-    """A label or id as text, without the spaces round it or the ".0" that a spreadsheet gives a whole number."""
-    text = str(value).strip()
+    """A label or id as text: accents composed, no spaces round it, no ".0" that a spreadsheet gives a whole number."""
+    text = unicodedata.normalize("NFC", str(value).strip())
     whole, _, fraction = text.partition(".")
     return whole if whole.removeprefix("-").isdecimal() and set(fraction) == {"0"} else text
 

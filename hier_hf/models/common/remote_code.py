@@ -51,11 +51,6 @@ class ShipsOwnCode:
     def register_for_auto_class(cls, auto_class: object = None) -> None:
         """Nothing to do: `save_pretrained` always writes the code and the `auto_map`."""
 
-    @classmethod
-    def _shipped_class(cls) -> type:
-        return cls
-
     def _get_files_timestamps(self, working_dir: str | os.PathLike[str]) -> dict[str, float]:
-        """`save_pretrained(push_to_hub=True)` leaves out what it finds here unchanged. The code is always sent."""
-        code = {path.name for path in source_files(Path(inspect.getfile(self._shipped_class())))}
-        return {path.name: path.stat().st_mtime for path in Path(working_dir).iterdir() if path.name not in code}
+        """A push leaves out what it finds listed here. We save into an empty folder, and all in it is to be sent."""
+        return {}

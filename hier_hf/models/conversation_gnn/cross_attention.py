@@ -34,12 +34,12 @@ class CrossMessageAttention(nn.Module):
             candidates, known: Bands (new messages, window + 1): which messages exist, and which are known links.
         """
         # Multiplying the attention by a weight and normalising again is adding the weight's logarithm to the scores.
-        band = torch.where(known, 0.0, math.log(_UNLINKED_WEIGHT)).masked_fill(~candidates, -math.inf).to(tokens.dtype)
+        band = (~known * math.log(_UNLINKED_WEIGHT)).masked_fill(~candidates, -math.inf).to(tokens)
         band = functional.pad(band[:, 1:], (1, 1), value=-math.inf)
 
         sizes, reach = lengths.tolist(), (candidates.sum(1) - 1).tolist()
         starts, past = [0, *accumulate(sizes)], len(sizes) - len(candidates)
-        owners = torch.repeat_interleave(lengths)
+        owners = torch.repeat_interleave(lengths).to(tokens.device)
         queries = self._split_heads(self.query(tokens))
         keys, values = map(self._split_heads, keys_values.chunk(2, dim=-1))
 

@@ -79,10 +79,10 @@ class TokenEncoder(nn.Module):
 
     def forward(self, token_ids: Tensor, kinds: Tensor, lengths: Tensor, role_ids: Tensor) -> Tensor:
         """(tokens, width), for messages that lie end to end in `token_ids`."""
-        owners, positions = positions_in_runs(lengths)
+        owners, positions = (part.to(token_ids.device) for part in positions_in_runs(lengths))
         states = self.token_embeddings(token_ids) + self.position_embeddings(positions)
         states = self.dropout(self.norm(states + self.role_embeddings(role_ids)[owners]))
-        edges = token_graph(kinds, lengths)
+        edges = token_graph(kinds, lengths).to(token_ids.device)
         for layer in self.layers:
             states = layer(states, edges)
         return states
@@ -100,11 +100,11 @@ class MessagePooling(nn.Module):
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """The vectors (messages, message width), and each token's weight in its message (tokens,)."""
-        owners, _ = positions_in_runs(lengths)
+        owners = torch.repeat_interleave(lengths).to(tokens.device)
         queries = self.query(segment_mean(tokens, owners, len(lengths)))
         scores = (queries[owners] * self.key(tokens)).sum(-1) / queries.shape[-1] ** 0.5
         is_token = mask_of_lengths(lengths, int(lengths.max()))
-        weights = masked_softmax(spread(scores, is_token), is_token)[is_token]
+        weights = masked_softmax(spread(scores, is_token), is_token.to(tokens.device))[is_token]
         # The weights add up to 1, so the values can be taken of the sum, once a message.
         summed = tokens.new_zeros(len(lengths), tokens.shape[1]).index_add(
             0, owners, tokens * weights[:, None].to(tokens.dtype)

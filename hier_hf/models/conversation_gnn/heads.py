@@ -38,13 +38,13 @@ class RelevanceScorer(nn.Module):
         """Logits for the band `candidates` (new messages, window + 1). `messages` ends with the new ones."""
         parts = [features[candidates].to(next(self.parameters()).dtype)] if self.uses_features else []
         if messages is not None:
-            rows, distances = candidates.nonzero(as_tuple=True)
+            rows, distances = candidates.nonzero().to(messages.device).unbind(1)
             rows = rows + len(messages) - len(candidates)
             later, earlier = messages.index_select(0, rows), messages.index_select(0, rows - distances)
             product = _TEXT_SCALE * later * earlier
             parts = [product.mean(-1, keepdim=True), _TEXT_SCALE * (later - earlier).abs(), product, *parts]
         logits = self.mlp(torch.cat(parts, dim=-1)).squeeze(-1).float()
-        return spread(logits, candidates).masked_fill(~candidates, IMPOSSIBLE)
+        return spread(logits, candidates).masked_fill(~candidates.to(logits.device), IMPOSSIBLE)
 
 
 class ReferenceHead(nn.Module):
@@ -68,6 +68,7 @@ class ReferenceHead(nn.Module):
         owners, _ = positions_in_runs(lengths)
         past = len(lengths) - len(reach)
         pronouns = ((kinds == Kind.PRONOUN) & (owners >= past)).nonzero().squeeze(1)
+        owners, pronouns, kinds, reach = (part.to(tokens.device) for part in (owners, pronouns, kinds, reach))
         states = tokens + 25 * self.kind_embeddings(kinds)  # Drawn at 0.02, beside states of size 1.
         # A border lies between two tokens. It is scored as the start of a span, and as the end of one.
         as_start, as_end = self.border(torch.cat([states.roll(1, 0), states], dim=-1)).chunk(2, dim=-1)

@@ -55,13 +55,15 @@ class GraphState:
 
 
 class _Messages(NamedTuple):
+    """What gives the graphs their shape is held on the CPU, so that no block waits for the device to tell a size."""
+
     lengths: Tensor
-    role_ids: Tensor
-    position_ids: Tensor
     candidates: Tensor
-    pair_features: Tensor
     edges: Tensor
     known_links: Tensor
+    role_ids: Tensor
+    position_ids: Tensor
+    pair_features: Tensor
 
 
 @dataclass
@@ -167,9 +169,11 @@ class ConversationGNNModel(HierModel):
         state = state or GraphState()
         places = torch.arange(is_message.shape[1], device=is_message.device) + len(state.messages.get("lengths", ()))
         candidates = (torch.arange(edges.shape[2], device=places.device) <= places[:, None]).expand_as(known_links)
-        padded = (message_lengths, role_ids, position_ids, candidates, pair_features, edges, known_links)
-        messages = _Messages(*(tensor[is_message] for tensor in padded))
-        token_ids, kinds = input_ids[is_token], token_kinds[is_token]
+        messages = _Messages(
+            *(tensor[is_message].cpu() for tensor in (message_lengths, candidates, edges, known_links)),
+            *(tensor[is_message] for tensor in (role_ids, position_ids, pair_features)),
+        )
+        token_ids, kinds = input_ids[is_token], token_kinds[is_token].cpu()
         resolves = self.config.reads_text and (antecedents is not None or "references" in self.trained_heads)
 
         sizes, blocks = messages.lengths.tolist(), []
@@ -189,11 +193,11 @@ class ConversationGNNModel(HierModel):
             outputs["token_weights"] = spread(read["token_weights"], is_token)
         terms = {}
         if labels is not None:
-            links = labels[is_message] & ~messages.known_links.any(-1, keepdim=True)
+            links = (labels & ~known_links.any(-1, keepdim=True))[is_message]
             terms["relevance"] = relevance_weight * relevance_loss(logits, links)
             self._note_training("links", links.any())
             if self.config.reads_text and threads is not None:
-                terms |= self._message_losses(read, links, threads[is_message], messages.candidates)
+                terms |= self._message_losses(read, links, threads[is_message], candidates[is_message])
         if resolves:
             counts = ((token_kinds == Kind.PRONOUN) & is_token).sum(1)
             is_pronoun = mask_of_lengths(counts, int(counts.max()) if antecedents is None else antecedents.shape[1])
@@ -223,7 +227,7 @@ class ConversationGNNModel(HierModel):
         )
 
         past = len(lengths) - len(block.lengths)
-        edge_index, edge_features = _message_graph(block, past)
+        edge_index, edge_features = (part.to(vectors.device) for part in _message_graph(block, past))
         for depth, layer in enumerate(self.message_layers):
             nodes = state.with_messages(f"layer {depth}", vectors)
             vectors = layer(nodes, edge_index, edge_features.to(nodes.dtype), past)

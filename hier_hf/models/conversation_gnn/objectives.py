@@ -44,7 +44,8 @@ def draw_examples(
     same_thread = threads[earlier] == threads[anchors, None]
 
     def uniform(*shape: int) -> Tensor:
-        return torch.rand(len(anchors), *shape, generator=generator).to(links.device)
+        """Drawn on the CPU, so that a seed gives the same examples on every device."""
+        return torch.rand(len(anchors), *shape, generator=generator, device="cpu").to(links.device)
 
     def easy(count: int) -> Tensor:
         return (uniform(count) * len(threads)).long().clamp(max=len(threads) - 1)

@@ -35,14 +35,15 @@ class ContextRankingPipeline(HierPipeline):
 
     def postprocess(self, batch: dict[str, Any], **options: Any) -> list[Record]:
         heads = self.model.trained_heads
+        inputs, outputs = (
+            self._ensure_tensor_on_device(batch[part], torch.device("cpu")) for part in ("inputs", "outputs")
+        )
         untrained = (
             {"untrained": names} if (names := [head for head in ("links", "references") if head not in heads]) else {}
         )
         return [
             {
-                "messages": _writer(self.model.config, heads, options).write(
-                    example, batch["inputs"], batch["outputs"], row
-                ),
+                "messages": _writer(self.model.config, heads, options).write(example, inputs, outputs, row),
                 **truncations(example),
                 **untrained,
             }

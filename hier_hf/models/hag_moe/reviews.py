@@ -118,6 +118,8 @@ def _span_at_offsets(text: str, aspect: Record) -> Span:
     start = index_field(aspect, "start")
     term = text_field(aspect, "term") if "term" in aspect else None
     end = start + len(term) if term and "end" not in aspect else index_field(aspect, "end")
+    if term and _comparable(term) != _comparable(text[start:end]):
+        start, end = _counted_in_other_form(text, term, start, end)
     if end > len(text) or not text[start:end].strip():
         raise InputError(
             f"offsets {start} to {end} mark no words in a text of {len(text)} characters. "
@@ -128,6 +130,15 @@ def _span_at_offsets(text: str, aspect: Record) -> Span:
             f"offsets {start} to {end} mark {quoted(text[start:end])}, not aspect {quoted(term)}. "
             "Offsets count characters from 0, end exclusive; correct them or leave them out."
         )
+    return start, end
+
+
+def _counted_in_other_form(text: str, term: str, start: int, end: int) -> Span:
+    """The offsets in `text`, if they mark `term` once its accents are composed or decomposed; else as they are."""
+    for own, other in [("NFD", "NFC"), ("NFC", "NFD")]:
+        counted = unicodedata.normalize(other, text)
+        if unicodedata.is_normalized(own, text) and _comparable(counted[start:end]) == _comparable(term):
+            return len(unicodedata.normalize(own, counted[:start])), len(unicodedata.normalize(own, counted[:end]))
     return start, end
 
 

@@ -1,0 +1,134 @@
+"""From a recipe and its data to a trainer that is ready to start."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import set_seed
+
+from ..data.arrow import to_dataset
+from ..data.reading import Reading
+from ..data.record_stream import RecordStream
+from ..models.common.errors import InputError, located, quoted
+from ..tasks import get_task
+from ..training.arguments import HierTrainingArguments
+from . import folder
+from .devices import mixed_precision, process_count
+from .evaluate import record_metrics
+from .loading import start_model
+from .recipe import Recipe
+from .records import report_counts
+from .splits import Split, check_tokenised
+from .trainer import HierTrainer
+
+DEFAULT_TRAINING: dict[str, Any] = {
+    "eval_strategy": "epoch",
+    "save_total_limit": 1,
+    "load_best_model_at_end": True,
+    "logging_steps": 50,
+    "per_device_eval_batch_size": 32,
+    "report_to": "none",
+}
+
+
+def training_arguments(
+    recipe: Recipe, out: Path, device: torch.device, part: str = "training"
+) -> HierTrainingArguments:
+    """The settings of `pretraining` lie over those of `training`, and nothing is evaluated during it."""
+    settings = {**DEFAULT_TRAINING, "metric_for_best_model": get_task(recipe.architecture).main_metric}
+    precision = {} if recipe.training.keys() & {"bf16", "fp16"} else mixed_precision(device)
+    settings |= {"use_cpu": device.type == "cpu", **precision, **recipe.training}
+    if part == "pretraining":
+        settings |= {
+            "class_weights": None,
+            **recipe.pretraining,
+            "eval_strategy": "no",
+            "early_stopping_patience": None,
+        }
+    if settings["eval_strategy"] == "no":
+        settings = {**settings, "load_best_model_at_end": False, "metric_for_best_model": None}
+    settings.setdefault("save_strategy", "epoch" if settings["eval_strategy"] == "no" else settings["eval_strategy"])
+    if "eval_steps" in settings:
+        settings.setdefault("save_steps", settings["eval_steps"])
+    with located(part):
+        if "output_dir" in settings:
+            raise InputError("output_dir is set by --out. Remove it.")
+        if device.index and process_count() == 1:
+            raise InputError("Trainer uses every visible accelerator. Choose one with CUDA_VISIBLE_DEVICES.")
+        in_order = settings.get("train_sampling_strategy") == "group_by_length" or settings.get(
+            "dataloader_num_workers"
+        )
+        if recipe.data.streaming and in_order:
+            raise InputError(
+                "data.streaming has one reader, in the file's order. Leave out workers and group_by_length."
+            )
+        try:
+            return HierTrainingArguments(output_dir=str(out / folder.CHECKPOINTS), **settings)
+        except (ValueError, TypeError) as error:
+            raise InputError(str(error)) from None
+
+
+def model_settings(recipe: Recipe, splits: dict[str, Split]) -> dict[str, Any]:
+    """The recipe's configuration fields, over those that follow from the data."""
+    task = get_task(recipe.architecture)
+    seen: Any = RecordStream(lambda: chain(splits["train"].records, splits["validation"].records))
+    with located(str(recipe.data.train)):
+        settings = {**task.settings_from(seen, recipe.model), **recipe.model}
+        task.require_targets(seen, task.config_class.from_settings(**settings))
+        if len(settings.get("labels", ())) == 1:
+            raise InputError(f"every label is {quoted(settings['labels'][0])}. Give two classes or more.")
+    return settings
+
+
+def prepare_trainer(
+    recipe: Recipe, splits: dict[str, Split], args: HierTrainingArguments, start_from: str | None
+) -> HierTrainer:
+    """A trainer that is ready to start. Whatever is wrong with the data or the settings shows here."""
+    task, settings = get_task(recipe.architecture), model_settings(recipe, splits)
+    set_seed(args.seed)
+    model, processor = start_model(task.model_class, settings, recipe.backbone, start_from)
+    for split, part in splits.items():
+        check_tokenised(split, part, task, processor, model.config, recipe.data)
+
+    known = ["loss", *task.metric_names(splits["validation"].records, model.config)]
+    if (args.metric_for_best_model or "loss").removeprefix("eval_") not in known:
+        if "metric_for_best_model" in recipe.training:
+            raise InputError(f"training: metric_for_best_model must be one of: {', '.join(known)}.")
+        args.metric_for_best_model = known[1]
+
+    reading, records = Reading(), splits["train"].records
+    if recipe.data.streaming:
+        records = records.by_block(lambda block: task.training_records(block, reading, model.config), args.seed)
+        len(records)  # This pass makes the counts.
+    else:
+        records = to_dataset(task.training_records(records, reading, model.config))
+    report_counts("train", reading)
+    return HierTrainer(
+        model,
+        args,
+        train_dataset=records,
+        eval_dataset=to_dataset(splits["validation"].records),
+        processing_class=processor,
+        record_metrics=record_metrics,
+    )
+
+
+def prepare_pretrainer(
+    recipe: Recipe, splits: dict[str, Split], out: Path, device: torch.device, start_from: str | None
+) -> HierTrainer:
+    task, args = (
+        get_task(recipe.architecture),
+        training_arguments(recipe, out / folder.PRETRAINING, device, "pretraining"),
+    )
+    assert task.pretraining_class is not None
+    set_seed(args.seed)
+    with located("pretraining"):
+        model, processor = start_model(task.pretraining_class, recipe.model, recipe.backbone, start_from)
+    records = splits["train"].records
+    records = (
+        records.by_block(task.pretraining_records, args.seed)
+        if recipe.data.streaming
+        else task.pretraining_records(records)
+    )
+    return HierTrainer(model, args, train_dataset=records, processing_class=processor)

@@ -1,0 +1,108 @@
+"""A recipe's data: read, sampled, and with a share held out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..data import record_stream
+from ..data.locations import is_hub_id
+from ..data.reading import Reading, ReadOptions
+from ..data.record_stream import RecordStream
+from ..data.sampling import hold_out, sample
+from ..models.common.base_processor import HierProcessor
+from ..models.common.errors import InputError, at_place, located
+from ..models.common.records import Record
+from ..tasks import get_task
+from ..tasks.base import Task
+from .recipe import SPLITS, DataSettings, Recipe, locate
+from .records import checksum, read_labelled, report_counts, report_labels, stream_records
+
+
+@dataclass
+class Split:
+    """`records` is a list, or for training with `data.streaming`, a `RecordStream`."""
+
+    name: str
+    records: Any
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": self.name, "records": len(self.records), "sha256": checksum(self.records)}
+
+
+def read_splits(recipe: Recipe) -> dict[str, Split]:
+    """The recipe's data, sampled as it asks, with a share of training held out where it names no validation set."""
+    task, data = get_task(recipe.architecture), recipe.data
+    if data.train is None:
+        raise InputError("the recipe names no training data. Pass --train with a file, a folder or a Hub data set id.")
+    config = task.config_class.from_settings(**recipe.model)
+    splits, spellings = {}, dict[str, str]()
+    for split in SPLITS:
+        if (location := getattr(data, split)) is None:
+            continue
+        location, reading = locate(location), Reading(data, spellings=spellings)
+        records: Any
+        if split == "train" and data.streaming:
+            records = _stream(task, location, reading, config, data.max_train)
+        else:
+            records = read_labelled(task, location, reading, config, split)
+            records = sample(records, getattr(data, f"max_{split}"), task.labels_of, data.seed)
+        splits[split] = Split(location if is_hub_id(location) else Path(location).resolve().name, records)
+    if "validation" not in splits:
+        splits["train"], splits["validation"] = _hold_out(task, splits["train"], data)
+
+    splits = {split: splits[split] for split in SPLITS if split in splits}
+    for split, part in splits.items():
+        report_labels(split, task, part.records)
+    return splits
+
+
+def _stream(task: Task, location: str, reading: Reading, config: Any, most: int | None) -> RecordStream:
+    """The first `most` records. One pass is made here, to check them and to tell what was dropped."""
+    if location == "-":
+        raise InputError("data.streaming reads the data at each epoch, and standard input lasts for one. Give a file.")
+    for _ in islice(stream_records(task, location, reading, config, "train"), most):
+        pass
+
+    def read() -> Iterator[Record]:
+        return islice(task.read(location, Reading(reading.options, spellings=reading.spellings), config), most)
+
+    return RecordStream(read)
+
+
+def _hold_out(task: Task, train: Split, data: DataSettings) -> tuple[Split, Split]:
+    """Of a stream, the share is of its first block. Later records of a group that is held out are left out too."""
+    drawn_from = list(islice(train.records, record_stream.BLOCK_RECORDS)) if data.streaming else train.records
+    kept: Any
+    kept, held = hold_out(drawn_from, data.validation_share, task.group_of, task.labels_of, data.seed)
+    if not task.count_labels(held) or not task.count_labels(kept):
+        raise InputError(f"{data.train}: too few labelled records to hold some out. Add more, or pass --validation.")
+    if data.streaming:
+        groups = set(map(task.group_of, held))
+        kept = train.records.by_block(lambda block: [one for one in block if task.group_of(one) not in groups])
+    held = sample(held, data.max_validation, task.labels_of, data.seed)
+    return Split(train.name, kept), Split(f"held out from {train.name}", held)
+
+
+def check_tokenised(
+    split: str, part: Split, task: Task, processor: HierProcessor, config: Any, options: ReadOptions
+) -> None:
+    """Count what will be cut, and find the faults that show only in tokens. Records that are skipped leave `part`."""
+    reading, bad = Reading(options), set()
+    with located(part.name):
+        task.require_targets(part.records, config)
+    for index, record in enumerate(part.records):
+        try:
+            [example] = processor.encode([record])
+            if split != "test":  # A class that only the test set has is scored as wrong, with a warning.
+                processor.collate_targets([example])
+            reading.counts.update(processor.cuts(example))
+        except InputError as error:
+            reading.reject(at_place(f"{part.name}, {split} record {index}", error))
+            bad.add(index)
+    if bad:
+        whole = part.records
+        kept = RecordStream(lambda: (record for index, record in enumerate(whole) if index not in bad))
+        part.records = kept if isinstance(whole, RecordStream) else list(kept)
+    report_counts(split, reading)
