@@ -5,6 +5,7 @@ python scripts/train_hier_document.py train.jsonl validation.jsonl runs/document
 
 import argparse
 
+import torch
 from transformers import Trainer, TrainingArguments, set_seed
 
 from hier_hf import HierDocumentModel, HierDocumentProcessor, evaluate_model, read_records
@@ -34,6 +35,7 @@ arguments = TrainingArguments(
     save_strategy="epoch",
     save_total_limit=1,
     remove_unused_columns=False,  # The processor needs the records' own keys.
+    use_cpu=not torch.accelerator.is_available(),  # Under torchrun, CPU processes join only if told.
 )
 trainer = Trainer(
     model,

@@ -5,6 +5,7 @@ python scripts/train_hier_utterance.py train.csv validation.csv runs/chats
 
 import argparse
 
+import torch
 from transformers import Trainer, TrainingArguments, set_seed
 
 from hier_hf import HierUtteranceModel, HierUtteranceProcessor, evaluate_model, read_records
@@ -37,6 +38,7 @@ arguments = TrainingArguments(
     save_strategy="epoch",
     save_total_limit=1,
     remove_unused_columns=False,  # The processor needs the records' own keys.
+    use_cpu=not torch.accelerator.is_available(),  # Under torchrun, CPU processes join only if told.
 )
 trainer = Trainer(
     model,

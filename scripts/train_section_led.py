@@ -5,6 +5,7 @@ python scripts/train_section_led.py train.jsonl validation.jsonl runs/papers
 
 import argparse
 
+import torch
 from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments, set_seed
 
 from hier_hf import SectionLEDModel, SectionLEDProcessor, evaluate_model, read_records
@@ -35,6 +36,7 @@ arguments = Seq2SeqTrainingArguments(
     save_strategy="epoch",
     save_total_limit=1,
     remove_unused_columns=False,  # The processor needs the records' own keys.
+    use_cpu=not torch.accelerator.is_available(),  # Under torchrun, CPU processes join only if told.
 )
 trainer = Seq2SeqTrainer(
     model,

@@ -23,17 +23,17 @@ SAMPLES = Path(hier_hf.__file__).parent / "samples"
 WIDTH = 32
 
 
-def build_backbone(kind, folder):
+def build_backbone(kind, folder, width=WIDTH):
     text = "\n".join(path.read_text() for path in sorted(SAMPLES.glob("reviews_*")))
     tokenizer = _word_pieces(kind, text) if kind in ("bert", "distilbert", "electra") else _byte_pairs(kind, text)
-    sizes = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2}
-    sizes["hidden_dim" if kind == "distilbert" else "intermediate_size"] = 2 * WIDTH
+    sizes = {"hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 2}
+    sizes["hidden_dim" if kind == "distilbert" else "intermediate_size"] = 2 * width
     if kind == "distilbert":
         sizes |= {"dropout": 0.0, "attention_dropout": 0.0}
     elif kind == "bart":
-        sizes = {"d_model": WIDTH, "dropout": 0.0, "init_std": 0.2}
+        sizes = {"d_model": width, "dropout": 0.0, "init_std": 0.2}
         for side in ("encoder", "decoder"):
-            sizes |= {f"{side}_layers": 2, f"{side}_attention_heads": 2, f"{side}_ffn_dim": 2 * WIDTH}
+            sizes |= {f"{side}_layers": 2, f"{side}_attention_heads": 2, f"{side}_ffn_dim": 2 * width}
     elif kind == "modernbert":
         sizes |= {"local_attention": 8, "cls_token_id": 0, "sep_token_id": 2, "bos_token_id": 0, "eos_token_id": 2}
     else:

@@ -39,7 +39,7 @@ def autocast(device: torch.device) -> AbstractContextManager[Any]:
 
 
 def process_count() -> int:
-    return distributed.get_world_size() if distributed.is_available() and distributed.is_initialized() else 1
+    return PartialState().num_processes if distributed.is_available() and distributed.is_initialized() else 1
 
 
 def is_main_process() -> bool:

@@ -1,8 +1,10 @@
 """`TrainingArguments`, with the settings of `HierTrainer`."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Literal
 
+import torch
 from transformers import TrainingArguments
 
 from ..models.common.errors import InputError
@@ -48,4 +50,6 @@ class HierTrainingArguments(TrainingArguments):
             self.save_strategy = self.eval_strategy
             self.load_best_model_at_end = True
             self.restore_callback_states_from_checkpoint = True
+        if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not torch.accelerator.is_available():
+            self.use_cpu = True  # Otherwise accelerate does not join the processes, and each trains on its own.
         super().__post_init__()

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -133,6 +134,7 @@ def test_accelerate_launch_starts_the_same_run(launched, backbone, tmp_path):
     ],
 )
 def test_accelerator_is_chosen_with_its_precision(monkeypatch, kind, has_bf16, precision):
+    monkeypatch.setattr(devices, "PartialState", lambda cpu: SimpleNamespace(num_processes=1))
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda check_available: torch.device(kind))
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: has_bf16)
     monkeypatch.setattr(devices, "is_bf16_available", lambda: has_bf16)

@@ -19,6 +19,8 @@ from .pooling import segment_mean
 _SHARES_ROWS = frozenset({"bert", "distilbert", "electra", "roberta", "xlm-roberta"})
 _COUNTS_FROM_PADDING = frozenset({"camembert", "longformer", "mpnet", "roberta", "xlm-roberta"})
 _SHORTEST_SHARE_OF_ROW = 0.75
+# For each CPU thread. The states of a larger pass leave the cache, and their memory is mapped anew at every layer.
+_CACHED_TOKENS = 512
 
 
 def position_limit(config: PreTrainedConfig) -> int:
@@ -55,6 +57,8 @@ def encode_passes(
     """For each pass: the texts in it, the places of their tokens in `token_ids`, and those tokens' states."""
     config, device = encoder.config, token_ids.device
     share_rows = config.model_type in _SHARES_ROWS and config._attn_implementation in ("sdpa", "eager")
+    if token_ids.is_cpu and not torch.is_grad_enabled():
+        budget = min(budget, _CACHED_TOKENS * torch.get_num_threads())
     lengths = lengths.cpu()
     starts = lengths.cumsum(0) - lengths
 

@@ -1,0 +1,37 @@
+"""The document transformer against two encoders for long text."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForSequenceClassification
+
+import hier_hf
+
+from .timing import BERT, our_steps, race, records, start, steps
+
+
+def long_text(tokenizer: Any, tokens: int) -> str:
+    """Film reviews end to end, a paragraph each, to about `tokens`."""
+    text = "\n\n".join(review["text"] for review in records("hier-document", "documents/polarity_v2/test.jsonl.gz"))
+    text = text[: 6 * tokens]
+    return text[: tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"][tokens - 2][1]]
+
+
+def documents() -> None:
+    """A document of 4,096 tokens on BERT-base, in windows of 128, against peers of base size with random weights."""
+    pipe = start(hier_hf.HierDocumentModel, BERT, window_tokens=128, labels=["a", "b"])
+    tokenizer = pipe.processor.tokenizer
+    text = long_text(tokenizer, 4096)
+    configs = {
+        "Longformer-base": AutoConfig.for_model("longformer", max_position_embeddings=4098),
+        "ModernBERT-base": AutoConfig.for_model("modernbert"),
+    }
+    peers = {name: AutoModelForSequenceClassification.from_config(config).eval() for name, config in configs.items()}
+
+    def read_with(peer: Any, text: str) -> torch.Tensor:
+        return peer(tokenizer(text, truncation=True, max_length=4096, return_tensors="pt")["input_ids"]).logits.sum()
+
+    race("predicting", {"ours": lambda: pipe(text), **{name: partial(read_with, peers[name], text) for name in peers}})
+    peer_steps = {name: steps(peer, partial(read_with, peer), [text]) for name, peer in peers.items()}
+    race("1 step", {"ours": our_steps(pipe, [{"text": text, "label": "a"}]), **peer_steps}, rounds=1)

@@ -1,0 +1,38 @@
+"""HAG-MoE against a sentence-pair classifier."""
+
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+import hier_hf
+
+from .timing import MINILM, in_batches, our_steps, race, records, start, steps
+
+MAMS = "absa/mams_atsa/test.xml"
+
+
+def aspects() -> None:
+    """HAG-MoE on MiniLM-L6, MAMS test, against a sentence-pair classifier on that backbone in batches of 32."""
+    pipe, reviews = start(hier_hf.HAGMoEModel, MINILM), records("hag-moe", MAMS)
+    peer = AutoModelForSequenceClassification.from_pretrained(MINILM, num_labels=3).eval()
+    tokenizer = AutoTokenizer.from_pretrained(MINILM)
+
+    def pairs_of(some: list[Any]) -> list[tuple[str, str]]:
+        return [(review["text"], aspect["term"]) for review in some for aspect in review["aspects"]]
+
+    def classify(in_file_order: bool) -> list[Any]:
+        encoded = tokenizer(pairs_of(reviews))
+        rows = [dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)]
+        rows = rows if in_file_order else sorted(rows, key=lambda row: len(row["input_ids"]))
+        batches = (tokenizer.pad(batch, return_tensors="pt") for batch in in_batches(rows, 32))
+        return [peer(**batch).logits.softmax(-1).tolist() for batch in batches]
+
+    def peer_loss(batch: list[Any]) -> torch.Tensor:
+        inputs = tokenizer(pairs_of(batch), padding=True, return_tensors="pt")
+        return peer(**inputs, labels=torch.zeros_like(inputs["input_ids"][:, 0])).loss
+
+    peers = {"pairs in file order": lambda: classify(True), "pairs sorted by length": lambda: classify(False)}
+    race("predicting", {"ours": lambda: pipe(reviews), **peers})
+    batches = in_batches(reviews[:36], 12)
+    race("3 steps of 12 reviews", {"ours": our_steps(pipe, batches), "pairs": steps(peer, peer_loss, batches)})

@@ -1,0 +1,75 @@
+"""Programs that were written against a release go on working, and what was saved with one goes on opening."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from transformers import AutoModel, pipeline
+
+from hier_hf import InputError
+from hier_hf.models.common.base_config import FORMAT_VERSION
+from hier_hf.tasks import TASKS
+
+from ..support import assert_same, hier_hf, json_lines, run_without_package
+from .names import public_names
+
+HERE = Path(__file__).parent
+RUNS = sorted(HERE.glob("format-*/run.zip"))
+MODELS = sorted(set(HERE.glob("format-*/*.zip")) - set(RUNS))
+
+
+@pytest.fixture
+def unpack(tmp_path, monkeypatch):
+    """Unpack an archive into the working folder, and give its records and their expected results."""
+
+    def unpacked(archive):
+        shutil.unpack_archive(archive, tmp_path)
+        monkeypatch.chdir(tmp_path)
+        return json_lines(Path("records.jsonl").read_text()), json.loads(Path("expected.json").read_text())
+
+    return unpacked
+
+
+def name_of(archive):
+    return f"{archive.parent.name}/{archive.stem}"
+
+
+def test_no_public_name_is_removed_or_changed():
+    assert set((HERE / "names.txt").read_text().splitlines()) - public_names() == set()
+
+
+def test_all_that_is_public_is_stored():
+    """`python -m tests.stored.write` adds what is new."""
+    assert public_names() - set((HERE / "names.txt").read_text().splitlines()) == set()
+    assert {path.stem for path in HERE.glob(f"format-{FORMAT_VERSION}/*.zip")} == {*TASKS, "run"}
+
+
+@pytest.mark.parametrize("archive", MODELS, ids=name_of)
+def test_stored_model_gives_its_results_with_the_installed_code_and_with_its_own(archive, unpack, tmp_path):
+    records, expected = unpack(archive)
+    task = TASKS[archive.stem].model_class.pipeline_class.task_name
+    assert json_lines(hier_hf("convert", archive.stem, "records.jsonl").stdout) == records
+    for folder in filter(Path.exists, map(Path, ["model", "adapters"])):
+        assert_same(pipeline(task, model=str(folder), trust_remote_code=True)(records, explain=True), expected)
+        code = f"""
+import json, transformers
+pipe = transformers.pipeline({task!r}, model={str(folder)!r}, trust_remote_code=True)
+print(json.dumps(pipe({records!r}, explain=True)))
+"""
+        assert_same(run_without_package(code, tmp_path), expected)
+
+
+@pytest.mark.parametrize("archive", RUNS, ids=name_of)
+def test_stored_recipe_resumes_from_its_checkpoint(archive, unpack):
+    _, expected = unpack(archive)
+    assert hier_hf("train", "recipe.yaml", "--out", "run", "--resume").stderr.count("'eval_loss'") == 1
+    assert_same(json_lines(hier_hf("predict", "run", "records.jsonl").stdout), expected, 2e-3)
+
+
+def test_adapters_of_a_newer_format_are_refused(unpack):
+    unpack(HERE / "format-1" / "section-led.zip")
+    config = Path("adapters/config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99, "rank": "later"}))
+    with pytest.raises(InputError, match="Upgrade hier-hf"):
+        AutoModel.from_pretrained("adapters")

@@ -1,0 +1,102 @@
+"""The examples of the README, the docs and the cards, run as they stand. The stand-in hub serves tiny backbones."""
+
+import re
+import runpy
+import shlex
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from huggingface_hub import ModelCard
+
+import hier_hf as package
+from hier_hf.runs.recipe import load_recipe, parse_overrides
+from hier_hf.tasks import TASKS
+
+from .backbones import SAMPLES
+from .stand_in_hub import Repo
+from .support import ROOT, contents, hier_hf, json_lines, settings
+
+GUIDES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+CARDS = sorted(ROOT.glob("model_cards/*.md"))
+ENCODERS = ["sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased", "FacebookAI/roberta-base"]
+SHORT = settings("training.max_steps=2", "training.disable_tqdm=true", "data.max_train=20")
+FILES = {
+    "reviews.csv": "reviews_train.csv",
+    "more_reviews.csv": "reviews_test.csv",
+    "raw_reviews.txt": "reviews_raw.txt",
+    "chats.csv": "chats_test.csv",
+    "questions.jsonl": "questions_test.jsonl",
+    "papers/some.jsonl": "papers_test.jsonl",
+}
+
+
+def examples(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), flags=re.DOTALL)
+
+
+def commands(code):
+    lines = [shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines()]
+    return [words[1 : words.index(">") if ">" in words else None] for words in lines if words[:1] == ["hier-hf"]]
+
+
+@pytest.fixture
+def workplace(hub, backbones, run, write, tmp_path, monkeypatch):
+    """A working folder with the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    for name, kind in {**dict.fromkeys(ENCODERS, "bert"), "allenai/led-base-16384": "bart"}.items():
+        hub.repos[name] = Repo(contents(Path(backbones(kind))))
+    for name, sample in FILES.items():
+        write(name, (SAMPLES / sample).read_bytes())
+    for number, letter in enumerate(json_lines((SAMPLES / "letters_test.jsonl").read_text())):
+        write(f"letters/{letter['label']}/{number}.txt", letter["text"])
+    write("channel.log", "[10:00] <ann> Hello\n[10:01] <bo> ann: hi\n")
+    write("paper.pdf", "1 Introduction\nWe ask.\n")  # The content tells the format.
+    shutil.copytree(run, "runs/quickstart")
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_guides_examples_run(page, workplace):
+    for language, code in examples(page):
+        if language == "python":
+            exec(code, {"__name__": "__main__"})
+        for words in commands(code) if language == "sh" else []:
+            if words[0] != "demo":  # It does not return. tests/demo serves it.
+                assert hier_hf(*words, *SHORT * (words[0] == "train")).stdout
+
+
+@pytest.mark.parametrize("page", CARDS, ids=lambda page: page.name)
+def test_card_is_valid_and_current_and_its_examples_run(page, trained, capsys):
+    card, updated = ModelCard.load(page), runpy.run_path(str(ROOT / "scripts/write_cards.py"))["updated"]
+    assert (card.data.library_name, card.data.license) == ("transformers", "apache-2.0")
+    assert card.data.pipeline_tag == TASKS[page.stem].description.hub_task
+    assert updated(page.read_text()) == page.read_text()
+    assert "We publish no weights" in " ".join(card.text.split())
+
+    architectures = re.findall(r"<!-- about (\S+):", card.text)
+    usages = [code for language, code in examples(page) if language == "python"]
+    assert architectures[0] == page.stem
+    for architecture, code in zip(architectures, usages, strict=True):
+        exec(code, {"MODEL": str(trained(architecture))})
+        assert re.search("'(score|summary_text)'", capsys.readouterr().out)
+    for words in [words for _, code in examples(page) for words in commands(code) if words[0] != "evaluate"]:
+        given = [value for flag, value in pairwise(words) if flag == "--set"]
+        assert load_recipe(words[1]).with_settings(parse_overrides(given)).architecture.startswith(page.stem)
+
+
+@pytest.mark.parametrize(
+    "page", [*GUIDES, *CARDS, ROOT / "CONTRIBUTING.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in [
+            heading.lower().replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.*)", target.read_text())
+        ]
+
+
+def test_reference_names_all_that_is_public():
+    named = set(re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text()))
+    assert set(package.__all__) - named == set()
