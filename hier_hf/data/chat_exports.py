@@ -82,7 +82,7 @@ def _mudoco(dialogue: Any) -> Record:
 def _slack_message(item: Any) -> Record:
     """The speaker is the user's id, which is how mentions name them."""
     return {
-        "text": html.unescape(item.get("text", "")),
+        "text": html.unescape(item.get("text") or ""),
         "speaker": item.get("user") or item.get("bot_id") or item.get("username"),
         "role": "system" if _SLACK_NOTICE.fullmatch(item.get("subtype", "")) else None,
         "time": float(item["ts"]),
@@ -102,7 +102,7 @@ def _discord_messages(item: Any) -> list[Record]:
             "text": message["content"],
             "speaker": message["author"].get("nickname")
             or message["author"].get("name")
-            or message["author"]["username"],
+            or message["author"].get("username"),
             "time": str(message["timestamp"]),
             "key": str(message["id"]),
             "parent": reference and str(reference.get("messageId") or reference.get("message_id")),

@@ -19,6 +19,9 @@ _COLUMNS = {
     "paragraphs": [],
     "label": ["labels", "class", "category", "sentiment", "target", "tags"],
 }
+_GROUPED_NUMBER = re.compile(
+    r"(?P<whole>-?[1-9]\d{0,2}(?P<mark>[.,\s'])\d{3}(?:(?P=mark)\d{3})*)(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"
+)
 _SPLIT_FOLDERS = ("train", "test", "validation", "dev")
 
 
@@ -52,8 +55,13 @@ def map_label(label: object, reading: Reading, problem_type: str | None) -> obje
 
 
 def _with_decimal_point(number: str) -> str:
+    """A single point is a decimal one, as in every programming language. A single comma may be either."""
+    if re.fullmatch(r"-?\d*\.\d+", number):
+        return number
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", number):
         raise InputError(f"the comma in {quoted(number)} may mark decimals or thousands. Use a point, or no mark.")
+    if grouped := _GROUPED_NUMBER.fullmatch(number):
+        return re.sub(r"[^\d-]", "", grouped["whole"]) + "." + (grouped["fraction"] or "0")
     return number.replace(",", ".") if re.fullmatch(r"-?\d*,\d+", number) else number
 
 

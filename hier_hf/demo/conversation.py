@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..models.common.records import Record
+from ..tasks.hier_utterance import attention_matrix
 from .tab import Tab
 
 _PICTURED_TURNS = 30
@@ -13,11 +14,10 @@ def _view(pipe: Any, conversation: Record, result: Record, _: Any) -> Record:
     answers = dict(enumerate(result.get("messages", []))) | {
         part["end"] - 1: part for part in result.get("windows", [])
     }
-    rows = result.get("windows", [result])[0].get("attention", [])[:_PICTURED_TURNS]
     return {
         "answers": [answers.get(index) for index in range(turns)],
         "labels": pipe.model.config.labels,
-        "attention": [([0.0] * row["start"] + row["weights"] + [0.0] * len(rows))[: len(rows)] for row in rows],
+        "attention": attention_matrix(result, _PICTURED_TURNS),
     }
 
 

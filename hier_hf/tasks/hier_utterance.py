@@ -160,12 +160,17 @@ def _accuracy_by_length(items: Sequence[Record]) -> dict[str, Score]:
     return scores
 
 
+def attention_matrix(result: Record, most_turns: int) -> list[list[float]]:
+    """Among the first turns of an explained result, or those of its first window. Empty for a model without any."""
+    rows = result.get("windows", [result])[0].get("attention", [])[:most_turns]
+    return [([0.0] * row["start"] + row["weights"] + [0.0] * len(rows))[: len(rows)] for row in rows]
+
+
 def _attention_picture(messages: list[Record], predict: Predict) -> Heatmap | None:
     turns = [{"text": message["text"], "speaker": speaker_of(message)} for message in messages]
     [result] = predict([{"messages": turns}], explain=True)
-    if not (rows := result.get("windows", [result])[0].get("attention")):
+    if not (values := attention_matrix(result, _PICTURED_TURNS)):
         return None
-    values = [([0.0] * row["start"] + row["weights"] + [0.0] * len(rows))[: len(rows)] for row in rows]
-    names = [f"{index}. {turn['speaker'] or ''}: {turn['text']}" for index, turn in enumerate(turns[: len(rows)])]
-    columns = [str(index) for index in range(len(rows))]
+    names = [f"{index}. {turn['speaker'] or ''}: {turn['text']}" for index, turn in enumerate(turns[: len(values)])]
+    columns = [str(index) for index in range(len(values))]
     return Heatmap("Attention, over layers and heads", values, names, columns, "turn", "looks at turn", shows_text=True)

@@ -75,6 +75,12 @@ def test_offsets_stay_right_when_accents_change_their_form(write, saved, counted
     assert text[aspect["start"] : aspect["end"]] == aspect["term"] == unicodedata.normalize(saved, term)
 
 
+@pytest.mark.parametrize("cell", ["1250.75", "1250,75", "1,250.75", "1.250,75", "1\xa0250,75", "1'250.75"])
+def test_regression_target_may_group_its_thousands(write, cell):
+    path, model = write("d.tsv", f"text\tlabel\na\t{cell}\nb\t1.250\nc\t-1,000,000\n"), {"problem_type": "regression"}
+    assert [record["label"] for record in reader("hier-document")(path, model=model)[0]] == [1250.75, 1.25, -1e6]
+
+
 def test_labels_and_columns_match_in_either_form_of_their_accents(write):
     table = "text,Catégorie\na,café\nb," + unicodedata.normalize("NFD", "Café")
     columns = {"label": unicodedata.normalize("NFD", "catégorie")}

@@ -43,4 +43,5 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     names = sorted(choices)
     if nearest := difflib.get_close_matches(str(word), names, n=1):
         return f"Did you mean {quoted(nearest[0])}?"
-    return f"Choose from: {', '.join(names[:25])}{', ...' if len(names) > 25 else '.'}"
+    listed = " ".join(", ".join(names[:25]).splitlines())
+    return f"Choose from: {listed}{', ...' if len(names) > 25 else '.'}"

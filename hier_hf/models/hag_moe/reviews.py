@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from ..common.errors import InputError, quoted, suggest
 from ..common.records import (
@@ -135,7 +135,8 @@ def _span_at_offsets(text: str, aspect: Record) -> Span:
 
 def _counted_in_other_form(text: str, term: str, start: int, end: int) -> Span:
     """The offsets in `text`, if they mark `term` once its accents are composed or decomposed; else as they are."""
-    for own, other in [("NFD", "NFC"), ("NFC", "NFD")]:
+    forms: list[Literal["NFC", "NFD"]] = ["NFD", "NFC"]
+    for own, other in (forms, forms[::-1]):
         counted = unicodedata.normalize(other, text)
         if unicodedata.is_normalized(own, text) and _comparable(counted[start:end]) == _comparable(term):
             return len(unicodedata.normalize(own, counted[:start])), len(unicodedata.normalize(own, counted[:end]))

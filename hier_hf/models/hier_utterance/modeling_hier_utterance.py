@@ -26,7 +26,7 @@ class HierUtteranceOutput(ModelOutput):
     Args:
         loss: The whole objective.
         logits: By layout, (batch, labels), (batch, turns, labels) or (batch, windows, labels).
-        loss_terms: `loss`, under the name "classification".
+        loss_terms: `loss`, under the name "label".
         pooling_weights: (batch, turns), or (batch, windows, turns of a window); none in the utterance layout.
         attentions: (batch, windows, turns of a window, turns of a window), the mean over layers and heads.
     """
@@ -86,7 +86,7 @@ class HierUtteranceModel(HierModel):
         return HierUtteranceOutput(
             loss=loss,
             logits=logits,
-            loss_terms=None if loss is None else {"classification": loss},
+            loss_terms=None if loss is None else {"label": loss},
             pooling_weights=weights,
             attentions=None if attentions is None else spread(attentions, is_window),
         )
@@ -124,4 +124,4 @@ class HierUtteranceModel(HierModel):
         return members, places < end, (places >= own_start) & (places < own_end), is_window
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {"classification": (batch["labels"] != NO_TARGET).sum()}
+        return {"label": (batch["labels"] != NO_TARGET).sum()}
