@@ -56,7 +56,7 @@ class Description:
     limits: tuple[str, ...]
     example: Any
     hub_task: str = "text-classification"
-    requirements: str = "`torch` and `transformers` 5"
+    requirements: str = "`torch` and `transformers` 5.27 or later"
 
 
 def description_part(part: str, description: Description, pipeline_task: str) -> str:

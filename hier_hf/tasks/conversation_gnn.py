@@ -50,7 +50,7 @@ class ContextRankingTask(ConversationTask):
                 {"speaker": "cy", "text": "ann: does it show an error?"},
             ]
         },
-        requirements="`torch`, `transformers` 5 and `torch-geometric`",
+        requirements="`torch`, `transformers` 5.27 or later, and `torch-geometric`",
     )
 
     def check(self, raw: Any, reading: Reading, config: Any) -> Record:

@@ -45,7 +45,7 @@ class DocumentClassificationTask(Task):
             "The effects of `explain=True` are first-order estimates, and need not add up to the decision.",
         ),
         example={"text": "The first hour drags.\n\nThen the story finds its feet, and the ending is a delight."},
-        requirements="`torch`, `transformers` 5 and `sentencex`",
+        requirements="`torch`, `transformers` 5.27 or later, and `sentencex`",
     )
 
     def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
