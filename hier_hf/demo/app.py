@@ -74,7 +74,7 @@ def _fill_tab(tab: Tab, models: list[ShelvedModel]) -> None:
         with gradio.Column(scale=2):
             choices = [(model.title, index) for index, model in enumerate(models)]
             chosen = gradio.Dropdown(choices, value=0, label="Model")
-            text = gradio.Textbox(label="Text", info=tab.hint.replace("<", "&lt;"), lines=6, max_lines=14)
+            text = gradio.Textbox(label="Text", info=tab.hint, lines=6, max_lines=14)
             controls = [getattr(gradio, tab.control[0])(**tab.control[1])] if tab.control else []
             upload = gradio.File(label="Or a file, which is read in place of the text", height=120)
             button = gradio.Button("Run", variant="primary")

@@ -1,8 +1,10 @@
 """Train every variant of a recipe with every seed, and write one report."""
 
+import copy
 import json
 import logging
 import re
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,8 +23,9 @@ from .evaluate import chosen_metrics, evaluate_with
 from .fairness import check_fairness
 from .loading import load_config
 from .predict import run_predictor
-from .preparation import training_arguments
+from .preparation import prepare_trainer, training_arguments
 from .recipe import Recipe
+from .records import silenced
 from .splits import read_splits
 from .train import train
 
@@ -38,12 +41,18 @@ def compare(
     device = choose_device(device_name)
     on_main(lambda: folder.check_free(out, resume))
     trained, ensembles = _variants(recipe)
-    for name, variant in trained.items():
-        with located(f"variant {name}"):
-            training_arguments(variant, out, device)
     metrics = chosen_metrics(recipe, device)
     fairness = check_fairness(recipe, trained, start_from)
     splits = read_splits(recipe)
+    for (
+        name,
+        variant,
+    ) in trained.items():  # A fault of the last variant is not left to show after the first has trained.
+        if not folder.is_finished(out / name / f"seed-{recipe.seeds[0]}"):
+            with located(f"variant {name}"), silenced(), tempfile.TemporaryDirectory() as scratch:
+                args = training_arguments(variant, Path(scratch), device)
+                own_splits = {split: copy.copy(part) for split, part in splits.items()}
+                prepare_trainer(variant, own_splits, args, start_from)
     split = "test" if "test" in splits else "validation"
 
     evaluations: dict[str, list[Evaluation]] = {name: [] for name in recipe.variants}

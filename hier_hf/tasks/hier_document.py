@@ -42,7 +42,7 @@ class DocumentClassificationTask(Task):
         limits=(
             "Words meet only within a window. Beyond it, the model compares whole sentences and paragraphs.",
             "Sentences are found by the rules of one language, `language` in the configuration.",
-            "The effects of `explain=True` are first-order estimates, and need not add up to the decision.",
+            "`explain=True` leaves out one sentence at a time, so two that agree may each seem to matter little.",
         ),
         example={"text": "The first hour drags.\n\nThen the story finds its feet, and the ending is a delight."},
         requirements="`torch`, `transformers` 5.27 or later, and `sentencex`",

@@ -70,8 +70,7 @@ class BaseHierTrainer(Trainer):
             config.class_weights = _balanced_weights(train_dataset, processor) if weights == "balanced" else weights
         config.check()
         with located("learning_rates"):
-            groups = {ours.parameter_group(name) for name, _ in ours.named_parameters()}
-            check_names(getattr(args, "learning_rates", {}), groups)
+            check_names(getattr(args, "learning_rates", {}), ours.parameter_groups)
         if isinstance(args, HierTrainingArguments) and args.lora_rank and not has_adapters(model):
             model = add_adapters(model, args)
         if (frozen_layers := getattr(args, "frozen_layers", None)) is not None:

@@ -1,8 +1,11 @@
 """The fairness check, pretraining, and what the report holds."""
 
 import json
+from unittest import mock
 
 import pytest
+
+from hier_hf.runs.recipe import load_recipe, packaged_recipes
 
 from ..support import hier_hf, json_lines, settings
 
@@ -125,3 +128,23 @@ def test_other_heads_train_and_predict(backbone, write, tmp_path, label, problem
     assert metric in hier_hf(*arguments, *problem).stdout
     assert {type(line["label"]) for line in json_lines(hier_hf("predict", tmp_path / "out", path).stdout)} == {kind}
     assert metric in json.loads(hier_hf("evaluate", tmp_path / "out", path, "--json").stdout)["metrics"]
+
+
+@pytest.mark.parametrize("name", [name for name in packaged_recipes() if load_recipe(name).variants])
+def test_every_packaged_variant_is_ready_to_train(name, backbone_for, tmp_path, monkeypatch):
+    """All the checks come before the first variant trains, and so before this stand-in for training ends the run."""
+    monkeypatch.setattr("hier_hf.runs.compare.train", mock.Mock(side_effect=OSError("ready")))
+    architecture = load_recipe(name).architecture
+    data = load_recipe(f"{architecture}/sample").data.test
+    given = ["--backbone", backbone_for(architecture), "--train", data, "--validation", data, "--test", data]
+    said = hier_hf("compare", name, "--out", tmp_path, *given, *settings("data.columns={}"), status=2).stderr
+    assert said.endswith("Error: ready\n")
+
+
+def test_fault_of_a_later_variant_shows_before_any_is_trained(backbone, tmp_path):
+    variants = settings("variants={good: {}, bad: {training: {frozen_layers: 9}}}", "may_differ=null")
+    said = hier_hf(
+        "compare", "hag-moe/sample", "--backbone", backbone, "--out", tmp_path / "out", *variants, status=2
+    ).stderr
+    assert "variant bad: frozen_layers cannot be 9" in said
+    assert not (tmp_path / "out").exists()

@@ -30,6 +30,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     processor_class: ClassVar[type[HierProcessor]]
     pipeline_class: ClassVar[type[HierPipeline]]
     auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForSequenceClassification")
+    parameter_groups: ClassVar[tuple[str, ...]] = ("backbone", "head")
     has_own_adapters: ClassVar[bool] = False
 
     supports_gradient_checkpointing = True
@@ -92,7 +93,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         self.backbone.set_input_embeddings(embeddings)
 
     def parameter_group(self, name: str) -> str:
-        """The learning-rate group of the parameter `name`."""
+        """Which of `parameter_groups` gives the parameter `name` its learning rate. A group may be empty."""
         return "backbone" if name.startswith("backbone.") else "head"
 
     def parameter_counts(self) -> dict[str, int]:

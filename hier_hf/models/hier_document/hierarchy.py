@@ -37,6 +37,7 @@ class HierDocumentPreTrainedModel(HierModel):
     """
 
     config_class = HierDocumentConfig
+    parameter_groups = ("backbone", "hierarchy", "head")
     has_baselines = False
 
     def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from transformers import AutoModel, AutoProcessor
@@ -86,21 +88,29 @@ def test_token_limit_holds_on_both_sides(backbone):
         pipe("the food is great")
 
 
-def test_effect_is_the_slope_towards_the_average_sentence(pipe):
-    batch, result = pipe.processor(TEXT), pipe(TEXT, explain=True, top_sentences=9)
-    means = pipe.model.double()(**batch).sentence_means
-    best = pipe.model.config.label2id[result["label"]]
+def test_effect_is_what_the_log_odds_lose_without_the_sentence(backbone, monkeypatch):
+    pipe = sharp(HierDocumentModel, backbone)
+    paragraphs = [["The food is great.", "The room is cold."], ["We left."], ["Bad tea.", "Good view."]]
 
-    def log_odds(vectors):
-        logits = pipe.model.classify(vectors, batch["paragraph_ids"], batch["document_ids"])[0]
-        return (logits[best] - logits[1 - best]).item()
+    def explain(kept, **options):
+        return pipe({"paragraphs": list(filter(None, kept))}, explain=True, **options)
+
+    result = explain(paragraphs)
+
+    def log_odds(other):
+        return math.log(other["scores"][result["label"]] / (1 - other["scores"][result["label"]]))
 
     effects = [abs(part["effect"]) for part in result["sentences"]]
-    assert effects == sorted(effects, reverse=True)
-    for index, part in enumerate(sorted(result["sentences"], key=lambda part: part["start"])):
-        moved = means.clone()
-        moved[0, index] += 0.003 * (means[0].mean(0) - means[0, index])
-        assert (log_odds(means) - log_odds(moved)) / 0.003 == pytest.approx(part["effect"], abs=0.05 * effects[0])
+    assert (len(effects), effects) == (5, sorted(effects, reverse=True))
+    for part in result["sentences"]:
+        without = explain([[text for text in paragraph if text != part["text"]] for paragraph in paragraphs])
+        assert part["effect"] == pytest.approx(log_odds(result) - log_odds(without), abs=1e-4)
+
+    monkeypatch.setattr("hier_hf.models.hier_document.effects._TRIED_SENTENCES", 1)
+    by_text = {part["text"]: part for part in result["sentences"]}
+    shortlisted = explain(paragraphs, top_sentences=2)["sentences"]
+    assert_same(shortlisted, [by_text[part["text"]] for part in shortlisted])
+    assert len(shortlisted) == 2
 
 
 def test_results_of_the_other_heads(backbone):
