@@ -14,14 +14,14 @@ import sys
 
 import torch
 from benchmarks.conversations import links, streaming, utterances, windows
-from benchmarks.documents import documents
+from benchmarks.documents import document_steps, documents
 from benchmarks.efficiency import encoder_rate, growth
 from benchmarks.papers import led_encoder, long_led_encoder, long_summary
 from benchmarks.reviews import aspects
 from transformers.utils import logging
 
-_RUNS = (aspects, utterances, windows, streaming, links, documents, led_encoder, long_led_encoder, long_summary)
-BENCHMARKS = {run.__name__: run for run in (*_RUNS, encoder_rate, growth)}
+_RUNS = (aspects, utterances, windows, streaming, links, documents, document_steps, led_encoder)
+BENCHMARKS = {run.__name__: run for run in (*_RUNS, long_led_encoder, long_summary, encoder_rate, growth)}
 
 
 def main() -> None:

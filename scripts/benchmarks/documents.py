@@ -1,5 +1,6 @@
 """The document transformer against two encoders for long text."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,8 +19,8 @@ def long_text(tokenizer: Any, tokens: int) -> str:
     return text[: tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"][tokens - 2][1]]
 
 
-def documents() -> None:
-    """A document of 4,096 tokens on BERT-base, in windows of 128, against peers of base size with random weights."""
+def _contenders() -> tuple[Any, str, dict[str, tuple[Any, Callable[[str], torch.Tensor]]]]:
+    """Our pipeline, the text, and each peer with its pass from a text on."""
     pipe = start(hier_hf.HierDocumentModel, BERT, window_tokens=128, labels=["a", "b"])
     tokenizer = pipe.processor.tokenizer
     text = long_text(tokenizer, 4096)
@@ -32,6 +33,17 @@ def documents() -> None:
     def read_with(peer: Any, text: str) -> torch.Tensor:
         return peer(tokenizer(text, truncation=True, max_length=4096, return_tensors="pt")["input_ids"]).logits.sum()
 
-    race("predicting", {"ours": lambda: pipe(text), **{name: partial(read_with, peers[name], text) for name in peers}})
-    peer_steps = {name: steps(peer, partial(read_with, peer), [text]) for name, peer in peers.items()}
+    return pipe, text, {name: (peer, partial(read_with, peer)) for name, peer in peers.items()}
+
+
+def documents() -> None:
+    """A document of 4,096 tokens on BERT-base, in windows of 128, against peers of base size with random weights."""
+    pipe, text, peers = _contenders()
+    race("predicting", {"ours": lambda: pipe(text), **{name: partial(read, text) for name, (_, read) in peers.items()}})
+
+
+def document_steps() -> None:
+    """Training on that document."""
+    pipe, text, peers = _contenders()
+    peer_steps = {name: steps(peer, read, [text]) for name, (peer, read) in peers.items()}
     race("1 step", {"ours": our_steps(pipe, [{"text": text, "label": "a"}]), **peer_steps}, rounds=1)
