@@ -4,6 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from ..models.common.errors import printable
 from .results import Heatmap
 
 _LABEL_CHARACTERS = 44
@@ -34,5 +35,5 @@ def save_heatmap(heatmap: Heatmap, path: Path) -> None:
 
 
 def _shorten(name: str) -> str:
-    name = " ".join(name.split())
+    name = printable(" ".join(name.split()))
     return name if len(name) <= _LABEL_CHARACTERS else name[: _LABEL_CHARACTERS - 3] + "..."

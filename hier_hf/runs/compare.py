@@ -1,6 +1,5 @@
 """Train every variant of a recipe with every seed, and write one report."""
 
-import copy
 import json
 import logging
 import re
@@ -44,15 +43,9 @@ def compare(
     metrics = chosen_metrics(recipe, device)
     fairness = check_fairness(recipe, trained, start_from)
     splits = read_splits(recipe)
-    for (
-        name,
-        variant,
-    ) in trained.items():  # A fault of the last variant is not left to show after the first has trained.
-        if not folder.is_finished(out / name / f"seed-{recipe.seeds[0]}"):
-            with located(f"variant {name}"), silenced(), tempfile.TemporaryDirectory() as scratch:
-                args = training_arguments(variant, Path(scratch), device)
-                own_splits = {split: copy.copy(part) for split, part in splits.items()}
-                prepare_trainer(variant, own_splits, args, start_from)
+    for name, variant in trained.items():  # A fault of the last one is not left to show after the first has trained.
+        with located(f"variant {name}"), silenced(), tempfile.TemporaryDirectory() as scratch:
+            prepare_trainer(variant, splits, training_arguments(variant, Path(scratch), device), start_from)
     split = "test" if "test" in splits else "validation"
 
     evaluations: dict[str, list[Evaluation]] = {name: [] for name in recipe.variants}

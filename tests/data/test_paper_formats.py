@@ -158,7 +158,7 @@ def test_latex_folder_is_one_paper(write, tmp_path):
         (r"\input{link}", "", "outside the paper's folder"),
         (r"\input{main}", "", "brings itself in"),
         (r"\a", r"\def\a{" + r"\a" * 50 + "}", "expand without end"),
-        ("{" * 5000, "", "cannot be read"),
+        ("{" * 5000, "", "nested too deeply"),
     ],
 )
 def test_latex_cannot_leave_its_folder_or_run_away(write, tmp_path, body, preamble, message):

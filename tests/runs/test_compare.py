@@ -137,7 +137,8 @@ def test_every_packaged_variant_is_ready_to_train(name, backbone_for, tmp_path, 
     architecture = load_recipe(name).architecture
     data = load_recipe(f"{architecture}/sample").data.test
     given = ["--backbone", backbone_for(architecture), "--train", data, "--validation", data, "--test", data]
-    said = hier_hf("compare", name, "--out", tmp_path, *given, *settings("data.columns={}"), status=2).stderr
+    fitting = settings("data.columns={}", *["model.layout=utterance"] * (architecture == "hier-utterance"))
+    said = hier_hf("compare", name, "--out", tmp_path, *given, *fitting, status=2).stderr
     assert said.endswith("Error: ready\n")
 
 

@@ -264,3 +264,5 @@ def test_code_in_a_folder_is_never_run(command, unbroken, backbone, tmp_path):
     hier_hf("predict", model, TEST_FILE)
     assert "could not be loaded" in hier_hf(*command(tmp_path / "out", "--backbone", theirs), status=2).stderr
     assert not (tmp_path / "ran").exists()
+    change_config(theirs, model_type="bert", attn_implementation="someone/kernel")
+    assert "is never run" in hier_hf(*command(tmp_path / "out", "--backbone", theirs), status=2).stderr

@@ -39,6 +39,7 @@ def load_backbone(
     name: str | os.PathLike[str], attn_implementation: str | None = None, auto_class: Any = AutoModel
 ) -> PreTrainedModel:
     config = load_backbone_config(name)
+    refuse_hub_kernel(attn_implementation or config._attn_implementation)
     with _loading(name):
         backbone, report = auto_class.from_pretrained(
             name, config=config, dtype=torch.float32, attn_implementation=attn_implementation, output_loading_info=True
@@ -46,6 +47,11 @@ def load_backbone(
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "final_logits_bias"))):
         raise InputError(f"the backbone {quoted(name, 200)} lacks {len(missing)} weights, such as {missing[0]}.")
     return backbone
+
+
+def refuse_hub_kernel(attn_implementation: object) -> None:
+    if "/" in str(attn_implementation):
+        raise InputError("attn_implementation names code on the Hub, which is never run. Give sdpa or eager.")
 
 
 @contextmanager

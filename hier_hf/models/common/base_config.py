@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .backbones import load_backbone_config
+from .backbones import load_backbone_config, refuse_hub_kernel
 from .errors import InputError, quoted, suggest
 from .packing import position_limit
 from .records import MAX_CHARACTERS
@@ -99,8 +99,7 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
 
     def check(self) -> None:
         """Raise `InputError` for values that have the right type but make no sense."""
-        if "/" in str(self._attn_implementation):
-            raise InputError("attn_implementation names code on the Hub, which is never run. Give sdpa or eager.")
+        refuse_hub_kernel(self._attn_implementation)
         check_range(self, "dropout", "label_smoothing", low=0, high=1)
         check_range(self, "tokens_per_pass", "max_characters", low=1)
         if len(set(self.id2label.values())) != len(self.id2label):

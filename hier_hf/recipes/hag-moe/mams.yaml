@@ -27,4 +27,5 @@ card:
 variants:
   one-pass: {}
   sentence-pair: {model: {sentence_pair: true}}
+may_differ: [model.sentence_pair, model.find_aspects]
 seeds: [1]

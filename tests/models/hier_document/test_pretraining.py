@@ -118,7 +118,9 @@ def test_every_objective_falls_and_the_checkpoint_records_it(backbone, tmp_path)
 
     trainer.save_model(str(tmp_path))
     assert {type(auto.from_pretrained(tmp_path)) for auto in (AutoModel, AutoModelForPreTraining)} == {type(model)}
-    classifier = HierDocumentModel.from_pretrained(tmp_path, id2label=dict(enumerate("abc")))
+    classifier = HierDocumentModel.from_pretrained(
+        tmp_path, id2label=dict(enumerate("abc")), ignore_mismatched_sizes=True
+    )
     assert classifier.config.hierarchy_pretrained
     torch.testing.assert_close(classifier.sentence_level.state_dict(), model.sentence_level.state_dict())
     with pytest.raises(InputError, match="this hierarchy is pretrained"):
