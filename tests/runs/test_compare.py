@@ -137,9 +137,11 @@ def test_every_packaged_variant_is_ready_to_train(name, backbone_for, tmp_path, 
     architecture = load_recipe(name).architecture
     data = load_recipe(f"{architecture}/sample").data.test
     given = ["--backbone", backbone_for(architecture), "--train", data, "--validation", data, "--test", data]
-    fitting = settings("data.columns={}", *["model.layout=utterance"] * (architecture == "hier-utterance"))
+    fitting = settings(
+        "data.columns={}", "training.frozen_layers=0", *["model.layout=utterance"] * (architecture == "hier-utterance")
+    )
     said = hier_hf("compare", name, "--out", tmp_path, *given, *fitting, status=2).stderr
-    assert said.endswith("Error: ready\n")
+    assert said.splitlines()[-1] == "Error: ready"
 
 
 def test_fault_of_a_later_variant_shows_before_any_is_trained(backbone, tmp_path):

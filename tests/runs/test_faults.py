@@ -73,16 +73,21 @@ def on_each_moment(out, action):
         if event in ("open", "os.rename", "os.remove", "os.mkdir", "shutil.rmtree") and str(out) in str(arguments[0]):
             action(next(moments))
 
+    def before_forward(module, _):
+        if isinstance(module, HAGMoEModel):
+            action(next(moments))
+
     sys.addaudithook(audit)
-    torch.nn.modules.module.register_module_forward_pre_hook(
-        lambda module, _: action(next(moments)) if isinstance(module, HAGMoEModel) else None
-    )
+    torch.nn.modules.module.register_module_forward_pre_hook(before_forward)
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.stress)])
 def test_killed_run_resumes_to_the_weights_of_an_unbroken_one(command, unbroken, tmp_path, kills):
     out = tmp_path / "out"
-    _, counted = forked(tmp_path, *command(out), before=lambda: on_each_moment(out, lambda _: sys.stderr.write("§")))
+    status, counted = forked(
+        tmp_path, *command(out), before=lambda: on_each_moment(out, lambda _: print("§", file=sys.stderr))
+    )
+    assert status == 0
     for moment in random.Random(0).sample(range(counted.count("§")), kills):
 
         def kill(number, moment=moment):

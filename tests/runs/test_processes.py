@@ -114,14 +114,14 @@ def test_only_the_main_process_writes_and_a_refusal_reaches_both(launched):
 
 
 @pytest.mark.stress
-def test_accelerate_launch_starts_the_same_run(launched, backbone, tmp_path):
+def test_accelerate_launch_gives_the_weights_of_one_process_too(backbone, tmp_path):
     launcher = (
         "accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {}"
     )
     launch(launcher, {"train": training("hag-moe", backbone, tmp_path / "two", 2)}, tmp_path)
-    assert (tmp_path / "two/model.safetensors").read_bytes() == (
-        launched[0] / "two/hag-moe/model.safetensors"
-    ).read_bytes()
+    hier_hf(*training("hag-moe", backbone, tmp_path / "one", 4))
+    weights = (load_file(tmp_path / name / "model.safetensors") for name in ("two", "one"))
+    torch.testing.assert_close(*weights, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize(
