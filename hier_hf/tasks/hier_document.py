@@ -41,6 +41,7 @@ class DocumentClassificationTask(Task):
         """,
         limits=(
             "Words meet only within a window. Beyond it, the model compares whole sentences and paragraphs.",
+            "Every paragraph enters the document's mean alike, so a short one can weigh as much as a long one.",
             "Sentences are found by the rules of one language, `language` in the configuration.",
             "`explain=True` leaves out one sentence at a time, so two that agree may each seem to matter little.",
         ),
