@@ -7,6 +7,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -15,6 +16,7 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from hier_hf import HierTrainer
 from hier_hf.cli import app
 from hier_hf.data.reading import Reading, ReadOptions
 from hier_hf.tasks import TASKS
@@ -109,6 +111,20 @@ def forked(folder, *arguments, before=lambda: None):
     process.start()
     process.join()
     return process.exitcode, (folder / "stderr.txt").read_text()
+
+
+@contextmanager
+def power_cut():
+    """Training fails a little way into its second epoch."""
+    stock = HierTrainer.training_step
+
+    def failing_step(trainer, *arguments):
+        if trainer.state.epoch > 1.2:
+            raise OSError("the power went")
+        return stock(trainer, *arguments)
+
+    with mock.patch.object(HierTrainer, "training_step", failing_step):
+        yield
 
 
 def settings(*assignments):

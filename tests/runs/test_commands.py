@@ -12,12 +12,11 @@ from huggingface_hub import ModelCard
 from safetensors.torch import load_file
 from transformers import AutoModel
 
-from hier_hf import HierTrainer
 from hier_hf.runs.recipe import load_recipe
 from hier_hf.tasks import TASKS
 
 from ..backbones import SAMPLES
-from ..support import hier_hf, json_lines, run_script, run_without_package, settings, train
+from ..support import hier_hf, json_lines, power_cut, run_script, run_without_package, settings, train
 
 TEST_FILE = SAMPLES / "reviews_test.csv"
 TWO_CLASSES = "review;about;stars\n" + "".join(
@@ -133,16 +132,9 @@ def test_fine_tuning_keeps_the_weights_and_renews_the_head_only_for_other_labels
     assert json.loads(hier_hf("evaluate", tmp_path / "two", tmp_path / "two.txt", "--json").stdout)["n"] == 12
 
 
-def test_interrupted_run_resumes_to_the_same_weights(run, backbone, tmp_path, monkeypatch):
-    out, licence, stock_step = tmp_path / "out", settings("card.data_license=CC BY-NC 4.0"), HierTrainer.training_step
-
-    def failing_step(trainer, *arguments):
-        if trainer.state.epoch > 1.2:
-            raise OSError("the power went")
-        return stock_step(trainer, *arguments)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(HierTrainer, "training_step", failing_step)
+def test_interrupted_run_resumes_to_the_same_weights(run, backbone, tmp_path):
+    out, licence = tmp_path / "out", settings("card.data_license=CC BY-NC 4.0")
+    with power_cut():
         train("hag-moe/sample", backbone, out, *licence, status=2)
     (out / "checkpoints" / "checkpoint-999").mkdir()
     (out / "checkpoints" / "checkpoint-999" / "trainer_state.json").write_text('{"global_st')

@@ -6,7 +6,6 @@ from itertools import count, islice
 
 import pytest
 
-from hier_hf import HierTrainer
 from hier_hf.data import record_stream
 from hier_hf.data.record_stream import RecordStream
 from hier_hf.models.common import base_pipeline
@@ -16,7 +15,7 @@ from hier_hf.runs.recipe import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 
-from ..support import hier_hf, json_lines, reader, settings, train
+from ..support import hier_hf, json_lines, power_cut, reader, settings, train
 
 STREAMING = settings("data.streaming=true", "training.train_sampling_strategy=random")
 ROWS = "text,aspect,label\nGood tea,tea,pos\nBad tea,coffee,neg\nA, b,b,neg\nTea \u200b,\u200b,neg\nBad cake,cake,neg\n"
@@ -82,19 +81,11 @@ def test_every_model_trains_on_a_stream(architecture, backbone_for, tmp_path):
     assert json_lines((tmp_path / "logs" / "history.jsonl").read_text())[-1]["epoch"] == 2
 
 
-def test_streamed_run_resumes_to_the_same_weights(backbone, tmp_path, monkeypatch):
+def test_streamed_run_resumes_to_the_same_weights(backbone, tmp_path):
     given = [*STREAMING, *settings("data.max_train=60", "data.test=null", "training.eval_strategy=no")]
     given += settings("training.save_strategy=steps", "training.save_steps=1")
     train("hag-moe/sample", backbone, tmp_path / "plain", *given)
-    stock = HierTrainer.training_step
-
-    def failing_step(trainer, *arguments):
-        if trainer.state.epoch > 1.2:
-            raise OSError("the power went")
-        return stock(trainer, *arguments)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(HierTrainer, "training_step", failing_step)
+    with power_cut():
         train("hag-moe/sample", backbone, tmp_path / "broken", *given, status=2)
     train("hag-moe/sample", backbone, tmp_path / "broken", *given, "--resume")
     assert len({path.read_bytes() for path in tmp_path.glob("*/model.safetensors")}) == 1

@@ -130,12 +130,8 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
             raise InputError(f"the model has no label {quoted(label)}. {suggest(label, self.labels)}")
         return self._label_ids[label]
 
-    @classmethod
-    def _shipped_class(cls) -> type:
-        return defining_class(cls, "config_class")
-
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> list[str]:
-        shipped = self._shipped_class()
+        shipped = defining_class(type(self), "config_class")
         self.auto_map = {"AutoProcessor": class_reference(shipped)}
         with staged(save_directory) as stage:
             copy_source(shipped, stage)
