@@ -86,6 +86,15 @@ def test_classes_are_exported(subject):
         assert getattr(hier_hf, public.__name__) is public
 
 
+def test_processor_has_the_defaults_of_its_configuration(subject):
+    model_class = subject.task.model_class
+    following = model_class.processor_class.from_backbone(subject.backbone, model_class.config_class())
+    plain = model_class.processor_class(following.tokenizer)
+    # These follow the data or the backbone.
+    settings = set(inspect.signature(type(plain)).parameters) - {"labels", "first_marker_id"}
+    assert {name: getattr(plain, name) for name in settings} == {name: getattr(following, name) for name in settings}
+
+
 def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uninitialised_memory):
     pipe = subject.sharp_pipeline()
     model = pipe.model

@@ -6,9 +6,10 @@ from typing import Any
 
 from ..models.common.errors import InputError, quoted
 from ..models.common.records import Record
+from ..models.common.sentences import Block
 from ..models.hier_document.configuration_hier_document import MULTI_LABEL, REGRESSION
 from .columns import Columns, missing_column
-from .prose import Block, html_blocks, is_html, is_markdown, markdown_blocks
+from .prose import html_blocks, is_html, is_markdown, markdown_blocks
 from .reading import Format, Placed, Reading, by_line, converted
 from .source import Source
 from .tables import holds_rows, parse_list, read_table
@@ -78,7 +79,7 @@ def _whole_file(text_of: Callable[[Source], str]) -> Callable[[Source, Reading],
 
 
 def _joined(blocks: list[Block]) -> str:
-    return "\n\n".join(block.text for block in blocks)
+    return "\n\n".join(text for _, text in blocks)
 
 
 DOCUMENT_FORMATS = (

@@ -7,8 +7,8 @@ from lxml import etree
 
 from ..models.common.errors import InputError, quoted
 from ..models.common.records import Record
-from ..models.common.sentences import collapse
-from ..models.section_led.plain_papers import Block, paper_of_blocks
+from ..models.common.sentences import Block, collapse
+from ..models.section_led.plain_papers import paper_of_blocks
 from .markup import parse_xml
 from .reading import Placed, Reading
 from .source import Source

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from lxml import etree
 from markdown_it import MarkdownIt
 
 from ..models.common.errors import InputError
-from ..models.common.sentences import collapse
+from ..models.common.sentences import Block, collapse
 from .source import Source
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n\w+:.{0,5000}?\n---[ \t]*\r?\n", flags=re.DOTALL)
@@ -19,13 +19,6 @@ _INLINE = re.compile(
     r"a|abbr|b|bd[io]|big|cite|code|data|del|dfn|em|font|i|img|ins|kbd|label|mark|q|s|samp|small|span|strike|strong"
     r"|su[bp]|time|tt|u|var|wbr"
 )
-
-
-class Block(NamedTuple):
-    """A paragraph has level 0, and a heading its depth, from 1."""
-
-    level: int
-    text: str
 
 
 def is_html(source: Source) -> bool:
@@ -61,7 +54,7 @@ def _seen_blocks(html: str, source: Source, prose_only: bool) -> list[Block]:
     if any(error.level == etree.ErrorLevels.FATAL for error in parser.error_log):
         raise InputError(f"the HTML cannot be read to its end ({parser.error_log.last_error.message}). Correct it.")
     blocks = [] if root is None else _blocks(root, _UNSEEN | _NOT_PROSE if prose_only else _UNSEEN)
-    return [block for block in blocks if block.text]
+    return [(level, text) for level, text in blocks if text]
 
 
 def _blocks(root: Any, skipped: frozenset[str]) -> Iterator[Block]:
@@ -73,7 +66,7 @@ def _blocks(root: Any, skipped: frozenset[str]) -> Iterator[Block]:
         if tag in ("td", "th") or (tag == "br" and level):
             pieces.append(" ")
         elif not _INLINE.fullmatch(tag):
-            yield Block(level, collapse("".join(pieces)))
+            yield level, collapse("".join(pieces))
             pieces, level = [], int(tag[1]) if event == "start" and re.fullmatch("h[1-6]", tag) else 0
         if event == "end":
             pieces.append(element.tail or "")
@@ -81,4 +74,4 @@ def _blocks(root: Any, skipped: frozenset[str]) -> Iterator[Block]:
             walk.skip_subtree()
         else:
             pieces.append(element.text or "")
-    yield Block(0, collapse("".join(pieces)))
+    yield 0, collapse("".join(pieces))

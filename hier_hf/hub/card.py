@@ -48,7 +48,10 @@ class CardSettings:
 
 @dataclass(frozen=True)
 class Description:
-    """What holds for every model of an architecture. `example` is an input for its pipeline."""
+    """What holds for every model of an architecture.
+
+    `example` is an input for its pipeline, and `packages` are those that it needs besides torch and transformers.
+    """
 
     title: str
     summary: str
@@ -56,7 +59,7 @@ class Description:
     limits: tuple[str, ...]
     example: Any
     hub_task: str = "text-classification"
-    requirements: str = "`torch` and `transformers` 5.27 or later"
+    packages: tuple[str, ...] = ()
 
 
 def description_part(part: str, description: Description, pipeline_task: str) -> str:
@@ -82,10 +85,8 @@ def write_card(
 ) -> None:
     """Write `README.md`. `run` and `figures` are the contents of `run.json` and `metrics.json`."""
     data_name = settings.data or run["data"].get("train", {}).get("name", "the author's own records")
-    name, data_name = (
-        " ".join(name.split()),
-        " ".join(data_name.split()),
-    )  # A line of dashes would end the front matter.
+    # On one line each, since a line of dashes would end the front matter.
+    name, data_name = " ".join(name.split()), " ".join(data_name.split())
     results = [
         EvalResult(
             task_type=description.hub_task,

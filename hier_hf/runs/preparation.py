@@ -56,10 +56,8 @@ def training_arguments(
             raise InputError("output_dir is set by --out. Remove it.")
         if device.index and process_count() == 1:
             raise InputError("Trainer uses every visible accelerator. Choose one with CUDA_VISIBLE_DEVICES.")
-        in_order = settings.get("train_sampling_strategy") == "group_by_length" or settings.get(
-            "dataloader_num_workers"
-        )
-        if recipe.data.streaming and in_order:
+        by_length = settings.get("train_sampling_strategy") == "group_by_length"
+        if recipe.data.streaming and (by_length or settings.get("dataloader_num_workers")):
             raise InputError(
                 "data.streaming has one reader, in the file's order. Leave out workers and group_by_length."
             )
@@ -117,10 +115,8 @@ def prepare_trainer(
 def prepare_pretrainer(
     recipe: Recipe, splits: dict[str, Split], out: Path, device: torch.device, start_from: str | None
 ) -> HierTrainer:
-    task, args = (
-        get_task(recipe.architecture),
-        training_arguments(recipe, out / folder.PRETRAINING, device, "pretraining"),
-    )
+    task = get_task(recipe.architecture)
+    args = training_arguments(recipe, out / folder.PRETRAINING, device, "pretraining")
     assert task.pretraining_class is not None
     set_seed(args.seed)
     with located("pretraining"):

@@ -28,6 +28,7 @@ class Task(ABC):
         name: The architecture's name in recipes and on the command line.
         label_help: What a file must hold to count as labelled, for the error where it does not.
         main_metric: What the best checkpoint is chosen by, unless the recipe says otherwise.
+        has_classes: Whether the model chooses among the labels that its training data holds.
         pretraining_class: The model that a recipe's `pretraining` trains first, where the architecture has one.
         model_metrics: Those that need a pretrained model, and are computed only where a recipe's `metrics` asks.
     """
@@ -38,6 +39,7 @@ class Task(ABC):
     description: ClassVar[Description]
     label_help: ClassVar[str]
     main_metric: ClassVar[str] = "macro_f1"
+    has_classes: ClassVar[bool] = True
     pretraining_class: ClassVar[type[HierModel] | None] = None
     model_metrics: ClassVar[Sequence[type[ModelMetric]]] = ()
 
@@ -81,11 +83,11 @@ class Task(ABC):
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         """The configuration fields that follow from the training data, where `given` does not set them."""
-        return {"labels": sorted(self.count_labels(records))}
+        return {"labels": sorted(self.count_labels(records))} if self.has_classes else {}
 
     def class_names(self, config: Any) -> list[str]:
         """The labels that a model chooses among, if it is a classifier."""
-        return config.labels
+        return config.labels if self.has_classes else []
 
     def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
         """The records as the trainer should get them, after the data is split."""

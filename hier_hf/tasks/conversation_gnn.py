@@ -27,6 +27,7 @@ class ContextRankingTask(ConversationTask):
     name = "conversation-gnn"
     model_class = ConversationGNNModel
     main_metric = LinkF1.key
+    has_classes = False
     label_help = "Messages need links (in a table, a reply_to column), or conversations need coreference."
     description = Description(
         title="a conversation GNN",
@@ -50,7 +51,7 @@ class ContextRankingTask(ConversationTask):
                 {"speaker": "cy", "text": "ann: does it show an error?"},
             ]
         },
-        requirements="`torch`, `transformers` 5.27 or later, and `torch-geometric`",
+        packages=("torch-geometric",),
     )
 
     def check(self, raw: Any, reading: Reading, config: Any) -> Record:
@@ -75,12 +76,6 @@ class ContextRankingTask(ConversationTask):
         self.require_labels(records)
         if not self.metric_names(records, config):
             raise InputError("it has no links, and no pronoun with an antecedent in an earlier message.")
-
-    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
-        return {}
-
-    def class_names(self, config: Any) -> list[str]:
-        return []
 
     def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
         names = [metric.key for metric in (LinkF1, *THREAD_METRICS)] if any(map(_true_links, records)) else []

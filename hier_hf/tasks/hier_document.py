@@ -46,7 +46,7 @@ class DocumentClassificationTask(Task):
             "`explain=True` leaves out one sentence at a time, so two that agree may each seem to matter little.",
         ),
         example={"text": "The first hour drags.\n\nThen the story finds its feet, and the ending is a delight."},
-        requirements="`torch`, `transformers` 5.27 or later, and `sentencex`",
+        packages=("sentencex",),
     )
 
     def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:

@@ -36,6 +36,7 @@ class QuestionAnsweringTask(Task):
     pretraining_class = HierDocumentForPreTraining
     formats = QUESTION_FORMATS
     main_metric = AnswerF1.key
+    has_classes = False
     label_help = "Give each question an answer, supporting_facts, or both."
     description = Description(
         title="a hierarchical document transformer for questions",
@@ -60,7 +61,7 @@ class QuestionAnsweringTask(Task):
             ],
         },
         hub_task="question-answering",
-        requirements="`torch`, `transformers` 5 and, for contexts that are not split into sentences, `sentencex`",
+        packages=("sentencex",),
     )
 
     def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
@@ -86,9 +87,6 @@ class QuestionAnsweringTask(Task):
         """Where every answer rests on the same number of contexts, the model keeps to that number."""
         counts = {len({title for title, _ in r["supporting_facts"]}) for r in records if r.get("supporting_facts")}
         return {"labels": list(ANSWER_TYPES), "supporting_contexts": counts.pop() if len(counts) == 1 else None}
-
-    def class_names(self, config: Any) -> list[str]:
-        return []
 
     def pretraining_records(self, records: Sequence[Record]) -> list[Record]:
         texts = ([c["sentences"] for c in record["context"] if "".join(c["sentences"]).strip()] for record in records)

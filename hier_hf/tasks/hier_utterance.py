@@ -137,11 +137,8 @@ def _labelled_items(conversation: Record, result: Record, config: Any) -> Iterat
     for index, (label, answer) in enumerate(zip(_targets(conversation, config), answers, strict=True)):
         if label is not None:
             turn = answer["end"] - 1 if config.layout == "window" else index
-            place = (
-                {}
-                if config.layout == "conversation"
-                else {"turn": turn, "text": conversation["messages"][turn]["text"]}
-            )
+            text = conversation["messages"][turn]["text"]
+            place = {} if config.layout == "conversation" else {"turn": turn, "text": text}
             yield {
                 **identity(conversation),
                 **place,

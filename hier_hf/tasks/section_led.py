@@ -26,6 +26,7 @@ class SummarizationTask(Task):
     formats = PAPER_FORMATS
     main_metric = Rouge1.key
     model_metrics = (BertScore, Factuality)
+    has_classes = False
     label_help = "Each paper needs its abstract: a section of that name, or a column that data.columns.summary names."
     description = Description(
         title="a section-routed LED",
@@ -67,12 +68,6 @@ class SummarizationTask(Task):
 
     def group_of(self, record: Record) -> Hashable:
         return record.get("summary") or record["sections"][0]["text"]
-
-    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
-        return {}
-
-    def class_names(self, config: Any) -> list[str]:
-        return []
 
     def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
         return [metric.key for metric in ROUGE_METRICS]

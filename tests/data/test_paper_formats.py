@@ -131,6 +131,23 @@ def test_two_column_pdf_is_read_in_order_without_its_furniture(tmp_path):
     }
 
 
+@pytest.mark.parametrize("heading", [{"weight": "bold"}, {"size": 12}])
+def test_style_tells_a_pdfs_headings_and_code_is_left_out(tmp_path, heading):
+    code, prose = {"family": "monospace"}, "We ask why the temperature of tea falls so fast."
+    lines = [("Introduction", heading), (prose, {}), ("# Warm the pot", code), ("1 Why it cools", {})]
+    lines += [("Our own pots", heading), ("Results", {}), (prose, {})]
+    with rc_context({"pdf.fonttype": 42}):
+        figure = Figure(figsize=(8, 10))
+        figure.text(0.3, 0.9, "Cold tea", size=18)
+        for row, (line, style) in enumerate(lines):
+            figure.text(0.1, 0.8 - 0.04 * row, line, **{"size": 10, **style})
+        figure.savefig(tmp_path / "a.pdf")
+    assert only_paper(tmp_path / "a.pdf")["sections"] == [
+        {"heading": "Introduction", "text": f"{prose}\n\n1 Why it cools"},
+        {"heading": "Our own pots", "text": f"Results\n\n{prose}"},
+    ]
+
+
 def test_damaged_pdf_is_refused(write):
     with pytest.raises(InputError, match="damaged or locked"):
         read(write("a.pdf", b"%PDF-1.4\n\xff\0 no more"))

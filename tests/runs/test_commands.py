@@ -216,3 +216,15 @@ def test_plain_trainer_script_saves_a_model(architecture, backbone_for, tmp_path
     run_script(script, sample.train, sample.test, tmp_path, "--backbone", backbone_for(architecture), "--epochs", "1")
     assert TASKS[architecture].main_metric in capsys.readouterr().out
     assert type(AutoModel.from_pretrained(tmp_path)) is TASKS[architecture].model_class
+
+
+@pytest.mark.parametrize(
+    ("architecture", "setting"), [("hier-utterance", "utterance_tokens"), ("conversation-gnn", "message_tokens")]
+)
+def test_messages_that_are_cut_are_counted_before_training(architecture, setting, backbone, write, tmp_path):
+    messages = [{"text": text, "label": text[0], "links": [0]} for text in ["a " * 9, "b " * 9, "a"]]
+    data = write("chat.jsonl", json.dumps({"messages": messages}))
+    options = ["--train", data, "--validation", data, *settings(f"model.{setting}=6", "training.max_steps=1")]
+    assert (
+        "train: messages that are read in part: 2" in train(architecture, backbone, tmp_path / "run", *options).stderr
+    )

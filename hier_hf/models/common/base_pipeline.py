@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import torch
 from transformers import Pipeline
 
-from .base_processor import Example
+from .base_processor import Example, truncation
 from .errors import InputError
 from .records import Record, identity
 from .settings import check_names
@@ -67,7 +67,7 @@ class HierPipeline(Pipeline):
                     outputs = self._forward(self.preprocess([examples[index] for index in members]), **options)
                     results.update(zip(members, self.postprocess(outputs, **options), strict=True))
             for index, record in enumerate(records):
-                yield {**identity(record), **results[index]}
+                yield {**identity(record), **results[index], **truncation(examples[index])}
             done += len(records)
 
     def preprocess(self, examples: Sequence[Example]) -> dict[str, Any]:

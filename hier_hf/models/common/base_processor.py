@@ -18,12 +18,18 @@ from .saving import staged
 
 
 class Example(Protocol):
-    """One record, tokenised."""
+    """One record, tokenised. One that is read in part says which in an attribute `truncated`."""
 
     record: Record
 
     @property
     def num_tokens(self) -> int: ...
+
+
+def truncation(example: Example) -> Record:
+    """The `truncated` entry of a result, where the example has one."""
+    truncated = getattr(example, "truncated", None)
+    return {"truncated": truncated} if truncated else {}
 
 
 class HierProcessor(ShipsOwnCode, ProcessorMixin):
@@ -102,7 +108,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
 
     def cuts(self, example: Any) -> list[str]:
         """Which of its parts the model will not see whole, in words for a count."""
-        return ["records that are read in part"] if getattr(example, "truncated", None) else []
+        return ["records that are read in part"] if truncation(example) else []
 
     def collate(self, examples: Sequence[Any]) -> dict[str, Any]:
         """The model's inputs, with one row for each example."""

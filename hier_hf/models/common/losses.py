@@ -1,11 +1,18 @@
 """Classification losses. They are computed in float32, and are zero, not NaN, for a batch without targets."""
 
+from collections.abc import Mapping
+
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 from .base_config import HierConfig
 
 NO_TARGET = -100
+
+
+def total_loss(terms: Mapping[str, Tensor]) -> Tensor | None:
+    return torch.stack(list(terms.values())).sum() if terms else None
 
 
 def mean_over_targets(losses: Tensor, targets: Tensor) -> Tensor:

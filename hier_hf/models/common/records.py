@@ -7,6 +7,8 @@ from typing import Any, TypedDict
 from .errors import InputError, quoted
 
 Record = dict[str, Any]
+# A start and an exclusive end, in characters or in tokens.
+Span = tuple[int, int]
 
 MAX_CHARACTERS = 5_000_000
 

@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from .errors import InputError
+from .records import Span
 
-Span = tuple[int, int]
+# A heading's depth from 1, or 0 for a paragraph, and its text.
+Block = tuple[int, str]
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|\n)"
 _PARAGRAPH_BREAK = re.compile(

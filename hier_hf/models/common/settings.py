@@ -41,6 +41,11 @@ def check_range(owner: object, *names: str, low: float, high: float = float("inf
             raise InputError(f"{name} cannot be {value}. Give a number {bounds}.")
 
 
+def check_heads(name: str, heads: int, width: int) -> None:
+    if width % heads:
+        raise InputError(f"{name} cannot be {heads}. Give a number that divides the width, {width}.")
+
+
 def _fits(value: Any, expected: Any) -> bool:
     try:
         type_validator("value", value, expected)

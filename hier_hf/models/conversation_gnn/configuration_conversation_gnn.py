@@ -5,10 +5,11 @@ from dataclasses import field
 from ..common.base_config import HierConfig
 from ..common.conversations import MAX_MESSAGES
 from ..common.errors import InputError, quoted, suggest
-from ..common.settings import check_range
+from ..common.settings import check_heads, check_range
 from .pair_features import EDGE_RULES
 
 ROLES = ("user", "assistant", "system")
+EDGE_TYPES = ("temporal", "topic", "continuation", "clarification")
 PRONOUNS = ("it", "its", "he", "him", "his", "she", "her", "they", "them", "their")
 
 
@@ -52,7 +53,7 @@ class ConversationGNNConfig(HierConfig):
     window: int = 50
     message_tokens: int = 128
     roles: list[str] = field(default_factory=lambda: list(ROLES))
-    edge_types: list[str] = field(default_factory=lambda: ["temporal", "topic", "continuation", "clarification"])
+    edge_types: list[str] = field(default_factory=lambda: list(EDGE_TYPES))
     pronouns: list[str] = field(default_factory=lambda: list(PRONOUNS))
     time_resolution: int = 60
     reads_text: bool = True
@@ -89,8 +90,7 @@ class ConversationGNNConfig(HierConfig):
             values = getattr(self, name)
             if values is not None and (len(values) != count or not all(low <= value <= high for value in values)):
                 raise InputError(f"{name} cannot be {values}. Give {count} numbers from {low} to {high}.")
-        if self.token_width % self.token_heads:
-            raise InputError(f"token_heads cannot be {self.token_heads}. Give a number that divides token_width.")
+        check_heads("token_heads", self.token_heads, self.token_width)
         if not (self.roles and self.edge_types and sum(self.negatives) and (self.reads_text or self.pair_features)):
             raise InputError(
                 "roles, edge_types and negatives each need an entry, and reads_text or pair_features must be on."

@@ -14,9 +14,9 @@ _QUERY_TOKENS = 192
 
 
 class CrossMessageAttention(nn.Module):
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
+    def __init__(self, width: int, num_heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads = heads
+        self.num_heads = num_heads
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width)
         self.project = nn.Linear(width, width, bias=False)
@@ -54,4 +54,4 @@ class CrossMessageAttention(nn.Module):
         return self.norm(tokens + self.dropout(self.project(torch.cat(attended, dim=2)[0].transpose(0, 1).flatten(1))))
 
     def _split_heads(self, states: Tensor) -> Tensor:
-        return states.unflatten(-1, (self.heads, -1)).transpose(0, 1)[None]
+        return states.unflatten(-1, (self.num_heads, -1)).transpose(0, 1)[None]

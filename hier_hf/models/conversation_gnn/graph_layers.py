@@ -20,12 +20,12 @@ class GraphAttentionLayer(GradientCheckpointingLayer):
     """torch-geometric's `GATConv`; then its heads are concatenated, projected, added to the residual and normalised."""
 
     def __init__(
-        self, config: ConversationGNNConfig, widths: tuple[int, int], heads: int, edge_width: int | None
+        self, config: ConversationGNNConfig, widths: tuple[int, int], num_heads: int, edge_width: int | None
     ) -> None:
         super().__init__()
         head_width = config.head_width or widths[1]
-        self.attention = _gat_conv()(widths[0], head_width, heads, add_self_loops=False, edge_dim=edge_width)
-        self.project = nn.Linear(heads * head_width, widths[1])
+        self.attention = _gat_conv()(widths[0], head_width, num_heads, add_self_loops=False, edge_dim=edge_width)
+        self.project = nn.Linear(num_heads * head_width, widths[1])
         self.residual = nn.Identity() if widths[0] == widths[1] else nn.Linear(*widths, bias=False)
         self.dropout = nn.Dropout(config.dropout)
         self.norm = nn.LayerNorm(widths[1])

@@ -9,6 +9,7 @@ from .configuration_conversation_gnn import ConversationGNNConfig
 from .pair_features import NUM_PAIR_FEATURES
 from .turns import Kind
 
+HEADS = ("links", "references")
 # An antecedent starts at most this many tokens before its pronoun, and is at most this long.
 REACH, SPAN_TOKENS = 384, 12
 IMPOSSIBLE = -1e4

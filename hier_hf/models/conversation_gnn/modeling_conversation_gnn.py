@@ -17,19 +17,17 @@ from transformers.utils import ModelOutput
 
 from ..common.backbones import load_backbone, load_backbone_config
 from ..common.base_model import HierModel
-from ..common.losses import NO_TARGET
+from ..common.losses import NO_TARGET, total_loss
 from ..common.padding import mask_of_lengths, runs_within, spread
 from .configuration_conversation_gnn import ConversationGNNConfig
 from .cross_attention import CrossMessageAttention
 from .graph_layers import GraphAttentionLayer, MessagePooling, TokenEncoder
-from .heads import ReferenceHead, RelevanceScorer
+from .heads import HEADS, ReferenceHead, RelevanceScorer
 from .objectives import contrastive_loss, draw_examples, ranking_loss, reference_loss, relevance_loss, triplet_loss
 from .pipeline_conversation_gnn import ContextRankingPipeline
 from .processing_conversation_gnn import NUM_POSITIONS, ConversationGNNProcessor
 from .schedule import scheduled
 from .turns import Kind
-
-HEADS = ("links", "references")
 
 
 @dataclass
@@ -206,8 +204,7 @@ class ConversationGNNModel(HierModel):
                 unweighted = reference_loss(read["references"], antecedents[is_pronoun])
                 terms["reference"] = self.config.reference_weight * unweighted
                 self._note_training("references", (antecedents != NO_TARGET).any())
-        loss = torch.stack(list(terms.values())).sum() if terms else None
-        return ConversationGNNOutput(loss=loss, loss_terms=terms or None, **outputs)
+        return ConversationGNNOutput(loss=total_loss(terms), loss_terms=terms or None, **outputs)
 
     def _read_block(
         self, token_ids: Tensor, kinds: Tensor, block: _Messages, state: GraphState, resolves: bool

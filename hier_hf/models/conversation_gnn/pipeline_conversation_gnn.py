@@ -7,12 +7,14 @@ from typing import Any
 import torch
 
 from ..common.base_pipeline import HierPipeline
+from ..common.base_processor import truncation
 from ..common.conversations import check_message
 from ..common.errors import InputError
 from ..common.records import Record
 from .context_selection import relevance_to_last, select
+from .heads import HEADS
 from .processing_conversation_gnn import GraphExample, check_graph_message
-from .ranking_results import ResultWriter, truncations
+from .ranking_results import ResultWriter
 from .turns import Turn
 
 _TOP_K = 5
@@ -38,15 +40,10 @@ class ContextRankingPipeline(HierPipeline):
         inputs, outputs = (
             self._ensure_tensor_on_device(batch[part], torch.device("cpu")) for part in ("inputs", "outputs")
         )
-        untrained = (
-            {"untrained": names} if (names := [head for head in ("links", "references") if head not in heads]) else {}
-        )
+        idle = [head for head in HEADS if head not in heads]
+        untrained = {"untrained": idle} if idle else {}
         return [
-            {
-                "messages": _writer(self.model.config, heads, options).write(example, inputs, outputs, row),
-                **truncations(example),
-                **untrained,
-            }
+            {"messages": _writer(self.model.config, heads, options).write(example, inputs, outputs, row), **untrained}
             for row, example in enumerate(batch["examples"])
         ]
 
@@ -99,7 +96,7 @@ class RankingStream:
         outputs = self._pipe.model(**inputs, temperature=self._temperature, state=self._state, use_cache=True)
         self._turns += turns
         self._count, self._state = self._count + 1, outputs.state
-        return {**self._writer.write(example, inputs, outputs, 0)[0], **truncations(example)}
+        return {**self._writer.write(example, inputs, outputs, 0)[0], **truncation(example)}
 
 
 def _checked(options: dict[str, Any]) -> float:

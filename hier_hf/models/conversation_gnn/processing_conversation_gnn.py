@@ -4,22 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
 
-from ..common.base_processor import HierProcessor
-from ..common.conversations import MAX_MESSAGES, check_conversation, is_conversation
+from ..common.conversation_processor import ConversationProcessor, truncated_messages
+from ..common.conversations import MAX_MESSAGES
 from ..common.errors import InputError, located
 from ..common.irc_lines import is_log, log_messages
 from ..common.losses import NO_TARGET
 from ..common.padding import pad_lists
 from ..common.records import MAX_CHARACTERS, Record
 from .clock import read_time
-from .configuration_conversation_gnn import PRONOUNS, ROLES, ConversationGNNConfig
+from .configuration_conversation_gnn import EDGE_TYPES, PRONOUNS, ROLES, ConversationGNNConfig
 from .coreference import antecedent_targets
 from .pair_features import describe_pairs
 from .threads import connected_threads
@@ -42,6 +42,10 @@ class GraphExample:
     def num_tokens(self) -> int:
         return sum(len(turn.ids) for turn in self.turns)
 
+    @property
+    def truncated(self) -> list[Record]:
+        return truncated_messages(((turn.tokens, turn.tokens_read) for turn in self.turns), self.offset)
+
 
 def check_graph_message(message: Record, index: int) -> None:
     with located(f"message {index}"):
@@ -51,7 +55,7 @@ def check_graph_message(message: Record, index: int) -> None:
             raise InputError("known_links names a later message, and nothing here looks ahead. Remove that link.")
 
 
-class ConversationGNNProcessor(HierProcessor):
+class ConversationGNNProcessor(ConversationProcessor):
     """Turns conversations into the inputs of `ConversationGNNModel`. The settings are those of its configuration."""
 
     config_class = ConversationGNNConfig
@@ -64,29 +68,24 @@ class ConversationGNNProcessor(HierProcessor):
         window: int = 50,
         message_tokens: int = 128,
         roles: Sequence[str] = ROLES,
-        edge_types: Sequence[str] = ("temporal", "topic", "continuation", "clarification"),
+        edge_types: Sequence[str] = EDGE_TYPES,
         pronouns: Sequence[str] = PRONOUNS,
         time_resolution: int = 60,
         max_messages: int = MAX_MESSAGES,
         max_characters: int = MAX_CHARACTERS,
     ) -> None:
-        super().__init__(tokenizer, labels=())
+        super().__init__(tokenizer, (), max_messages, max_characters)
         self.window = window
         self.message_tokens = message_tokens
         self.roles, self.edge_types, self.pronouns = list(roles), list(edge_types), list(pronouns)
         self.time_resolution = time_resolution
-        self.max_messages = max_messages
-        self.max_characters = max_characters
-
-    def is_record(self, value: object) -> bool:
-        return super().is_record(value) or is_conversation(value)
 
     def check(self, record: object) -> Record:
         """Besides the usual forms, it takes a raw IRC log, as one string or as a list of its lines."""
         lines = re.split(r"\r\n|\r|\n", record) if isinstance(record, str) else record
         if isinstance(lines, list) and all(isinstance(line, str) for line in lines) and is_log(lines):
             record, _ = log_messages([line.rstrip("\r\n") for line in lines])
-        conversation = check_conversation(record, self.max_messages, self.max_characters)
+        conversation = super().check(record)
         for index, message in enumerate(conversation["messages"]):
             check_graph_message(message, index)
         return conversation
@@ -105,13 +104,9 @@ class ConversationGNNProcessor(HierProcessor):
         return list(map(reader.read, messages, self._tokenize([message["text"] for message in messages])))
 
     def encode(self, records: Sequence[Record]) -> list[GraphExample]:
-        encodings = iter(self._tokenize([message["text"] for record in records for message in record["messages"]]))
         return [
-            GraphExample(
-                record,
-                list(map(self.turn_reader().read, record["messages"], islice(encodings, len(record["messages"])))),
-            )
-            for record in records
+            GraphExample(record, list(map(self.turn_reader().read, record["messages"], encodings)))
+            for record, encodings in zip(records, self._tokenize_messages(records), strict=True)
         ]
 
     def collate(self, examples: Sequence[GraphExample]) -> dict[str, Tensor]:

@@ -83,16 +83,6 @@ class ResultWriter:
         }
 
 
-def truncations(example: GraphExample) -> Record:
-    """The `truncated` entry of a result, if any message was cut."""
-    cut = [
-        {"index": index, "tokens": turn.tokens, "tokens_read": turn.tokens_read}
-        for index, turn in enumerate(example.turns, example.offset)
-        if turn.tokens_read < turn.tokens
-    ]
-    return {"truncated": cut} if cut else {}
-
-
 def _span(text: str, turn: Turn, first: int, last: int) -> Record:
     start, end = turn.offsets[first][0], turn.offsets[last][1]
     return {"text": text[start:end], "start": start, "end": end}

@@ -11,10 +11,8 @@ from typing import NamedTuple
 from tokenizers import Encoding
 
 from ..common.conversations import speaker_of
-from ..common.records import Record
+from ..common.records import Record, Span
 from .clock import Clock
-
-Span = tuple[int, int]
 
 _NAME = re.compile(r"[\w\[\]{}\\^`|-]+(?:\.\w+)*")
 _WORD = re.compile(r"\w+")

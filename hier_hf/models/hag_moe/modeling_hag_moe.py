@@ -9,7 +9,7 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..common.base_model import HierModel
-from ..common.losses import NO_TARGET, cross_entropy, label_loss, mean_over_targets
+from ..common.losses import NO_TARGET, cross_entropy, label_loss, mean_over_targets, total_loss
 from ..common.packing import encode_tokens
 from ..common.padding import spread
 from ..common.pooling import masked_softmax, weighted_sum
@@ -81,6 +81,7 @@ class HAGMoEModel(HierModel):
         labels: Tensor | None = None,
         aspect_tags: Tensor | None = None,
         encoder_states: Tensor | None = None,
+        output_tags: bool = True,
     ) -> HAGMoEOutput:
         """
         Args:
@@ -90,6 +91,7 @@ class HAGMoEModel(HierModel):
             labels: (batch, aspects), with -100 for none.
             aspect_tags: (batch, windows, tokens), the tagging head's targets, with -100 for none.
             encoder_states: The result of `encode`, where the caller already has it.
+            output_tags: Whether the tagging head runs even without `aspect_tags`.
         """
         states = self.encode(input_ids, attention_mask, token_type_ids) if encoder_states is None else encoder_states
         is_aspect = aspect_spans[..., 0] >= 0
@@ -106,7 +108,7 @@ class HAGMoEModel(HierModel):
             if labels is not None:
                 aux_losses = self.compute_aux_losses(group_probs, expert_probs, expert_outputs, labels[is_aspect])
         logits = spread(self.classifier(h_final), is_aspect)
-        tag_logits = None if self.tagger is None else self.tagger(states)
+        tag_logits = self.tagger(states) if self.tagger and (output_tags or aspect_tags is not None) else None
 
         terms = {}
         if labels is not None:
@@ -115,7 +117,7 @@ class HAGMoEModel(HierModel):
             if tag_logits is not None and aspect_tags is not None:
                 terms["tagging"] = self.config.tagging_loss_weight * cross_entropy(tag_logits, aspect_tags)
         return HAGMoEOutput(
-            loss=torch.stack(list(terms.values())).sum() if terms else None,
+            loss=total_loss(terms),
             logits=logits,
             loss_terms=terms or None,
             tag_logits=tag_logits,

@@ -38,7 +38,7 @@ class AspectSentimentPipeline(HierPipeline):
             self._find_aspects(examples, self.model.tagger(states).argmax(-1).cpu())
             spans = self.processor.collate_spans(examples).to(self.device)
             inputs = {**inputs, "aspect_spans": spans, "encoder_states": states}
-        return {"examples": examples, "outputs": self.model(**inputs)}
+        return {"examples": examples, "outputs": self.model(**inputs, output_tags=False)}
 
     def _find_aspects(self, examples: Sequence[ReviewExample], tags: Tensor) -> None:
         """Give spans to the examples that have none, from `tags` (batch, windows, tokens)."""

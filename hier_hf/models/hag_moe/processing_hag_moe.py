@@ -14,10 +14,10 @@ from ..common.base_processor import HierProcessor
 from ..common.errors import InputError, quoted
 from ..common.losses import NO_TARGET
 from ..common.padding import pad_lists
-from ..common.records import MAX_CHARACTERS, Record
+from ..common.records import MAX_CHARACTERS, Record, Span
 from ..common.windows import Window, centred_windows
 from .configuration_hag_moe import HAGMoEConfig
-from .reviews import POLARITIES, Span, check_review
+from .reviews import POLARITIES, check_review
 from .tagging import find_words, spans_to_tags
 
 

@@ -9,6 +9,7 @@ from ..common.errors import InputError, quoted, suggest
 from ..common.records import (
     MAX_CHARACTERS,
     Record,
+    Span,
     check_size,
     identity,
     index_field,
@@ -20,8 +21,6 @@ from ..common.records import (
 
 POLARITIES = ("negative", "neutral", "positive")
 _POLARITY_NAMES = {name: polarity for polarity in POLARITIES for name in (polarity, polarity[:3])}
-
-Span = tuple[int, int]
 
 
 class Aspect(TypedDict):

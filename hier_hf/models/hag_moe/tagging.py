@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..common.losses import NO_TARGET
-from .reviews import Span
+from ..common.records import Span
 
 OUTSIDE, BEGIN, INSIDE = range(3)
 _INNER_WIDTH = 128

@@ -10,8 +10,8 @@ from transformers import PreTrainedTokenizerBase
 
 from ..common.base_processor import HierProcessor
 from ..common.errors import located, quoted
-from ..common.records import Record, check_size
-from ..common.sentences import Span, collapse
+from ..common.records import Record, Span, check_size
+from ..common.sentences import collapse
 from .documents import paragraph_spans
 from .layout import INPUT_NAMES, Layout, collate_layouts
 

@@ -4,8 +4,8 @@ import math
 from typing import Any, NotRequired, TypedDict
 
 from ..common.errors import InputError, quoted
-from ..common.records import Record, check_size, identity, list_field, plain_text, present_fields, text_field
-from ..common.sentences import Span, find_paragraphs, has_words
+from ..common.records import Record, Span, check_size, identity, list_field, plain_text, present_fields, text_field
+from ..common.sentences import find_paragraphs, has_words
 from .configuration_hier_document import MULTI_LABEL, REGRESSION
 
 

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from transformers import initialization
 
-from ..common.errors import InputError
+from ..common.settings import check_heads
 from .configuration_hier_document import HierDocumentConfig
 
 
@@ -35,8 +35,7 @@ class Level(nn.Module):
         super().__init__()
         width = config.text_config.hidden_size
         self.num_heads = config.num_heads or config.text_config.num_attention_heads
-        if width % self.num_heads:
-            raise InputError(f"num_heads cannot be {self.num_heads}. Give a number that divides the width, {width}.")
+        check_heads("num_heads", self.num_heads, width)
         self.projection = Projection(width)
         self.positions = Positions(num_positions, width)
         self.query_key_value = nn.Linear(width, 3 * width)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..common.losses import NO_TARGET, binary_cross_entropy, cross_entropy
+from ..common.losses import NO_TARGET, binary_cross_entropy, cross_entropy, total_loss
 from .configuration_hier_document import HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel
 from .processing_hier_document_pretraining import HierDocumentPreTrainingProcessor
@@ -83,7 +83,7 @@ class HierDocumentForPreTraining(HierDocumentPreTrainedModel):
             "boundary": binary_cross_entropy(logits[..., 3], boundary_targets),
             "ordering": binary_cross_entropy(logits[:, :, None, 4] - logits[:, None, :, 4], _pairs(order_targets)),
         }
-        return HierDocumentPreTrainingOutput(torch.stack(list(terms.values())).sum(), logits, terms)
+        return HierDocumentPreTrainingOutput(total_loss(terms), logits, terms)
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         targets = {

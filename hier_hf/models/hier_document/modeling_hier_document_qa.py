@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..common.losses import NO_TARGET, binary_cross_entropy, label_loss, mean_over_targets
+from ..common.losses import NO_TARGET, binary_cross_entropy, label_loss, mean_over_targets, total_loss
 from .configuration_hier_document import HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel, of_members
 from .pipeline_hier_document_qa import MultihopQuestionAnsweringPipeline
@@ -97,8 +97,9 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
             terms["span"] = _span_loss(start_logits, end_logits, answer_starts, answer_ends)
         if support_targets is not None:
             terms["support"] = _SUPPORT_WEIGHT * binary_cross_entropy(support_logits, support_targets)
-        loss = torch.stack(list(terms.values())).sum() if terms else None
-        return HierDocumentAnswerOutput(loss, logits, terms or None, start_logits, end_logits, support_logits)
+        return HierDocumentAnswerOutput(
+            total_loss(terms), logits, terms or None, start_logits, end_logits, support_logits
+        )
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         targets = {"answer_type": "labels", "support": "support_targets"}

@@ -30,8 +30,6 @@ class DocumentClassificationPipeline(HierPipeline):
                 inputs = {name: tensor[row] for name, tensor in batch["inputs"].items()}
                 effects = sentence_effects(self.model, batch["outputs"].sentence_means[row], top_sentences, **inputs)
                 result["sentences"] = _strongest(example, effects, top_sentences)
-            if example.truncated:
-                result["truncated"] = example.truncated
         return results
 
     def _decide(self, logits: Tensor) -> list[Record]:

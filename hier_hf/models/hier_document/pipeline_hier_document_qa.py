@@ -44,7 +44,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
             result["supporting_facts"] = [[titles[context], index] for context, index in facts]
             if explain:
                 result |= {"answer_types": kind["scores"], "support": support}
-            results.append({**result, "truncated": example.truncated} if example.truncated else result)
+            results.append(result)
         return results
 
 

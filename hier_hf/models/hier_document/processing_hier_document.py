@@ -11,8 +11,7 @@ from transformers import PreTrainedTokenizerBase
 
 from ..common.errors import InputError, quoted
 from ..common.losses import NO_TARGET
-from ..common.records import MAX_CHARACTERS, Record
-from ..common.sentences import Span
+from ..common.records import MAX_CHARACTERS, Record, Span
 from .base_document_processor import BaseDocumentProcessor, LaidOut, Paragraphs, count_tokens
 from .configuration_hier_document import MAX_TOKENS, MULTI_LABEL, REGRESSION, HierDocumentConfig
 from .documents import check_document

@@ -59,7 +59,7 @@ class ConversationClassificationPipeline(HierPipeline):
                         for matrix, (start, end, first, last) in zip(attentions[row], windows, strict=False)
                         for entry in _attention_rows(matrix, start, end, range(first, last))
                     ]
-            results.append({**result, "truncated": example.truncated} if example.truncated else result)
+            results.append(result)
         return results
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from ..common.base_processor import HierProcessor
-from ..common.conversations import MAX_MESSAGES, check_conversation, is_conversation, speaker_of
+from ..common.conversation_processor import ConversationProcessor, truncated_messages
+from ..common.conversations import MAX_MESSAGES, speaker_of
 from ..common.losses import NO_TARGET
 from ..common.padding import pad_lists
 from ..common.records import MAX_CHARACTERS, Record
@@ -29,7 +29,7 @@ class ConversationExample:
         return sum(map(len, self.utterances))
 
 
-class HierUtteranceProcessor(HierProcessor):
+class HierUtteranceProcessor(ConversationProcessor):
     """Turns conversations into the inputs of `HierUtteranceModel`. The settings are those of `HierUtteranceConfig`."""
 
     config_class = HierUtteranceConfig
@@ -46,32 +46,18 @@ class HierUtteranceProcessor(HierProcessor):
         max_messages: int = MAX_MESSAGES,
         max_characters: int = MAX_CHARACTERS,
     ) -> None:
-        super().__init__(tokenizer, labels)
+        super().__init__(tokenizer, labels, max_messages, max_characters)
         self.layout = layout
         self.window_size = window_size
         self.window_stride = window_stride
         self.utterance_tokens = utterance_tokens
-        self.max_messages = max_messages
-        self.max_characters = max_characters
-
-    def is_record(self, value: object) -> bool:
-        return super().is_record(value) or is_conversation(value)
-
-    def check(self, record: object) -> Record:
-        return check_conversation(record, self.max_messages, self.max_characters)
 
     def encode(self, records: Sequence[Record]) -> list[ConversationExample]:
-        room = self.utterance_tokens - len(self._opening) - len(self._closing)
-        encodings = iter(self._tokenize([message["text"] for record in records for message in record["messages"]]))
-        examples = []
-        for record in records:
-            whole = [encoding.ids for encoding in islice(encodings, len(record["messages"]))]
-            cut = [
-                {"index": i, "tokens": len(ids), "tokens_read": room} for i, ids in enumerate(whole) if len(ids) > room
-            ]
-            examples.append(
-                ConversationExample(record, [self._opening + ids[:room] + self._closing for ids in whole], cut)
-            )
+        room, examples = self.utterance_tokens - len(self._opening) - len(self._closing), []
+        for record, encodings in zip(records, self._tokenize_messages(records), strict=True):
+            utterances = [self._opening + encoding.ids[:room] + self._closing for encoding in encodings]
+            truncated = truncated_messages((len(encoding), room) for encoding in encodings)
+            examples.append(ConversationExample(record, utterances, truncated))
         return examples
 
     def collate(self, examples: Sequence[ConversationExample]) -> dict[str, Tensor]:

@@ -10,6 +10,7 @@ from transformers import initialization
 
 from ..common.errors import InputError
 from ..common.pooling import masked_softmax
+from ..common.settings import check_heads
 from .configuration_hier_utterance import HierUtteranceConfig
 
 _FARTHEST_DISTANCE = 16
@@ -64,8 +65,7 @@ class TransformerLayer(nn.Module):
     def __init__(self, config: HierUtteranceConfig) -> None:
         super().__init__()
         width, inner = config.sequence_width, config.feedforward_width
-        if width % config.num_heads:
-            raise InputError(f"num_heads cannot be {config.num_heads}. Give a number that divides the width, {width}.")
+        check_heads("num_heads", config.num_heads, width)
         self.num_heads = config.num_heads
         self.attention_norm = nn.LayerNorm(width)
         self.query_key_value = nn.Linear(width, 3 * width)

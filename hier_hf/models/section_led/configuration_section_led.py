@@ -9,7 +9,7 @@ from ..common.base_config import HierConfig
 from ..common.errors import InputError, located, quoted, suggest
 from ..common.settings import check_names, check_range
 from .base_conversion import as_led_config
-from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLES, check_pattern
+from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLE_SHARES, ROLES, check_pattern
 
 ENCODER_TARGETS = ("query", "key", "value", "query_global", "key_global", "value_global", "output")
 DECODER_TARGETS = ("q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2")
@@ -50,7 +50,7 @@ class SectionLEDConfig(HierConfig):
     roles: list[str] = field(default_factory=lambda: list(ROLES))
     role_patterns: list[list[str]] = field(default_factory=lambda: [list(pair) for pair in ROLE_PATTERNS])
     boilerplate_pattern: str = BOILERPLATE_PATTERN
-    role_shares: dict[str, float] = field(default_factory=lambda: {"intro": 4.0, "conclusion": 4.0})
+    role_shares: dict[str, float] = field(default_factory=ROLE_SHARES.copy)
     markers: bool = True
     routing: bool = True
     role_loss_weight: float = 0.1

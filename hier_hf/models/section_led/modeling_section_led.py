@@ -15,7 +15,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
 
 from ..common.base_model import HierModel
-from ..common.losses import NO_TARGET, cross_entropy, label_loss
+from ..common.losses import NO_TARGET, cross_entropy, label_loss, total_loss
 from ..common.padding import spread
 from .adapters import RoutedLoRA
 from .banded_attention import make_band
@@ -66,9 +66,8 @@ class SectionLEDModel(HierModel, GenerationMixin):
         self.decoder_adapters = nn.ModuleDict()
         for name, module in led.decoder.layers.named_modules():
             if name.rpartition(".")[2] in config.decoder_targets:
-                adapter = self.decoder_adapters[name.replace(".", "_")] = RoutedLoRA(
-                    module, 1, config.rank, config.alpha
-                )
+                adapter = RoutedLoRA(module, 1, config.rank, config.alpha)
+                self.decoder_adapters[name.replace(".", "_")] = adapter
                 module.register_forward_hook(adapter.add_to_output)
         for layer in led.decoder.layers:
             share_source(layer.encoder_attn)
@@ -161,7 +160,7 @@ class SectionLEDModel(HierModel, GenerationMixin):
         if role_logits is not None:
             roles, is_marker = self.roles_of(input_ids)
             terms["role"] = self.config.role_loss_weight * cross_entropy(role_logits, roles.where(is_marker, NO_TARGET))
-        return SectionLEDOutput(torch.stack(list(terms.values())).sum(), logits, terms, role_logits)
+        return SectionLEDOutput(total_loss(terms), logits, terms, role_logits)
 
     @torch.no_grad()
     def generate(

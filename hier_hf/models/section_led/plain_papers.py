@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..common.records import Record
+from ..common.sentences import Block
 from .roles import BOILERPLATE_PATTERN, plain_heading
-
-# A heading's depth from 1, or 0 for a paragraph, and its text.
-Block = tuple[int, str]
 
 _NUMBER = re.compile(r"(?:(?P<top>\d{1,2})|[A-Z](?=\.\d))(?P<rest>(?:\.\d{1,2})*)\.?\s+(?=\S)|(?P<roman>[IVX]+)\.\s+")
 _USUAL_HEADING = re.compile(

@@ -15,7 +15,7 @@ from ..common.sentences import collapse
 from .budget import share_budget
 from .configuration_section_led import SectionLEDConfig
 from .papers import check_paper, without_abstract
-from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLES, is_boilerplate, role_of
+from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLE_SHARES, ROLES, is_boilerplate, role_of
 
 _TITLE_SHARE_OF_INPUT = 4
 
@@ -62,7 +62,7 @@ class SectionLEDProcessor(HierProcessor):
         self.roles = list(roles)
         self.role_patterns = [list(pair) for pair in role_patterns]
         self.boilerplate_pattern = boilerplate_pattern
-        self.role_shares = dict(role_shares or {})
+        self.role_shares = dict(ROLE_SHARES if role_shares is None else role_shares)
         self.markers = markers
         self.first_marker_id = len(tokenizer) if first_marker_id is None else first_marker_id
         self.input_tokens = input_tokens

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..common.errors import InputError, quoted
 
 ROLES = ("intro", "methods", "results", "discussion", "conclusion", "other")
+ROLE_SHARES = {"intro": 4.0, "conclusion": 4.0}
 
 # The first that is found in a heading wins, so a combined heading goes by the order here. "Results and discussion" is
 # results, "Discussion and conclusions" is a conclusion, and "Experimental setup" is methods before it can be results.
