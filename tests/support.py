@@ -22,6 +22,8 @@ from hier_hf.data.reading import Reading, ReadOptions
 from hier_hf.tasks import TASKS
 
 ROOT = Path(__file__).parents[1]
+# The architectures that have a script, and its path.
+SCRIPTS = {path.stem.removeprefix("train_").replace("_", "-"): path for path in sorted(ROOT.glob("scripts/train_*.py"))}
 SHORT = ["training.num_train_epochs=2", "training.learning_rate=3e-3", "training.disable_tqdm=true"]
 # The settings that turn off what depends on how a batch is divided.
 WITHOUT_BATCH_TERMS = {

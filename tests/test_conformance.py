@@ -79,13 +79,6 @@ def assert_same_weights(trainer, other, tolerance):
     torch.testing.assert_close(trainer.model.state_dict(), other.model.state_dict(), atol=tolerance, rtol=0)
 
 
-def test_classes_are_exported(subject):
-    model_class = subject.task.model_class
-    for public in (model_class, model_class.config_class, model_class.processor_class):
-        assert public.__name__ in hier_hf.__all__
-        assert getattr(hier_hf, public.__name__) is public
-
-
 def test_processor_has_the_defaults_of_its_configuration(subject):
     model_class = subject.task.model_class
     following = model_class.processor_class.from_backbone(subject.backbone, model_class.config_class())

@@ -100,3 +100,4 @@ def test_links_lead_somewhere(page):
 def test_reference_names_all_that_is_public():
     named = set(re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text()))
     assert set(package.__all__) - named == set()
+    assert all(getattr(package, name).__name__ == name for name in package.__all__)

@@ -25,6 +25,9 @@ def build(names: Sequence[str], device: str | None = None, notice: str | None = 
     if not names:
         raise InputError("the demo has no models. Name a folder or a Hub id.")
     models = [ShelvedModel(name, device) for name in dict.fromkeys(names)]
+    for model in models:
+        if not any(model.pipeline_task in tab.pipeline_tasks for tab in TABS):
+            raise InputError(f"{model.name}: the demo has no tab for {model.pipeline_task}. Use `hier-hf predict`.")
     with gradio.Blocks(title="hier_hf", analytics_enabled=False, delete_cache=(_KEEP_FILES_SECONDS,) * 2) as page:
         gradio.HTML(render("heading", notice=notice))
         for tab in TABS:

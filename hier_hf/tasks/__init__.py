@@ -1,6 +1,8 @@
-"""The registry. A task that is listed here has its Auto classes, pipeline, commands and conformance tests."""
+"""The registry. Each named `Task` in this folder gets Auto classes, a pipeline, commands and conformance tests."""
 
 from collections import defaultdict
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import transformers
@@ -9,24 +11,15 @@ from transformers.pipelines import PIPELINE_REGISTRY
 from ..models.common.base_model import HierModel
 from ..models.common.errors import InputError, quoted, suggest
 from .base import Task
-from .conversation_gnn import ContextRankingTask
-from .hag_moe import AspectSentimentTask
-from .hier_document import DocumentClassificationTask
-from .hier_document_qa import QuestionAnsweringTask
-from .hier_utterance import ConversationClassificationTask
-from .section_led import SummarizationTask
 
-TASKS: dict[str, Task] = {
-    task.name: task
-    for task in [
-        AspectSentimentTask(),
-        ConversationClassificationTask(),
-        ContextRankingTask(),
-        DocumentClassificationTask(),
-        QuestionAnsweringTask(),
-        SummarizationTask(),
-    ]
-}
+
+def _find_tasks() -> dict[str, Task]:
+    modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
+    classes = [value for module in modules for value in vars(module).values() if isinstance(value, type)]
+    return {task.name: task() for task in classes if issubclass(task, Task) and hasattr(task, "name")}
+
+
+TASKS = _find_tasks()
 
 
 def get_task(architecture: str) -> Task:

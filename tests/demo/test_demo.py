@@ -178,3 +178,8 @@ def test_space_asks_for_what_the_package_needs():
     card = SpaceCard.load(ROOT / "spaces" / "README.md").data
     assert f">={card.sdk_version.removesuffix('.0')}," in extras["demo"][0]
     assert len(card.short_description) <= 60
+
+
+def test_model_without_a_tab_is_refused(run, monkeypatch):
+    monkeypatch.setattr("hier_hf.demo.app.TABS", TABS[1:])
+    assert "the demo has no tab for aspect-sentiment" in hier_hf("demo", run, status=2).stderr

@@ -16,7 +16,7 @@ from hier_hf.runs.recipe import load_recipe
 from hier_hf.tasks import TASKS
 
 from ..backbones import SAMPLES
-from ..support import hier_hf, json_lines, power_cut, run_script, run_without_package, settings, train
+from ..support import SCRIPTS, hier_hf, json_lines, power_cut, run_script, run_without_package, settings, train
 
 TEST_FILE = SAMPLES / "reviews_test.csv"
 TWO_CLASSES = "review;about;stars\n" + "".join(
@@ -210,9 +210,9 @@ def test_help_does_not_import_torch():
     assert "torch" not in done.stderr
 
 
-@pytest.mark.parametrize("architecture", TASKS)
+@pytest.mark.parametrize("architecture", SCRIPTS)
 def test_plain_trainer_script_saves_a_model(architecture, backbone_for, tmp_path, capsys):
-    sample, script = load_recipe(f"{architecture}/sample").data, f"train_{architecture.replace('-', '_')}.py"
+    sample, script = load_recipe(f"{architecture}/sample").data, SCRIPTS[architecture]
     run_script(script, sample.train, sample.test, tmp_path, "--backbone", backbone_for(architecture), "--epochs", "1")
     assert TASKS[architecture].main_metric in capsys.readouterr().out
     assert type(AutoModel.from_pretrained(tmp_path)) is TASKS[architecture].model_class

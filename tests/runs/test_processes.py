@@ -16,7 +16,7 @@ from hier_hf.runs import devices
 from hier_hf.runs.recipe import load_recipe
 from hier_hf.tasks import TASKS
 
-from ..support import ROOT, WITHOUT_BATCH_TERMS, assert_same, hier_hf, json_lines, settings
+from ..support import ROOT, SCRIPTS, WITHOUT_BATCH_TERMS, assert_same, hier_hf, json_lines, settings
 
 REVIEWS = [
     {
@@ -69,7 +69,8 @@ def launched(backbone_for, tmp_path_factory):
     folder, jobs = tmp_path_factory.mktemp("launched"), {}
     for name in TASKS:
         jobs[name] = training(name, backbone_for(name), folder / "two" / name, 2)
-        data, script = load_recipe(f"{name}/sample").data.test, ROOT / "scripts" / f"train_{name.replace('-', '_')}.py"
+    for name, script in SCRIPTS.items():
+        data = load_recipe(f"{name}/sample").data.test
         options = ["--backbone", backbone_for(name), "--epochs", "1"]
         jobs[f"script-{name}"] = [str(script), data, data, str(folder / "scripts" / name), *options]
     jobs["stream"] = training("hag-moe", backbone_for("hag-moe"), folder / "two" / "stream", 2, "data.streaming=true")
@@ -90,7 +91,7 @@ def test_two_processes_give_the_weights_and_figures_of_one(launched, backbone_fo
     assert_same(*(json.loads((out / "metrics.json").read_text()) for out in (two, one)))
 
 
-@pytest.mark.parametrize("architecture", TASKS)
+@pytest.mark.parametrize("architecture", SCRIPTS)
 def test_script_runs_in_two_processes(launched, architecture):
     assert type(AutoModel.from_pretrained(launched[0] / "scripts" / architecture)) is TASKS[architecture].model_class
 

@@ -29,6 +29,7 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
     """
 
     sub_configs = {"text_config": AutoConfig}
+    keys_to_ignore_at_inference = ["loss_terms"]
     default_backbone_type: ClassVar[str] = "bert"
     default_labels: ClassVar[tuple[str, ...]] = ()
     # The fields of transformers' own configuration that count as settings of this one.

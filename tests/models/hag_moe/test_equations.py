@@ -120,6 +120,13 @@ def test_balance_is_zero_for_even_use_and_largest_for_collapse():
     assert balance_loss(groups, one_each[:1].expand(4, 3, 4)).item() == pytest.approx(3)
 
 
+def test_balance_cannot_be_lowered_by_routing_to_another_polarity():
+    groups, experts = torch.rand(4, 3, requires_grad=True), torch.rand(4, 3, 4, requires_grad=True)
+    balance_loss(groups, experts).backward()
+    assert groups.grad is None
+    assert experts.grad.any()
+
+
 def test_overlap_is_zero_for_orthogonal_experts_and_one_for_equal_ones():
     assert expert_overlap(torch.eye(4).expand(1, 3, 4, 4)).item() == 0
     assert expert_overlap(torch.ones(1, 3, 4, 4)).item() == pytest.approx(1)

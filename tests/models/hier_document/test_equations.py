@@ -164,3 +164,23 @@ def test_answer_losses_are_the_three_stated(backbone):
         "support": 10 * support,
     }
     torch.testing.assert_close(outputs.loss_terms, expected)
+
+
+TWO_CONTEXTS = {
+    "question": "Is the food good?",
+    "context": [{"title": "Food", "sentences": PARAGRAPHS[0]}, {"title": "View", "sentences": PARAGRAPHS[1]}],
+}
+
+
+def test_each_context_has_the_position_of_its_document(backbone):
+    model, processor = start(HierDocumentForQuestionAnswering, backbone)
+    sharpen(model)(**processor(TWO_CONTEXTS)).logits.sum().backward()
+    assert model.document_positions.weight.grad.any(1).nonzero().flatten().tolist() == [0, 1]
+
+
+def test_span_has_no_probability_on_the_question_or_on_special_tokens(backbone):
+    model, processor = start(HierDocumentForQuestionAnswering, backbone)
+    batch = processor(TWO_CONTEXTS)
+    outputs = sharpen(model)(**batch)
+    for logits in (outputs.start_logits, outputs.end_logits):
+        assert torch.equal(logits.softmax(-1) > 0, batch["sentence_ids"] >= 0)

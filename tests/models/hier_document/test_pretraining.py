@@ -103,6 +103,7 @@ def test_masked_tokens_see_every_level_and_all_parameters_learn(backbone):
     outputs.loss_terms["masked_tokens"].backward()
     idle = [name for name, p in model.named_parameters() if p.grad is None or not (p.grad.any() or "key.bias" in name)]
     assert idle == ["sentence_head.weight", "sentence_head.bias"]
+    assert model.token_head[0].weight.grad.any(0).all()  # The token, its sentence, its paragraph and the document.
 
 
 def test_every_objective_falls_and_the_checkpoint_records_it(backbone, tmp_path):
