@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 _BLOCK = 128
 
@@ -40,15 +41,26 @@ def attend_locally(
     attended = []
     for index, (block, mask) in enumerate(zip(queries.split(_BLOCK, dim=1), band.masks, strict=True)):
         near = slice(max(0, index - band.reach), index + band.reach + 1)
-        seen = [torch.cat([first, *parts[near]], dim=1) for first, parts in zip(shared, blocks, strict=True)]
+        seen = [[first, *parts[near]] for first, parts in zip(shared, blocks, strict=True)]
         attended.append(_attend(block, seen[0], seen[1], mask, dropout).transpose(0, 1))
     return torch.cat(attended)
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, dropout: float) -> Tensor:
-    if queries.is_cpu and queries.dtype == torch.bfloat16:
-        # Here plain products are about twice as fast as the fused kernel, backward pass included.
-        bias = queries.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)
-        scores = torch.baddbmm(bias, queries, keys.mT, alpha=queries.shape[-1] ** -0.5)
-        return nn.functional.dropout(scores.softmax(-1), dropout) @ values
-    return nn.functional.scaled_dot_product_attention(queries[None], keys[None], values[None], mask, dropout)[0]
+def _attend(queries: Tensor, keys: list[Tensor], values: list[Tensor], mask: Tensor, dropout: float) -> Tensor:
+    if queries.is_cpu and 0 < dropout < 1:
+        # The fused kernel has no dropout here, and its stand-in keeps three floats for each score. This keeps a byte.
+        kept = mask.new_empty(len(queries), *mask.shape).bernoulli_(1 - dropout)
+        attended = checkpoint(_by_products, queries, keys, values, mask, kept, use_reentrant=False)
+        return attended / (1 - dropout)
+    if queries.is_cpu and queries.dtype == torch.bfloat16 and not dropout:
+        return _by_products(queries, keys, values, mask)  # About twice as fast as the fused kernel.
+    joined = (torch.cat(parts, dim=1)[None] for parts in (keys, values))
+    return nn.functional.scaled_dot_product_attention(queries[None], *joined, mask, dropout)[0]
+
+
+def _by_products(
+    queries: Tensor, keys: list[Tensor], values: list[Tensor], mask: Tensor, kept: Tensor | None = None
+) -> Tensor:
+    bias = queries.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)
+    attention = torch.baddbmm(bias, queries, torch.cat(keys, dim=1).mT, alpha=queries.shape[-1] ** -0.5).softmax(-1)
+    return (attention if kept is None else attention * kept) @ torch.cat(values, dim=1)

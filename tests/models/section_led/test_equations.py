@@ -10,6 +10,7 @@ from transformers import AutoTokenizer, BartForConditionalGeneration, LEDConfig,
 
 from hier_hf import InputError, SectionLEDModel
 from hier_hf.models.section_led.adapters import RoutedLoRA
+from hier_hf.models.section_led.banded_attention import attend_locally, make_band
 
 from ...support import start
 from .papers import paper, sharp_model
@@ -172,3 +173,17 @@ def test_checkpointing_and_two_forward_passes_keep_each_roles_gradient(bart):
 def test_another_kind_of_backbone_is_refused(backbone):
     with pytest.raises(InputError, match="Give an LED or a BART"):
         SectionLEDModel.from_backbone(backbone)
+
+
+def test_attention_dropout_is_unbiased_and_its_gradient_follows_the_same_draw():
+    inputs = [torch.randn(2, 6, 3, dtype=torch.float64, requires_grad=True) for _ in range(3)]
+    global_places = torch.tensor([0])
+
+    def attend(*inputs, dropout=0.25, seed=0):
+        torch.manual_seed(seed)
+        return attend_locally(*inputs, global_places, make_band(6, global_places, 2), dropout)
+
+    draws = torch.stack([attend(*inputs, seed=seed) for seed in range(1000)])
+    torch.testing.assert_close(draws.mean(0), attend(*inputs, dropout=0.0), atol=0.12, rtol=0)
+    assert draws.std(0).min() > 0
+    assert torch.autograd.gradcheck(attend, inputs, fast_mode=True)
