@@ -53,19 +53,21 @@ def _recipe_command(name: str, summary: str) -> None:
     ) -> None:
         with _user_errors("Run the same command with --resume to go on."):
             from hier_hf.runs.compare import compare
-            from hier_hf.runs.recipe import load_recipe
+            from hier_hf.runs.recipe import recipe_with
+            from hier_hf.runs.records import read_as_trained
             from hier_hf.runs.train import train as train_recipe
 
             given = {"data.train": train, "data.validation": validation, "data.test": test, "backbone": backbone}
             overrides = {key: value for key, value in given.items() if value is not None}
-            settings = load_recipe(recipe).with_settings(overrides | _overrides(assignments, skip_invalid))
+            settings = recipe_with(recipe, overrides | _overrides(assignments, skip_invalid))
+            settings = read_as_trained(settings, start_from) if start_from else settings
             if name == "compare":
                 print(compare(settings, out, start_from, device, resume).partition("## Details")[0], end="")
                 print(f"The report is {out / 'report.md'}.")
                 return
             for split, figures in train_recipe(settings, out, start_from, device, resume).items():
                 _print_metrics(split, figures)
-            print(f"The model is in {out}.")
+            print(f"The model is in {out}, and its mistakes are in {out / 'predictions'}.")
 
 
 _recipe_command("train", "Train a model, and save it as a folder that is a complete Hub repository.")
@@ -95,6 +97,8 @@ def evaluate(
         for title, rows in evaluation.tables.items():
             has_fractions = any(isinstance(cell, float) for row in rows for cell in row.values())
             _print_table(f"{title}, in percent" if has_fractions else title, rows)
+        if out is not None:
+            print(f"The figures are in {out}, and the mistakes in {out / 'predictions'}.")
 
 
 @app.command()
@@ -139,7 +143,7 @@ def recipes(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="T
             print(find_recipe(name).read_text(encoding="utf-8"), end="")
             return
         for recipe, path in packaged_recipes().items():
-            print(f"{recipe:<24}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+            print(f"{recipe:<28} {path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
 
 
 @app.command()

@@ -58,9 +58,10 @@ def workplace(hub, backbones, run, write, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
 def test_guides_examples_run(page, workplace):
+    names = {"__name__": "__main__"}
     for language, code in examples(page):
         if language == "python":
-            exec(code, {"__name__": "__main__"})
+            exec(code, names)
         for words in commands(code) if language == "sh" else []:
             if words[0] != "demo":  # It does not return. tests/demo serves it.
                 assert hier_hf(*words, *SHORT * (words[0] == "train")).stdout

@@ -47,6 +47,9 @@ class Columns:
             self._matches[names] = self._match(names)
         return {ours: None if row[theirs] == "" else row[theirs] for ours, theirs in self._matches[names].items()}
 
+    def unread(self, row: Mapping[str, Any]) -> list[str]:
+        return [name for name in row if _key(name) not in self._known]
+
     def _match(self, names: tuple[str, ...]) -> dict[str, str]:
         by_key = {_key(name): name for name in names}
         match = {ours: by_key[_key(theirs)] for ours, theirs in self._chosen.items() if _key(theirs) in by_key}
@@ -66,7 +69,8 @@ class Columns:
 
 def missing_column(ours: str, row: Mapping[str, Any]) -> InputError:
     return InputError(
-        f"there is no {ours} column among {', '.join(map(quoted, row))}. Name it with --set data.columns.{ours}=NAME."
+        f"there is no {ours} column among {', '.join(map(quoted, row))}. Name it with --set data.columns.{ours}=NAME, "
+        "or in Python with columns=. Do so for each column that we do not know by its name."
     )
 
 

@@ -28,6 +28,7 @@ _COLUMNS = {
     "reply_to": ["reply_to_id", "in_reply_to", "parent_id"],
     "messages": [],
 }
+_AS_GIVEN = ("links", "known_links", "tool_calls", "name")
 _SPOKEN_LINE = re.compile(
     r"\s*(\[?(?P<time>\d{1,2}:\d\d(:\d\d)?)\]?\s+)?(?P<speaker>[^\s:|,;][^:|,;\t]{0,39}):(\s+|$)(?P<text>.*)"
 )
@@ -83,7 +84,7 @@ def _group_utterances(rows: Iterator[Placed], columns: Columns, reading: Reading
         groups.clear()
         return converted(found, lambda group: _conversation_of_rows(group[0], group[1], reading))
 
-    for place, cells in converted(rows, lambda row: _utterance(row, columns)):
+    for place, cells in converted(rows, lambda row: _utterance(row, columns, reading)):
         if isinstance(cells, InputError):
             yield place, cells
             continue
@@ -99,7 +100,7 @@ def _group_utterances(rows: Iterator[Placed], columns: Columns, reading: Reading
     yield from finish()
 
 
-def _utterance(row: Any, columns: Columns) -> Record:
+def _utterance(row: Any, columns: Columns, reading: Reading) -> Record:
     if not isinstance(row, Mapping):
         raise InputError(f"an utterance must be a dictionary like those before it, but is {quoted(row)}.")
     cells = columns.pick(row)
@@ -107,8 +108,11 @@ def _utterance(row: Any, columns: Columns) -> Record:
         raise missing_column("text", row)
     if "conversation_id" in cells and cells["conversation_id"] is None:
         raise InputError("the conversation id is empty. Fill it in on every row.")
+    if not (cells.keys() & {"speaker", "role"}) and (unread := [n for n in columns.unread(row) if n not in _AS_GIVEN]):
+        names = ", ".join(map(quoted, unread))
+        reading.counts[f"rows without a speaker (data.columns.speaker can name one of {names})"] += 1
     cells["content"] = "" if (text := cells.pop("text", None)) is None else text
-    return cells | {key: row[key] for key in ("links", "known_links", "tool_calls", "name") if row.get(key)}
+    return cells | {key: row[key] for key in _AS_GIVEN if row.get(key)}
 
 
 def _conversation_of_rows(name: str | None, members: list[Placed], reading: Reading) -> Record:

@@ -25,6 +25,9 @@ from .recipe import Recipe
 from .records import read_labelled, reading_for
 from .splits import Split, check_tokenised
 
+# A bootstrap cannot draw the mistakes that a small sample happens to lack.
+_FEW_ITEMS = 20
+
 
 def evaluate_model(model: HierModel, processor: HierProcessor, records: Iterable[Any]) -> Evaluation:
     """Score a model on labelled records, through its pipeline. `.summary()` gives the metrics with intervals.
@@ -60,6 +63,8 @@ def evaluate_with(
     task.require_targets(records, config)
     evaluation = task.evaluate(predict, records, config)
     evaluation.scores |= {metric.key: task.score_with(metric, records, evaluation) for metric in metrics}
+    if evaluation.n < _FEW_ITEMS:
+        evaluation.warnings.append(f"With {evaluation.n} labelled items, the intervals are too narrow to rely on.")
     return evaluation
 
 

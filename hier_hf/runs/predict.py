@@ -30,9 +30,12 @@ def predict_saved(
     """A result for each record. One that is skipped as invalid gets `{"error": ...}`."""
     recipe, reading = reading_for(name, overrides, with_labels=False)
     pipe = make_pipeline(*load_model(name, recipe.model), choose_device(device))
-    records = task_of(pipe.model.config).read_placed(locate(location), reading, pipe.model.config, "test")
+    task = task_of(pipe.model.config)
+    records = task.read_placed(locate(location), reading, pipe.model.config, "test")
     results = _results(pipe, records, reading, {"explain": explain})
-    yield from results if sys.stdout.isatty() else _progress(results, None)
+    for result in results if sys.stdout.isatty() else _progress(results, None):
+        reading.counts.update([] if "error" in result else task.remarks(result))
+        yield result
     report_counts(location, reading)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -20,6 +21,8 @@ from ..models.common.errors import InputError, located, quoted, suggest
 from ..models.common.settings import check_names, check_range, check_settings, check_type
 from ..tasks import get_task
 from ..training.arguments import HierTrainingArguments
+
+logger = logging.getLogger("hier_hf")
 
 SPLITS = ("train", "validation", "test")
 _PATH_SETTINGS = ("accelerator_config", "deepspeed", "fsdp_config", "resume_from_checkpoint")
@@ -145,6 +148,26 @@ def load_recipe(name: str) -> Recipe:
     for split in SPLITS:
         if (location := getattr(recipe.data, split)) and paths_at(path.parent / location):
             setattr(recipe.data, split, str((path.parent / location).resolve()))
+    return recipe
+
+
+def recipe_with(name: str, overrides: Mapping[str, Any]) -> Recipe:
+    """The recipe `name` under `overrides`, with a warning where other training data leaves parts of it stale."""
+    original = load_recipe(name)
+    recipe = original.with_settings(overrides)
+    if original.data.train not in (None, recipe.data.train):
+        before, now = original.to_dict(), recipe.to_dict()
+        parts = [("data", "validation"), ("data", "test"), ("card", "data"), ("card", "data_credit")]
+        stale = [
+            f"{part}.{key}" for part, key in parts if before.get(part, {}).get(key, 0) == now.get(part, {}).get(key)
+        ]
+        if stale:
+            logger.warning(
+                "The training data is not the recipe's, but these still are: %s. Set them, or unset one with "
+                "--set %s=null.",
+                ", ".join(stale),
+                stale[0],
+            )
     return recipe
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,7 @@ from ..tasks import get_task, task_of
 from ..tasks.base import Task
 from .folder import RECIPE_FILE
 from .loading import load_config
-from .recipe import Recipe, load_recipe, locate
+from .recipe import DataSettings, Recipe, load_recipe, locate
 
 logger = logging.getLogger("hier_hf")
 
@@ -49,6 +50,10 @@ def read_records(
     are the other reading settings, such as `encoding` and `skip_invalid`. What was dropped is logged, with its count.
     """
     task = get_task(architecture)
+    if not isinstance(location, str | os.PathLike | datasets.Dataset):
+        raise InputError(
+            f'a {type(location).__name__} cannot be read. Give a path, or one Dataset such as ds["train"].'
+        )
     check_settings(options, ReadOptions)
     reading = Reading(ReadOptions(format, dict(columns or {}), dict(labels or {}), **options))
     return to_dataset(list(stream_records(task, location, reading, task.config_class(), split)))
@@ -112,10 +117,28 @@ def _recipe_of_overrides(architecture: str, overrides: Mapping[str, Any]) -> Rec
 def reading_for(name: str, overrides: Mapping[str, Any], with_labels: bool) -> tuple[Recipe, Reading]:
     """Files are read with the columns and labels that the model was trained with, unless `overrides` says otherwise."""
     recipe = _recipe_of_overrides(task_of(load_config(name)).name, overrides)
-    if not Path(name, RECIPE_FILE).is_file():
-        return recipe, Reading(recipe.data, with_labels)
-    trained = load_recipe(str(Path(name, RECIPE_FILE))).data
+    trained = _trained_with(name)
     if with_labels and trained.labels and not any(key.startswith("data.labels") for key in overrides):
         recipe.data.labels = trained.labels
         logger.info("Labels are mapped as in training: %s", trained.labels)
     return recipe, Reading(recipe.data, with_labels, usual_columns=trained.columns)
+
+
+def read_as_trained(recipe: Recipe, name: str) -> Recipe:
+    """`recipe` with the columns and labels of the model `name`, where it sets no columns and its data has those."""
+    trained, location = _trained_with(name), recipe.data.train
+    if recipe.data.columns or not trained.columns or location in (None, "-"):
+        return recipe
+    same = recipe.with_settings({"data.columns": trained.columns, "data.labels": recipe.data.labels or trained.labels})
+    task = get_task(recipe.architecture)
+    try:
+        next(task.read(locate(str(location)), Reading(same.data), task.config_class.from_settings(**same.model)))
+    except InputError:
+        return recipe
+    logger.info("Columns and labels are read as in the training of %s: %s %s", name, trained.columns, same.data.labels)
+    return same
+
+
+def _trained_with(name: str) -> DataSettings:
+    path = Path(name, RECIPE_FILE)
+    return load_recipe(str(path)).data if path.is_file() else DataSettings()

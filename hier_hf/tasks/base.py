@@ -100,6 +100,10 @@ class Task(ABC):
         """The text of the records, as `pretraining_class` reads it."""
         return [{key: value for key, value in record.items() if key != "label"} for record in records]
 
+    def remarks(self, result: Record) -> list[str]:
+        """What a user should hear of a pipeline's result without reading it, in words for a count."""
+        return ['records that were read in part (see "truncated")'] if "truncated" in result else []
+
     def score_with(self, metric: ModelMetric, records: Sequence[Record], evaluation: Evaluation) -> Score:
         """One of `model_metrics`, on what `evaluate` found for these records."""
         raise NotImplementedError

@@ -82,6 +82,9 @@ class AspectSentimentTask(Task):
             joined.append(join_reviews(first, second, run_on=index % 2 == 1))
         return joined
 
+    def remarks(self, result: Record) -> list[str]:
+        return [] if result["aspects"] else ["reviews in which no aspect was found"]
+
     def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
         return super().metric_names(records, config) + [SpanF1.key] * config.find_aspects
 

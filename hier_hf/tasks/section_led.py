@@ -69,6 +69,10 @@ class SummarizationTask(Task):
     def group_of(self, record: Record) -> Hashable:
         return record.get("summary") or record["sections"][0]["text"]
 
+    def remarks(self, result: Record) -> list[str]:
+        is_cut = any(section["tokens_read"] < section["tokens"] for section in result["sections"])
+        return ['papers cut to model.input_tokens (see "tokens_read")'] if is_cut else []
+
     def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
         return [metric.key for metric in ROUGE_METRICS]
 

@@ -52,4 +52,5 @@ class HierTrainingArguments(TrainingArguments):
             self.restore_callback_states_from_checkpoint = True
         if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not torch.accelerator.is_available():
             self.use_cpu = True  # Otherwise accelerate does not join the processes, and each trains on its own.
+        self.dataloader_pin_memory &= torch.accelerator.is_available()  # Without one, torch warns at every epoch.
         super().__post_init__()

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from datasets import DatasetDict
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file
 from transformers import AutoModel
 
+from hier_hf import InputError, read_records
 from hier_hf.runs.recipe import load_recipe
 from hier_hf.tasks import TASKS
 
@@ -228,3 +230,40 @@ def test_messages_that_are_cut_are_counted_before_training(architecture, setting
     assert (
         "train: messages that are read in part: 2" in train(architecture, backbone, tmp_path / "run", *options).stderr
     )
+
+
+def test_fine_tuning_reads_the_same_columns_as_before_and_other_files_as_they_are(backbone, write, tmp_path):
+    one_step, table = settings("training.max_steps=1"), write("two.txt", TWO_CLASSES)
+    train("hag-moe", backbone, tmp_path / "first", "--train", table, *TWO_CLASS_SETTINGS, *one_step)
+    for name, data, labels in [("same", table, 2), ("other", TEST_FILE, 3)]:
+        train("hag-moe", backbone, tmp_path / name, "--train", data, "--from", tmp_path / "first", *one_step)
+        assert len(read_json(tmp_path / name / "config.json")["id2label"]) == labels
+    assert load_recipe(str(tmp_path / "same" / "recipe.yaml")).data.columns == {"aspect": "about", "label": "stars"}
+
+
+def test_other_training_data_warns_of_the_recipes_test_set_and_credit(backbone, tmp_path):
+    options = ["--train", TEST_FILE, *settings("training.max_steps=1", "card.data=mine")]
+    warned = train("hag-moe/sample", backbone, tmp_path / "mine", *options).stderr
+    assert "these still are: data.test, card.data_credit." in warned
+
+
+def test_predict_counts_papers_that_it_read_in_part(trained):
+    command = ["predict", trained("section-led"), "sample:papers_test.jsonl", *settings("model.summary_tokens=4")]
+    counted = 'papers cut to model.input_tokens (see "tokens_read"): 4'
+    assert counted in hier_hf(*command, *settings("model.input_tokens=20")).stderr
+
+
+def test_weights_can_be_read_by_whoever_can_read_the_configuration(run):
+    assert (run / "model.safetensors").stat().st_mode == (run / "metrics.json").stat().st_mode
+
+
+def test_column_that_may_hold_the_speakers_is_named(write):
+    counts = hier_hf(
+        "convert", "hier-utterance", write("c.csv", "Ticket ID,Who,Message\n1,Ann,Hi\n1,Bo,Hello\n")
+    ).stderr
+    assert 'rows without a speaker (data.columns.speaker can name one of "Who"): 2' in counts
+
+
+def test_dictionary_of_splits_is_refused():
+    with pytest.raises(InputError, match="a DatasetDict cannot be read"):
+        read_records("hag-moe", DatasetDict())

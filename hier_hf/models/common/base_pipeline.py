@@ -1,6 +1,8 @@
 """Records in, results out: batching by a token budget, for every architecture's pipeline."""
 
 import os
+import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, ClassVar
 
@@ -8,12 +10,13 @@ import torch
 from transformers import Pipeline
 
 from .base_processor import Example, truncation
-from .errors import InputError
+from .errors import InputError, quoted
 from .records import Record, identity
 from .settings import check_names
 
 _BATCH_TOKENS = 8192
 _CHUNK_CHARACTERS = 500_000
+_FILE_NAME = re.compile(r"\S{1,500}\.(csv|html?|jsonl?|log|md|n?xml|pdf|tex|txt)", flags=re.IGNORECASE)
 
 
 class HierPipeline(Pipeline):
@@ -50,6 +53,9 @@ class HierPipeline(Pipeline):
     def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
         """Predict. `explain=True` adds the model's explanation; `batch_size` caps the records in one batch."""
         options = {**self._forward_params, **self._sanitize_parameters(**options)[1]}
+        if isinstance(inputs, str) and _FILE_NAME.fullmatch(inputs):
+            advice = "Give the file's text, or its records from hier_hf.read_records."
+            warnings.warn(f"{quoted(inputs)} is read as text, and no file is opened. {advice}", stacklevel=2)
         single = self.processor.is_record(inputs)
         results = self._stream([inputs] if single else inputs, batch_size or self._batch_size, options)
         if single:

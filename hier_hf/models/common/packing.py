@@ -21,6 +21,8 @@ _COUNTS_FROM_PADDING = frozenset({"camembert", "longformer", "mpnet", "roberta",
 _SHORTEST_SHARE_OF_ROW = 0.75
 # For each CPU thread. The states of a larger pass leave the cache, and their memory is mapped anew at every layer.
 _CACHED_TOKENS = 512
+# When predicting on a CPU. Narrower rows leave gaps that no text fits, and wider ones spend more on attention.
+_NARROWEST_ROW = 64
 
 
 def position_limit(config: PreTrainedConfig) -> int:
@@ -57,12 +59,14 @@ def encode_passes(
     """For each pass: the texts in it, the places of their tokens in `token_ids`, and those tokens' states."""
     config, device = encoder.config, token_ids.device
     share_rows = config.model_type in _SHARES_ROWS and config._attn_implementation in ("sdpa", "eager")
+    narrowest = 0
     if token_ids.is_cpu and not torch.is_grad_enabled():
         budget = min(budget, _CACHED_TOKENS * torch.get_num_threads())
+        narrowest = share_rows * min(_NARROWEST_ROW, budget, len(token_ids), position_limit(config))
     lengths = lengths.cpu()
     starts = lengths.cumsum(0) - lengths
 
-    for shape, members, first_slots in _plan(lengths.tolist(), budget, share_rows):
+    for shape, members, first_slots in _plan(lengths.tolist(), budget, share_rows, narrowest):
         texts = lengths.new_tensor(members)
         owners, positions = positions_in_runs(lengths[texts])
         places = (starts[texts][owners] + positions).to(device)
@@ -81,14 +85,16 @@ def encode_passes(
         yield texts.to(device), places, encoder(**inputs).last_hidden_state.flatten(0, 1)[slots]
 
 
-def _plan(lengths: list[int], budget: int, share_rows: bool) -> Iterator[tuple[tuple[int, int], list[int], list[int]]]:
+def _plan(
+    lengths: list[int], budget: int, share_rows: bool, narrowest: int
+) -> Iterator[tuple[tuple[int, int], list[int], list[int]]]:
     """For each pass: its rows and width, its texts, and the slot of the flattened grid at which each text starts.
 
     A row takes the longest text that is left, and then, where rows are shared, the longest ones that still fit.
     """
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
-        width, rows = lengths[waiting[-1]], 0
+        width, rows = max(narrowest, lengths[waiting[-1]]), 0
         texts, slots = [], []
         while waiting and (rows == 0 or (rows + 1) * width <= budget):
             if not share_rows and lengths[waiting[-1]] < _SHORTEST_SHARE_OF_ROW * width:

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # safetensors, tokenizers and torch each tell of a failed write in their own way, and none as an `OSError`.
@@ -40,7 +40,11 @@ def staged(folder: str | os.PathLike[str], replaces: str | None = None) -> Itera
             (stage := Path(temporary, target.resolve().name or "model")).mkdir()
             yield stage
             written = [path.relative_to(stage) for path in stage.rglob("*") if path.is_file()]
+            # safetensors makes its files private. A new folder's mode shows what the user's umask allows.
+            mode = stage.stat().st_mode & 0o666
             for name in written:
+                with suppress(OSError):  # Some file systems have no modes.
+                    (stage / name).chmod(mode)
                 (target / name).parent.mkdir(exist_ok=True)
                 (stage / name).replace(target / name)
         for path in target.iterdir():

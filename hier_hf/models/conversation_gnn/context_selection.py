@@ -1,6 +1,7 @@
 """Choosing the history for a prompt, within a budget of tokens."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -28,20 +29,30 @@ def relevance_to_last(parent_probabilities: Tensor, embeddings: Tensor | None) -
 
 
 def select(messages: Sequence[Any], relevance: Sequence[float], sizes: Sequence[int], budget: int) -> list[int]:
-    """The indices, in order, of the earlier messages to keep. A tool call and its results go together or not at all.
+    """The indices, in order, of the earlier messages to keep.
 
-    What the last message cannot do without comes first: the opening system messages, and its own tool call.
+    A tool call goes with its results, and an earlier turn of the user with its answer, or not at all. What the last
+    message cannot do without comes first: the opening system messages, its own tool call, the turn that it serves, and
+    the exchange before that.
     """
-    last, roots = len(messages) - 1, connected_threads(len(messages), _tool_links(messages))
+    last, roles, links = len(messages) - 1, [_field(message, "role") for message in messages], _tool_links(messages)
+    results = {result for _, result in links}
+    turns = [index for index, role in enumerate(roles) if role == "user" and index not in results]
+    answered = [
+        (turn, index)
+        for turn, following in pairwise(turns)
+        for index in range(turn + 1, following)
+        if roles[index] == "assistant"
+    ]
+    roots = connected_threads(len(messages), links + answered)
     groups: dict[int, list[int]] = {}
     for index in range(last):
         groups.setdefault(roots[index], []).append(index)
-    opening = next(
-        (index for index in range(last) if _field(messages[index], "role") not in ("system", "developer")), last
-    )
+    opening = next((index for index in range(last) if roles[index] not in ("system", "developer")), last)
+    needed = [roots[last], *turns[-1:], *(turn for turn, _ in answered[-1:])]
 
-    def priority(root: int) -> tuple[bool, bool, float]:
-        return root < opening, root == roots[last], max(relevance[index] for index in groups[root])
+    def priority(root: int) -> tuple[float, ...]:
+        return root < opening, *(root == one for one in needed), max(relevance[index] for index in groups[root])
 
     kept = []
     for root in sorted(groups, key=priority, reverse=True):

@@ -13,16 +13,20 @@ LENGTHS = torch.tensor([3, 21, 2, 9, 9, 1, 14, 5])
 
 @pytest.mark.parametrize("kind", [*sorted(packing._SHARES_ROWS), "modernbert", "mpnet"])
 @pytest.mark.parametrize("budget", [1, 48, 2048])
-def test_packed_texts_equal_each_text_alone(backbones, kind, budget):
+@pytest.mark.parametrize("training", [True, False])
+def test_packed_texts_equal_each_text_alone(backbones, kind, budget, training):
     encoder = AutoModel.from_pretrained(backbones(kind))
     ids = torch.randint(5, 100, (int(LENGTHS.sum()),))
     alone = [encoder(text[None]).last_hidden_state[0] for text in ids.split(LENGTHS.tolist())]
-    for packed, expected in [
-        (packing.encode_tokens(encoder, ids, LENGTHS, budget), torch.cat(alone)),
-        (packing.encode_texts(encoder, ids, LENGTHS, budget, "cls"), torch.stack([text[0] for text in alone])),
-        (packing.encode_texts(encoder, ids, LENGTHS, budget, "mean"), torch.stack([text.mean(0) for text in alone])),
-    ]:
-        torch.testing.assert_close(packed, expected, atol=1e-4, rtol=0)
+    expected = [
+        torch.cat(alone),
+        torch.stack([text[0] for text in alone]),
+        torch.stack([text.mean(0) for text in alone]),
+    ]
+    with torch.set_grad_enabled(training):
+        pooled = [packing.encode_texts(encoder, ids, LENGTHS, budget, pooling) for pooling in ("cls", "mean")]
+        packed = [packing.encode_tokens(encoder, ids, LENGTHS, budget), *pooled]
+    torch.testing.assert_close(packed, expected, atol=1e-4, rtol=0)
 
 
 def test_eager_attention_keeps_packed_texts_apart(backbone):
@@ -40,6 +44,15 @@ def test_passes_are_bounded_and_hardly_padded(backbones, kind, most_padding):
     packing.encode_texts(encoder, torch.randint(5, 100, (int(lengths.sum()),)), lengths, 512, "cls")
     assert max(sizes) <= 512
     assert sum(sizes) <= (1 + most_padding) * lengths.sum()
+
+
+@pytest.mark.parametrize(("lengths", "shape"), [([20, 12] * 4, (3, 64)), ([7], (1, 7))])
+def test_short_texts_share_wider_rows_when_predicting(backbone, lengths, shape):
+    encoder, shapes = AutoModel.from_pretrained(backbone), []
+    encoder.register_forward_pre_hook(lambda _, __, inputs: shapes.append(inputs["input_ids"].shape), with_kwargs=True)
+    with torch.no_grad():
+        packing.encode_tokens(encoder, torch.randint(5, 100, (sum(lengths),)), torch.tensor(lengths), 512)
+    assert shapes == [shape]
 
 
 def test_segment_mean_of_an_empty_segment_is_zero():

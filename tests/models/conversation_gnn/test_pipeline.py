@@ -166,9 +166,19 @@ def test_budget_below_every_message_selects_nothing(pipe, budget):
 def test_tool_call_and_its_results_are_kept_or_dropped_together(pipe, budget):
     chosen = [TOOL_CHAT.index(message) for message in pipe.select_context(TOOL_CHAT, budget, count_tokens=lambda _: 1)]
     assert chosen == sorted(chosen)
-    assert min(budget, 7) - 2 <= len(chosen) <= budget
-    assert all(set(chosen) & group in (set(), group) for group in ({2, 3, 4}, {5, 6}))
-    assert (0 in chosen) == (budget > 0)
+    assert chosen == list(range(7 if budget >= 7 else min(budget, 1)))
+
+
+@pytest.mark.parametrize(("budget", "expected"), [(2, [0, 1]), (4, [0, 1, 5, 6]), (5, [0, 1, 2, 3, 4])])
+def test_long_run_of_tools_keeps_its_question_and_whole_calls(budget, expected):
+    chat = [*TOOL_CHAT[:7], {"role": "assistant", "content": "forty"}]
+    assert select(chat, relevance=[0, 0, 9, 0, 0, 1, 0], sizes=[1] * 7, budget=budget) == expected
+
+
+@pytest.mark.parametrize(("budget", "expected"), [(1, []), (3, [6, 7]), (4, [2, 3, 6, 7])])
+def test_question_and_answer_stay_together_and_the_latest_come_first(budget, expected):
+    chat = [{"role": ["user", "assistant"][index % 2], "content": "tea"} for index in range(9)]
+    assert select(chat, relevance=[0, 2, 0, 3, 0, 1, 0, 0], sizes=[1] * 8, budget=budget) == expected
 
 
 def test_call_that_the_last_message_answers_comes_before_anything_more_relevant():

@@ -173,3 +173,9 @@ def test_saved_subclass_loads_with_the_head_that_it_had(backbone, tmp_path):
         pipeline_of(*start(Mine, backbone)).save_pretrained(tmp_path)
     assert type(AutoModel.from_pretrained(tmp_path)) is HierDocumentForQuestionAnswering
     assert type(AutoProcessor.from_pretrained(tmp_path)) is HierDocumentQuestionProcessor
+
+
+def test_name_of_a_file_is_read_as_text_with_a_warning(backbone):
+    pipe = pipeline_of(*start(HierDocumentModel, backbone))
+    with pytest.warns(UserWarning, match="no file is opened"):
+        assert pipe("letters/first.txt") == pipe({"text": "letters/first.txt"})

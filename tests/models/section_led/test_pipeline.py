@@ -175,5 +175,8 @@ def test_explanation_shares_out_the_attention(bart):
 def test_empty_summaries_are_counted_and_flagged(bart):
     model, processor = sharp_model(bart, generation={"forced_bos_token_id": 2})
     evaluation = evaluate_model(model, processor, PAPERS)
-    assert evaluation.warnings == ["Empty summaries: 2 of 2. They score 0. Train for longer."]
+    assert evaluation.warnings == [
+        "Empty summaries: 2 of 2. They score 0. Train for longer.",
+        "With 2 labelled items, the intervals are too narrow to rely on.",
+    ]
     assert evaluation.scores["rouge1"].value == 0
