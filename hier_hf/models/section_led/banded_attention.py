@@ -54,8 +54,8 @@ def _attend(queries: Tensor, keys: list[Tensor], values: list[Tensor], mask: Ten
         return attended / (1 - dropout)
     if queries.is_cpu and queries.dtype == torch.bfloat16 and not dropout:
         return _by_products(queries, keys, values, mask)  # About twice as fast as the fused kernel.
-    joined = (torch.cat(parts, dim=1)[None] for parts in (keys, values))
-    return nn.functional.scaled_dot_product_attention(queries[None], *joined, mask, dropout)[0]
+    all_keys, all_values = (torch.cat(parts, dim=1)[None] for parts in (keys, values))
+    return nn.functional.scaled_dot_product_attention(queries[None], all_keys, all_values, mask, dropout)[0]
 
 
 def _by_products(

@@ -4,6 +4,7 @@ backbone: sentence-transformers/all-MiniLM-L6-v2
 model:
   window_tokens: 128
   label_smoothing: 0.1
+  dropout: 0.0
 training:
   num_train_epochs: 4   # For some hundreds of documents. With thousands, give two.
   per_device_train_batch_size: 4

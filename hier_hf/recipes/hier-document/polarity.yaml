@@ -9,14 +9,15 @@ data:
 model:
   window_tokens: 128
   label_smoothing: 0.1
+  dropout: 0.0
 training:
-  num_train_epochs: 1
+  num_train_epochs: 2
   per_device_train_batch_size: 4
-  learning_rate: 7e-5
+  learning_rate: 1e-4
   learning_rates: {hierarchy: 1e-4, head: 2e-4}   # At this small batch, higher rates keep the loss at chance for long.
-  warmup_steps: 0.1
+  warmup_steps: 0.05
   weight_decay: 0.01
-  frozen_layers: 0
+  frozen_layers: 2
   backbone_dropout: 0.0
   eval_strategy: "no"
   save_strategy: steps
