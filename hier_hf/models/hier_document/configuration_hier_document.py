@@ -7,7 +7,7 @@ from ..common.errors import InputError
 from ..common.settings import check_range
 
 MAX_TOKENS = 262_144
-SINGLE_LABEL, MULTI_LABEL, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
+MULTI_LABEL, REGRESSION = "multi_label_classification", "regression"
 
 
 class HierDocumentConfig(HierConfig):
