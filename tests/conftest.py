@@ -1,8 +1,10 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from hier_hf.tasks import TASKS
@@ -15,6 +17,11 @@ settings.register_profile(
     "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Trainer collects garbage at every run, and would go through all that was imported each time."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -48,13 +55,15 @@ def backbone_for(backbones):
 
 @pytest.fixture(scope="session")
 def trained(backbone_for, tmp_path_factory):
-    """The folder of a model trained from an architecture's sample recipe."""
-    root = tmp_path_factory.mktemp("trained")
+    """The folder of a model trained from an architecture's sample recipe. Workers share it."""
+    base = tmp_path_factory.getbasetemp()
+    (root := (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained").mkdir(exist_ok=True)
 
     def folder(architecture):
-        if not (root / architecture).exists():
-            licence = support.settings("card.data_license=CC BY-NC 4.0")
-            support.train(f"{architecture}/sample", backbone_for(architecture), root / architecture, *licence)
+        with FileLock(root / f"{architecture}.lock"):
+            if not (root / architecture).exists():
+                licence = support.settings("card.data_license=CC BY-NC 4.0")
+                support.train(f"{architecture}/sample", backbone_for(architecture), root / architecture, *licence)
         return root / architecture
 
     return folder

@@ -10,6 +10,7 @@ import numpy as np
 from .metrics import Array, CountedMetric
 
 RESAMPLES = 2000
+_DRAWS_AT_ONCE = 1_000_000
 
 
 class Interval(TypedDict):
@@ -41,8 +42,12 @@ class Score:
     def resampled(self) -> Array:
         """The metric in each resample. Scores on the same data draw the same ones, which is what pairs them."""
         generator, units = np.random.default_rng(0), len(self.counts)
-        draws = (np.bincount(generator.integers(units, size=units), minlength=units) for _ in range(RESAMPLES))
-        return self.metric.value(np.stack([np.tensordot(times, self.counts, axes=1) for times in draws]))
+        step, totals = max(1, _DRAWS_AT_ONCE // units), []
+        for done in range(0, RESAMPLES, step):
+            drawn = generator.integers(units, size=(min(step, RESAMPLES - done), units))
+            times = np.bincount((drawn + units * np.arange(len(drawn))[:, None]).ravel(), minlength=drawn.size)
+            totals.append(np.tensordot(times.reshape(drawn.shape), self.counts, axes=1))
+        return self.metric.value(np.concatenate(totals))
 
     def interval(self) -> Interval:
         return _interval(self.value, self.resampled)

@@ -94,7 +94,7 @@ def test_labels_that_differ_in_case_only_are_one_class(write):
 
 
 def test_table_without_a_conversation_id_says_so(write):
-    _, counts = read(write("rows.csv", "room,text\n1,a\n2,b\n"))
+    _, counts = read(write("rows.csv", "room,speaker,text\n1,A,a\n2,B,b\n"))
     assert counts == {"tables without data.columns.conversation_id, each read as one conversation": 1}
 
 

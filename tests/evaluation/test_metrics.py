@@ -79,3 +79,10 @@ def test_one_predicted_class_and_an_unknown_label_are_warned_of():
     assert (
         Evaluation.of_classes([{"predicted": label, "label": label} for label in "ab"], range(2), "ab").warnings == []
     )
+
+
+@pytest.mark.parametrize("units", [1, 7, 1001])
+def test_resamples_are_those_of_a_plain_loop(units):
+    right, generator = np.arange(units) % 3 == 0, np.random.default_rng(0)
+    expected = [right[generator.integers(units, size=units)].mean() for _ in range(2000)]
+    assert Score.of(Accuracy, right, [True] * units, range(units)).resampled == pytest.approx(expected)
