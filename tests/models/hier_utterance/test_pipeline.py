@@ -115,7 +115,7 @@ def test_3000_turns_are_all_labelled_a_bounded_number_at_a_time(backbone, causal
 
 def test_utterance_is_encoded_once_however_many_windows_hold_it(backbone):
     pipe = small_pipeline(backbone, layout="window", window_size=10, window_stride=1)
-    encoded = record_sizes(pipe.model.backbone, lambda _, inputs: inputs["input_ids"].numel())
+    encoded = record_sizes(pipe.model.backbone, lambda _, inputs: inputs["input_ids"].count_nonzero())
     assert len(pipe(["great tea"] * 30)["windows"]) == 21
     assert sum(encoded) == 30 * 4
 
