@@ -33,6 +33,6 @@ def aspects() -> None:
         return peer(**inputs, labels=torch.zeros_like(inputs["input_ids"][:, 0])).loss
 
     peers = {"pairs in file order": lambda: classify(True), "pairs sorted by length": lambda: classify(False)}
-    race("predicting", {"ours": lambda: pipe(reviews), **peers})
+    race("predicting", {"ours": lambda: pipe(reviews), **peers}, rounds=7)  # Ours is short, and so the noisiest.
     batches = in_batches(reviews[:36], 12)
     race("3 steps of 12 reviews", {"ours": our_steps(pipe, batches), "pairs": steps(peer, peer_loss, batches)})
