@@ -54,7 +54,7 @@ def slow_cross_attention(part, tokens, index, earlier, known):
     weights = torch.tensor([1.0 if other in known else 0.1 for other in earlier for _ in tokens[other]])
     heads = []
     for query, key, value in zip(
-        *(x.chunk(part.heads, -1) for x in (part.query(tokens[index]), keys, values)), strict=True
+        *(x.chunk(part.num_heads, -1) for x in (part.query(tokens[index]), keys, values)), strict=True
     ):
         attention = (query @ key.T / math.sqrt(key.shape[1])).softmax(-1) * weights
         heads.append(attention / attention.sum(-1, keepdim=True) @ value)
