@@ -184,3 +184,17 @@ def test_default_sizes_are_those_of_the_design(head_width, millions):
     model = ConversationGNNModel(ConversationGNNConfig(head_width=head_width))
     assert model.num_parameters() // 1_000_000 == millions
     assert model.scorer.mlp[0].in_features == 387
+
+
+@pytest.mark.parametrize("term", ["contrastive", "ranking", "triplet"])
+def test_term_enters_the_loss_times_its_weight(backbone, monkeypatch, term):
+    pipe = small_pipeline(backbone, **{f"{term}_weight": 0.25})
+    monkeypatch.setattr(f"{ConversationGNNModel.__module__}.{term}_loss", lambda *_: torch.tensor(2.0))
+    assert pipe.model(**pipe.processor(channel(12))).loss_terms[term] == 0.5
+
+
+def test_message_whose_links_are_given_is_no_target(backbone):
+    pipe = small_pipeline(backbone)
+    batch = dict(pipe.processor(channel(12)))
+    assert pipe.model(**batch).loss_terms["relevance"] > 0
+    assert pipe.model(**batch | {"known_links": batch["labels"]}).loss_terms["relevance"] == 0
