@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ from ..training.arguments import HierTrainingArguments
 logger = logging.getLogger("hier_hf")
 
 SPLITS = ("train", "validation", "test")
+_TIED_TO_DATA = ("data.validation", "data.test", "card.data", "card.data_credit")
 _PATH_SETTINGS = ("accelerator_config", "deepspeed", "fsdp_config", "resume_from_checkpoint")
 _OUTSIDE_SETTINGS = ("use_liger_kernel", "trackio_space_id")
 _PACKAGE = Path(__file__).parents[1]
@@ -156,10 +158,9 @@ def recipe_with(name: str, overrides: Mapping[str, Any]) -> Recipe:
     original = load_recipe(name)
     recipe = original.with_settings(overrides)
     if original.data.train not in (None, recipe.data.train):
-        before, now = original.to_dict(), recipe.to_dict()
-        parts = [("data", "validation"), ("data", "test"), ("card", "data"), ("card", "data_credit")]
+        before, now = (attrgetter(*_TIED_TO_DATA)(one) for one in (original, recipe))
         stale = [
-            f"{part}.{key}" for part, key in parts if before.get(part, {}).get(key, 0) == now.get(part, {}).get(key)
+            key for key, old, new in zip(_TIED_TO_DATA, before, now, strict=True) if old is not None and old == new
         ]
         if stale:
             logger.warning(

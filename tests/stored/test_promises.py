@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from transformers import AutoModel, pipeline
 
+import hier_hf as package
 from hier_hf import InputError
 from hier_hf.models.common.base_config import FORMAT_VERSION
 from hier_hf.tasks import TASKS
@@ -37,6 +38,13 @@ def name_of(archive):
 
 def test_no_public_name_is_removed_or_changed():
     assert set((HERE / "names.txt").read_text().splitlines()) - public_names() == set()
+
+
+def test_every_architectures_classes_are_exported():
+    for model in (task.model_class for task in TASKS.values()):
+        for public in (model, model.config_class, model.processor_class):
+            assert public.__name__ in package.__all__
+            assert getattr(package, public.__name__) is public
 
 
 def test_all_that_is_public_is_stored():
