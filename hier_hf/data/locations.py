@@ -1,5 +1,6 @@
 """From what the user names (a file, a folder, standard input, a Hub data set) to unchecked records."""
 
+import glob
 import os
 import re
 import sys
@@ -100,14 +101,15 @@ def is_hub_id(name: str) -> bool:
 
 
 def paths_at(path: Path) -> list[Path]:
-    """The path itself if it exists, or else those that a pattern in its last part matches."""
+    """The path itself if it exists, or else those that its stars match."""
     if path.exists():
         return [path]
-    return sorted(path.parent.glob(re.sub(r"\*+", "*", path.name))) if "*" in path.name else []
+    pattern = "*".join(map(glob.escape, re.split(r"\*+", str(path))))
+    return sorted(map(Path, glob.glob(pattern)))  # noqa: PTH207
 
 
 def files_at(name: str) -> list[Path]:
-    """The file itself, those that a pattern in its last part matches, or the data files under a folder, by name."""
+    """The file itself, those that a pattern matches, or the data files under a folder, by name."""
     path = Path(name)
     if not path.exists():
         if matches := paths_at(path):

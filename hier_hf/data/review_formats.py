@@ -14,6 +14,7 @@ from .markup import is_xml, parse_xml
 from .reading import Format, Placed, Reading, by_line, converted
 from .source import Source
 from .tables import is_table, parse_list, read_table
+from .triplets import review_of_triplets
 
 _COLUMNS = {
     "id": ["sentence_id", "review_id"],
@@ -25,6 +26,9 @@ _COLUMNS = {
     "end": ["to"],
     "ordinal": [],
     "tokens": ["token"],
+    "opinions": [],
+    "implicit": [],
+    "partial": [],
 }
 _THREE_LINE_LABELS = {"-1": "negative", "0": "neutral", "1": "positive"}
 _MARKED_ASPECT = re.compile(r"\[B-ASP\]((?:(?!\[[BE]-ASP\]).)*+)\[E-ASP\]")
@@ -42,6 +46,12 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
     listed = cells.get("aspects")
     if isinstance(listed, str):
         listed = parse_list(listed)
+    if (
+        isinstance(listed, Mapping)
+        and all(isinstance(label, str) for label in listed.values())
+        and "term" not in listed
+    ):
+        listed = [{"aspect": term, "label": label} for term, label in listed.items()]
     if isinstance(listed, list):
         listed = [_aspect(columns.pick(item)) if isinstance(item, Mapping) else item for item in listed]
         listed = [item for item in listed if not (isinstance(item, Mapping) and item["term"] == "noaspectterm")]
@@ -56,11 +66,18 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
         listed = [aspect] if any(value is not None for value in aspect.values()) else []
     elif listed is None and cells.get("label") is not None and "aspects" not in cells and len(row) > len(cells):
         raise missing_column("aspect", row)
-    return {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed}
+    review = {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed}
+    return review | {"implicit": _opinions(cells.get("implicit")), "partial": cells.get("partial")}
 
 
 def _aspect(cells: Mapping[str, Any]) -> Record:
-    return {"term": cells.get("aspect"), **{key: cells.get(key) for key in ("start", "end", "ordinal", "label")}}
+    aspect = {"term": cells.get("aspect"), "opinions": _opinions(cells.get("opinions"))}
+    return aspect | {key: cells.get(key) for key in ("start", "end", "ordinal", "label")}
+
+
+def _opinions(cell: object) -> list[Any] | None:
+    """Only a list marks opinions. A column of the user's own may have the same name, and hold anything."""
+    return cell if isinstance(cell, list) else None
 
 
 def _counts_tokens(aspect: object) -> bool:
@@ -106,7 +123,7 @@ def _read_three_lines(source: Source, reading: Reading) -> Iterator[Placed]:
         yield f"line {number}", {"text": template.replace("$T$", term).rstrip(), "aspects": [aspect]}
 
 
-def _review_of_triplets(line: str) -> Record:
+def _review_of_aste(line: str) -> Record:
     text, _, triplets = line.rpartition("####")
     try:
         spans = [(min(where), max(where) + 1, label) for where, _, label in ast.literal_eval(triplets.strip())]
@@ -156,8 +173,11 @@ REVIEW_FORMATS = (
     Format("semeval", lambda source, reading: is_xml(source), _read_semeval),
     Format("three-line", _first_line_has(r"\$T\$"), _read_three_lines),
     Format(
-        "aste", _first_line_has(r"####\s*\["), lambda source, reading: converted(by_line(source), _review_of_triplets)
+        "triplets",
+        _first_line_has(r"####\s*\[.*\]\s*####"),
+        lambda source, reading: converted(by_line(source), review_of_triplets),
     ),
+    Format("aste", _first_line_has(r"####\s*\["), lambda source, reading: converted(by_line(source), _review_of_aste)),
     Format(
         "marked", _first_line_has(r"\[B-ASP\]"), lambda source, reading: converted(by_line(source), _review_of_marked)
     ),
@@ -175,8 +195,10 @@ REVIEW_FORMATS = (
 )
 
 
-def prepare_aspects(review: object, reading: Reading) -> object:
-    """A raw review with `data.labels` applied, and without the aspects that are implicit or labelled `conflict`."""
+def prepare_aspects(review: object, reading: Reading, keep_conflicts: bool) -> object:
+    """A raw review with `data.labels` applied, and without `NULL` aspects. One labelled `conflict` loses its label,
+    or without `keep_conflicts` is dropped.
+    """
     if not isinstance(review, Mapping) or review.get("aspects") is None:
         return review
     kept = []
@@ -186,28 +208,45 @@ def prepare_aspects(review: object, reading: Reading) -> object:
             continue
         aspect = present_fields(item, "an aspect")
         label = reading.label(aspect.get("label"), aspect.get("default_label"))
+        is_conflict = label is not None and label.casefold() == "conflict"
         if aspect.get("term") == "NULL" and "NULL" not in str(review.get("text")):
             reading.counts["implicit (NULL) aspects dropped"] += 1
-        elif label is not None and label.casefold() == "conflict":
+        elif is_conflict and not keep_conflicts:
             reading.counts["aspects labelled conflict dropped"] += 1
         elif "term" not in aspect and "start" not in aspect:
             raise InputError("an aspect is empty. Give a span of the text, or its offsets.")
         else:
-            kept.append({**aspect, "label": label})
-    return {**review, "aspects": kept}
+            opinions = _with_our_labels(aspect.get("opinions"), reading)
+            kept.append({**aspect, "label": None if is_conflict else label, "opinions": opinions})
+    return {**review, "aspects": kept, "implicit": _with_our_labels(review.get("implicit"), reading)}
 
 
-def merge_repeats(aspects: list[Record], reading: Reading) -> list[Record]:
-    """One aspect for each span of a checked review. A span whose labels differ is dropped."""
+def _with_our_labels(opinions: Any, reading: Reading) -> Any:
+    if not isinstance(opinions, list):
+        return opinions
+    return [{**one, "label": reading.label(one.get("label"))} if isinstance(one, Mapping) else one for one in opinions]
+
+
+def merge_repeats(aspects: list[Record], reading: Reading, keep_conflicts: bool) -> list[Record]:
+    """One aspect for each span of a checked review, with the opinions of all its repeats.
+
+    A span whose labels differ loses its label. Without `keep_conflicts` it is dropped, unless it has opinions.
+    """
     by_span: dict[tuple[int, int], list[Record]] = {}
     for aspect in aspects:
         by_span.setdefault((aspect["start"], aspect["end"]), []).append(aspect)
     merged = []
     for repeats in by_span.values():
-        if len({aspect["label"] for aspect in repeats if "label" in aspect}) > 1:
-            reading.counts["spans listed with different labels dropped"] += 1
-            continue
-        if len(repeats) > 1:
+        aspect = {key: value for repeat in repeats for key, value in repeat.items()}
+        if "opinions" in aspect:
+            opinions = {(one["start"], one["end"]): one for repeat in repeats for one in repeat.get("opinions", [])}
+            aspect["opinions"] = [opinions[span] for span in sorted(opinions)]
+        if len({repeat["label"] for repeat in repeats if "label" in repeat}) > 1:
+            if not keep_conflicts and "opinions" not in aspect:
+                reading.counts["spans listed with different labels dropped"] += 1
+                continue
+            del aspect["label"]
+        elif len(repeats) > 1 and "opinions" not in aspect:
             reading.counts["repeats of a span merged"] += len(repeats) - 1
-        merged.append(max(repeats, key=len))
+        merged.append(aspect)
     return merged

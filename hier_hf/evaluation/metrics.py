@@ -136,6 +136,18 @@ class SpanF1(CountedMetric):
         return class_f1(totals)[..., 0]
 
 
+class LabelledSpanF1(SpanF1):
+    """As `SpanF1`, where the label must be right too. An item lists (start, end, the label's number)."""
+
+    key = "labelled_span_f1"
+
+
+class TripletF1(SpanF1):
+    """As `SpanF1`, for an aspect's span, an opinion's span and the label together. An implicit aspect is (-1, -1)."""
+
+    key = "triplet_f1"
+
+
 def class_f1(totals: Array) -> Array:
     return ratio(2 * totals[..., 0, :], totals[..., 1, :] + totals[..., 2, :])
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from random import Random
 from typing import Any, ClassVar
 
 from ..data.locations import Location, read_location
@@ -95,6 +96,10 @@ class Task(ABC):
         if len(kept) < len(records):
             reading.counts["records without a label, not trained on"] += len(records) - len(kept)
         return kept
+
+    def augmented_records(self, records: Sequence[Record], config: Any, generator: Random) -> list[Record]:
+        """What `training_records` gave, with any changes and additions that `config` asks for, drawn at random."""
+        return list(records)
 
     def pretraining_records(self, records: Sequence[Record]) -> list[Record]:
         """The text of the records, as `pretraining_class` reads it."""

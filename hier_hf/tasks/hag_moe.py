@@ -1,20 +1,21 @@
 """Aspect sentiment with HAG-MoE."""
 
-import random
 from collections.abc import Hashable, Iterator, Sequence
+from random import Random
 from typing import Any
 
 import numpy as np
 
 from ..data.reading import Placed, Reading
+from ..data.review_augmentation import excerpts, joined_pairs, plain_mentions, retyped
 from ..data.review_formats import REVIEW_FORMATS, merge_repeats, prepare_aspects, read_review_rows
 from ..evaluation.intervals import Score
-from ..evaluation.metrics import SpanF1
+from ..evaluation.metrics import LabelledSpanF1, SpanF1, TripletF1
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record, identity
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
-from ..models.hag_moe.reviews import POLARITIES, check_review, join_reviews
+from ..models.hag_moe.reviews import POLARITIES, check_review, marks_all_aspects, marks_all_opinions
 from .base import Predict, Task
 
 
@@ -34,7 +35,7 @@ class AspectSentimentTask(Task):
                    -> polarity group -> experts within each group -> label
         """,
         limits=(
-            "An aspect must be a span of the text. Implicit aspects and mixed (`conflict`) sentiment are not modelled.",
+            "An aspect must be a span of the text, and has one label: mixed (`conflict`) sentiment is not modelled.",
             "The opinion words of `explain=True` are attention weights, learned without labels: hints, not causes.",
         ),
         example={"text": "Great screen, awful battery.", "aspects": ["screen", "battery"]},
@@ -44,9 +45,9 @@ class AspectSentimentTask(Task):
         return read_review_rows(rows, reading)
 
     def check(self, raw: Any, reading: Reading, config: Any) -> Record:
-        review = check_review(prepare_aspects(raw, reading), config.max_characters)
+        review = check_review(prepare_aspects(raw, reading, config.find_conflicts), config.max_characters)
         if "aspects" in review:
-            review["aspects"] = merge_repeats(review["aspects"], reading)
+            review["aspects"] = merge_repeats(review["aspects"], reading, config.find_conflicts)
             if reading.with_labels and (unlabelled := sum("label" not in aspect for aspect in review["aspects"])):
                 reading.counts["aspects without a label"] += unlabelled
         return review
@@ -57,36 +58,29 @@ class AspectSentimentTask(Task):
     def group_of(self, record: Record) -> Hashable:
         return record["text"]
 
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        has_opinions = any(map(marks_all_opinions, records)) and not given.get("sentence_pair")
+        return super().settings_from(records, given) | ({"find_opinions": True} if has_opinions else {})
+
     def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
         """One record for each text: it is encoded once, and the tagger sees all of its aspects together."""
-        reviews = [
-            {"text": text, "aspects": merge_repeats(found, reading)} for text, found in _by_text(records).items()
-        ]
+        reviews = _one_for_each_text(records, reading, config)
         labelled = [review for review in reviews if self.labels_of(review)]
-        without_aspects = [review for review in reviews if config.find_aspects and not review["aspects"]]
-        return labelled + without_aspects + self._joined(labelled, round(config.joined_reviews * len(labelled)))
+        others = [review for review in reviews if config.find_aspects and _teaches_finding_only(review)]
+        return labelled + others + joined_pairs(labelled, round(config.joined_reviews * len(labelled)), Random(0))
 
-    def _joined(self, reviews: Sequence[Record], count: int) -> list[Record]:
-        """Pairs of reviews whose polarities differ, each as one text. Every other one runs on as a single sentence."""
-        by_polarities: dict[frozenset[str], list[Record]] = {}
-        for review in reviews:
-            by_polarities.setdefault(frozenset(self.labels_of(review)), []).append(review)
-        if len(by_polarities) < 2:
-            return []
-        generator, joined = random.Random(0), []
-        for index in range(count):
-            one = generator.choice(reviews)
-            others = [kind for key, kind in by_polarities.items() if key != frozenset(self.labels_of(one))]
-            other = generator.choice(generator.choices(others, weights=list(map(len, others)))[0])
-            first, second = generator.sample([one, other], 2)
-            joined.append(join_reviews(first, second, run_on=index % 2 == 1))
-        return joined
+    def augmented_records(self, records: Sequence[Record], config: Any, generator: Random) -> list[Record]:
+        whole = list(filter(marks_all_opinions, records))
+        reviews = [*records, *excerpts(whole, round(config.excerpts * len(whole)), generator)]
+        if "neutral" in config.labels:
+            reviews += plain_mentions(whole, round(config.plain_mentions * len(whole)), generator)
+        return [retyped(one, generator) if generator.random() < config.retyped_share else one for one in reviews]
 
     def remarks(self, result: Record) -> list[str]:
-        return [] if result["aspects"] else ["reviews in which no aspect was found"]
+        return [] if result["aspects"] or result.get("implicit") else ["reviews in which no aspect was found"]
 
     def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
-        return super().metric_names(records, config) + [SpanF1.key] * config.find_aspects
+        return super().metric_names(records, config) + [metric.key for metric in _finding_metrics(records, config)]
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
         reviews = [record for record in records if self.labels_of(record)]
@@ -107,24 +101,67 @@ class AspectSentimentTask(Task):
         evaluation.predictions = results
         if routed := [aspect for result in results for aspect in result["aspects"] if "experts" in aspect]:
             evaluation.tables["expert use"] = _expert_use(routed)
-        if config.find_aspects:
-            true = _by_text(records)
-            found = [_spans(result["aspects"]) for result in predict(list(true))]
-            evaluation.scores[SpanF1.key] = Score.of(SpanF1, found, list(map(_spans, true.values())), range(len(true)))
+        if metrics := _finding_metrics(records, config):
+            true = list(filter(marks_all_aspects, _one_for_each_text(records, Reading(), config)))
+            found = predict([review["text"] for review in true])
+            for metric in metrics:
+                marked = ([_MARKED[metric](review) for review in side] for side in (found, true))
+                evaluation.scores[metric.key] = Score.of(metric, *marked, range(len(true)))
         return evaluation
 
 
-def _by_text(records: Sequence[Record]) -> dict[str, list[Record]]:
-    """The aspects of each annotated text. Formats with one aspect a row spread them over several records."""
-    aspects: dict[str, list[Record]] = {}
+def _one_for_each_text(records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+    """The annotated texts. Formats with one aspect a row spread a text's aspects over several records."""
+    rows: dict[str, list[Record]] = {}
     for record in records:
-        if "aspects" in record:
-            aspects.setdefault(record["text"], []).extend(record["aspects"])
-    return aspects
+        if "aspects" in record or "implicit" in record:
+            rows.setdefault(record["text"], []).append(record)
+    reviews = []
+    for text, repeats in rows.items():
+        aspects = [aspect for record in repeats for aspect in record.get("aspects", [])]
+        others = {key: record[key] for record in repeats for key in ("implicit", "partial") if key in record}
+        reviews.append({"text": text, "aspects": merge_repeats(aspects, reading, config.find_conflicts), **others})
+    return reviews
 
 
-def _spans(aspects: Sequence[Record]) -> list[tuple[int, int]]:
-    return [(aspect["start"], aspect["end"]) for aspect in aspects]
+def _teaches_finding_only(review: Record) -> bool:
+    return marks_all_aspects(review) and not review["aspects"]
+
+
+def _finding_metrics(records: Sequence[Record], config: Any) -> list[type[SpanF1]]:
+    """Those that score what the model finds in the bare text, as far as the records mark it all."""
+    if not config.find_aspects or not any(map(marks_all_aspects, records)):
+        return []
+    if config.find_opinions and any(map(marks_all_opinions, records)):
+        return [SpanF1, LabelledSpanF1, TripletF1]
+    return [SpanF1, LabelledSpanF1] if config.find_opinions else [SpanF1]
+
+
+def _spans(review: Record) -> list[tuple[int, ...]]:
+    return [(aspect["start"], aspect["end"]) for aspect in review["aspects"]]
+
+
+def _labelled_spans(review: Record) -> list[tuple[int, ...]]:
+    """An aspect of mixed sentiment counts once for each polarity of its opinions."""
+    return [
+        (aspect["start"], aspect["end"], POLARITIES.index(marked["label"]))
+        for aspect in review["aspects"]
+        for marked in [aspect, *aspect.get("opinions", [])]
+        if "label" in marked
+    ]
+
+
+def _triplets(review: Record) -> list[tuple[int, ...]]:
+    nothing = {"start": -1, "end": -1, "opinions": review.get("implicit", [])}
+    return [
+        (aspect["start"], aspect["end"], opinion["start"], opinion["end"], POLARITIES.index(label))
+        for aspect in [*review["aspects"], nothing]
+        for opinion in aspect.get("opinions", [])
+        if (label := opinion.get("label", aspect.get("label")))
+    ]
+
+
+_MARKED = {SpanF1: _spans, LabelledSpanF1: _labelled_spans, TripletF1: _triplets}
 
 
 def _expert_use(aspects: Sequence[Record]) -> list[dict[str, Any]]:

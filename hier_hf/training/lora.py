@@ -3,6 +3,7 @@
 import copy
 from typing import Any
 
+import torch
 from torch import nn
 from transformers import PreTrainedModel
 
@@ -36,7 +37,13 @@ def add_adapters(model: HierModel, args: HierTrainingArguments) -> Any:
             name for name, child in model.named_children() if name != "backbone" and list(child.parameters())
         ],
     )
-    return get_peft_model(model, config)
+    adapted = get_peft_model(model, config)
+    if model.dtype == torch.float32:
+        # peft would cast each adapter's input to float32, and autocast would cast it straight back.
+        for module in adapted.modules():
+            if hasattr(module, "cast_input_dtype_enabled"):
+                module.cast_input_dtype_enabled = False
+    return adapted
 
 
 def has_adapters(model: Any) -> bool:

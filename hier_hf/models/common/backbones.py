@@ -36,9 +36,19 @@ def load_backbone_config(name: str | os.PathLike[str]) -> PreTrainedConfig:
 
 
 def load_backbone(
-    name: str | os.PathLike[str], attn_implementation: str | None = None, auto_class: Any = AutoModel
+    name: str | os.PathLike[str],
+    attn_implementation: str | None = None,
+    auto_class: Any = AutoModel,
+    layers: int | None = None,
 ) -> PreTrainedModel:
+    """With `layers`, the encoder keeps that many of its lowest layers only."""
     config = load_backbone_config(name)
+    if layers is not None:
+        if layers not in range(1, config.num_hidden_layers + 1):
+            raise InputError(f"backbone_layers cannot be {layers}. Give a number from 1 to {config.num_hidden_layers}.")
+        config.num_hidden_layers = layers
+        if getattr(config, "layer_types", None):
+            config.layer_types = config.layer_types[:layers]
     refuse_hub_kernel(attn_implementation or config._attn_implementation)
     with _loading(name):
         backbone, report = auto_class.from_pretrained(

@@ -34,6 +34,8 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
     default_labels: ClassVar[tuple[str, ...]] = ()
     # The fields of transformers' own configuration that count as settings of this one.
     inherited_settings: ClassVar[tuple[str, ...]] = ()
+    # A field's default is what a saved configuration without it means. `from_backbone` starts from these instead.
+    new_model_settings: ClassVar[dict[str, Any]] = {}
 
     text_config: Any = None
     format_version: int = FORMAT_VERSION

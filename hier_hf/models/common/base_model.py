@@ -50,8 +50,9 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
         """Start a model on the pretrained encoder `name`, a Hub id or a folder. `config` sets configuration fields."""
-        backbone = load_backbone(name, config.get("attn_implementation"))
-        return cls(cls.config_class.from_settings(text_config=backbone.config, **config), backbone)
+        backbone = load_backbone(name, config.get("attn_implementation"), layers=config.get("backbone_layers"))
+        settings = {**cls.config_class.new_model_settings, **config}
+        return cls(cls.config_class.from_settings(text_config=backbone.config, **settings), backbone)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:

@@ -35,11 +35,17 @@ def binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def label_loss(logits: Tensor, targets: Tensor, config: HierConfig, focal_gamma: float = 0.0) -> Tensor:
-    """Cross-entropy with the class weights and smoothing of `config`, each target scaled by `(1 - p) ** focal_gamma`.
+    """Cross-entropy with the class weights and smoothing of `config`, each term scaled by `(1 - p) ** focal_gamma`."""
+    return log_probability_loss(logits.float().log_softmax(-1), targets, config, focal_gamma)
+
+
+def log_probability_loss(
+    log_probabilities: Tensor, targets: Tensor, config: HierConfig, focal_gamma: float = 0.0
+) -> Tensor:
+    """As `label_loss`, from the logarithms of the labels' probabilities, which need not add up to 1.
 
     The sum is divided by the number of targets, not by their weights, which would cancel in a batch of one class.
     """
-    log_probabilities = logits.float().log_softmax(-1)
     classes = targets.clamp(min=0)
     of_target = log_probabilities.gather(-1, classes.unsqueeze(-1)).squeeze(-1)
     losses = -(1 - config.label_smoothing) * of_target - config.label_smoothing * log_probabilities.mean(-1)

@@ -35,11 +35,30 @@ class HAGMoEConfig(HierConfig):
         window_tokens: The most tokens read at once, special ones included. Longer text is read in windows.
         joined_reviews: `hier-hf train` adds this many records for each labelled one, by joining two reviews of
             different polarity. They teach the model to keep an opinion with its own aspect.
+        backbone_layers: `from_backbone` keeps this many of the encoder's lowest layers, for speed; all by default.
+        head_width: The encoder's states are projected to this width before the head, which makes the head smaller.
+        span_threshold: A span is found where its probability, given as `span_score`, reaches this. With None, as in
+            models that were saved without it, each word takes its likeliest tag.
+        find_conflicts: Keep terms of mixed sentiment as aspects without a label, so that the model learns to find
+            them. Otherwise they are dropped as the data is read.
+        find_opinions: Whether there is a head that gives each aspect's `opinions`, and the `implicit` ones.
+            `hier-hf train` turns it on where the data marks opinions.
+        opinion_threshold: As `span_threshold`, for opinions.
+        opinion_loss_weight: The weight of the terms that teach what an opinion is about, and its polarity.
+        excerpts: `hier-hf train` adds this many short records for each review that marks its opinions, by cutting
+            sentences out of them.
+        plain_mentions: It also adds this many sentences, for each such review, that name a common aspect and hold no
+            opinion. They teach "neutral" where the data marks only the aspects that someone judged.
+        retyped_share: It writes this share of the records in lower case, in capitals, or with a line for each sentence.
     """
 
     model_type = "hag_moe"
     default_labels = POLARITIES
-    keys_to_ignore_at_inference = ["loss_terms", "tag_logits", "opinion_weights", "group_probs", "expert_probs"]
+    new_model_settings = {"span_threshold": 0.4}
+    keys_to_ignore_at_inference = [
+        *("loss_terms", "tag_logits", "opinion_weights", "group_probs", "expert_probs"),
+        *("opinion_tag_logits", "implicit_logits", "polarity_logits", "link_logits"),
+    ]
 
     mode: Literal["moe", "base"] = "moe"
     fusion: str = "gated"
@@ -61,6 +80,16 @@ class HAGMoEConfig(HierConfig):
     sentence_pair: bool = False
     window_tokens: int = 128
     joined_reviews: float = 0.0
+    backbone_layers: int | None = None
+    head_width: int | None = None
+    span_threshold: float | None = None
+    find_conflicts: bool = False
+    find_opinions: bool = False
+    opinion_threshold: float = 0.2
+    opinion_loss_weight: float = 0.5
+    excerpts: float = 0.0
+    plain_mentions: float = 0.0
+    retyped_share: float = 0.0
 
     def __post_init__(self, **kwargs: object) -> None:
         super().__post_init__(**kwargs)
@@ -70,9 +99,12 @@ class HAGMoEConfig(HierConfig):
 
     def check(self) -> None:
         super().check()
-        check_range(self, "fusion_rank", "experts_per_group", "expert_width", "expert_rank", low=1)
+        check_range(self, "fusion_rank", "experts_per_group", "expert_width", "expert_rank", "head_width", low=1)
         check_range(self, "group_loss_weight", "balance_loss_weight", "diversity_loss_weight", low=0)
         check_range(self, "tagging_loss_weight", "focal_gamma", "joined_reviews", low=0)
+        check_range(self, "opinion_loss_weight", "excerpts", "plain_mentions", low=0)
+        check_range(self, "span_threshold", "opinion_threshold", low=0.01, high=1)
+        check_range(self, "retyped_share", low=0, high=1)
         check_range(self, "router_temperature", low=0.001)
         check_range(self, "window_tokens", low=8)
 
@@ -82,6 +114,8 @@ class HAGMoEConfig(HierConfig):
         for setting, value, known in choices:
             if value not in known:
                 raise InputError(f"{setting} cannot be {quoted(value)}. {suggest(value, known)}")
+        if self.find_opinions and self.sentence_pair:
+            raise InputError("sentence_pair reads the text once for each aspect. Set find_opinions=false.")
         if self.find_aspects and self.sentence_pair:
             raise InputError(
                 "sentence_pair puts the aspect into the input, so none can be found. Set find_aspects=false."

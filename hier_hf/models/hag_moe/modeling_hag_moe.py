@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,21 +10,41 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..common.base_model import HierModel
-from ..common.losses import NO_TARGET, cross_entropy, label_loss, mean_over_targets, total_loss
+from ..common.losses import (
+    NO_TARGET,
+    binary_cross_entropy,
+    cross_entropy,
+    label_loss,
+    log_probability_loss,
+    mean_over_targets,
+    total_loss,
+)
 from ..common.packing import encode_tokens
 from ..common.padding import spread
 from ..common.pooling import masked_softmax, weighted_sum
 from .configuration_hag_moe import HAGMoEConfig
 from .experts import GroupedExperts, expert_overlap
 from .fusion import make_fusion
+from .opinions import OpinionHead
 from .pipeline_hag_moe import AspectSentimentPipeline
 from .processing_hag_moe import HAGMoEProcessor
 from .reviews import POLARITIES
 from .routers import NUM_GROUPS, GroupExpertRouter, PolarityGroupRouter, balance_loss
-from .tagging import AspectTagger
+from .tagging import SpanTagger
 
 # Each aspect takes a copy of its window's states. This many tokens' worth are copied at a time.
 _GATHERED_TOKENS = 16_384
+# The argument of `forward` that holds the targets of each loss term.
+_TARGETS_OF_TERMS = {
+    "sentiment": "labels",
+    "group": "labels",
+    "diversity": "labels",
+    "tagging": "aspect_tags",
+    "opinion_tagging": "opinion_tags",
+    "opinion_implicit": "opinion_implicit",
+    "opinion_polarity": "opinion_polarities",
+    "opinion_link": "opinion_links",
+}
 
 
 @dataclass
@@ -38,6 +59,10 @@ class HAGMoEOutput(ModelOutput):
         opinion_weights: (batch, aspects, tokens), over the aspect's window.
         group_probs: (batch, aspects, 3): negative, neutral, positive.
         expert_probs: (batch, aspects, 3, experts), given the group.
+        opinion_tag_logits: (batch, windows, tokens, 3), as `tag_logits`, for opinions.
+        implicit_logits: (batch, windows, tokens): that an opinion at this token names no aspect.
+        polarity_logits: (batch, windows, tokens, 3): that an opinion at this token is negative, neutral, positive.
+        link_logits: (batch, aspects, tokens): that an opinion at this token of the aspect's window is about it.
     """
 
     loss: Tensor | None = None
@@ -47,18 +72,24 @@ class HAGMoEOutput(ModelOutput):
     opinion_weights: Tensor | None = None
     group_probs: Tensor | None = None
     expert_probs: Tensor | None = None
+    opinion_tag_logits: Tensor | None = None
+    implicit_logits: Tensor | None = None
+    polarity_logits: Tensor | None = None
+    link_logits: Tensor | None = None
 
 
 class HAGMoEModel(HierModel):
     """Sentiment towards each aspect of a review."""
 
+    config: HAGMoEConfig
     config_class = HAGMoEConfig
     processor_class = HAGMoEProcessor
     pipeline_class = AspectSentimentPipeline
 
     def __init__(self, config: HAGMoEConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config, backbone)
-        width = config.text_config.hidden_size
+        width = config.head_width or config.text_config.hidden_size
+        self.projection = nn.Linear(config.text_config.hidden_size, width) if config.head_width else nn.Identity()
         self.opinion_query = nn.Linear(width, width, bias=False)
         self.fusion = make_fusion(config.fusion, width, config.fusion_rank, config.selector_fusions)
         if config.mode == "moe":
@@ -68,7 +99,8 @@ class HAGMoEModel(HierModel):
             self.experts = GroupedExperts(config.expert_type, NUM_GROUPS, config.experts_per_group, width, inner_width)
         self.dropout = nn.Dropout(config.dropout)
         self.classifier = nn.Linear(width, config.num_labels)
-        self.tagger = AspectTagger(width, config.dropout) if config.find_aspects else None
+        self.tagger = SpanTagger(width, config.dropout) if config.find_aspects else None
+        self.opinion_head = OpinionHead(width, config.dropout) if config.find_opinions else None
         self.post_init()
 
     def forward(
@@ -82,6 +114,10 @@ class HAGMoEModel(HierModel):
         aspect_tags: Tensor | None = None,
         encoder_states: Tensor | None = None,
         output_tags: bool = True,
+        opinion_tags: Tensor | None = None,
+        opinion_implicit: Tensor | None = None,
+        opinion_polarities: Tensor | None = None,
+        opinion_links: Tensor | None = None,
     ) -> HAGMoEOutput:
         """
         Args:
@@ -92,10 +128,12 @@ class HAGMoEModel(HierModel):
             aspect_tags: (batch, windows, tokens), the tagging head's targets, with -100 for none.
             encoder_states: The result of `encode`, where the caller already has it.
             output_tags: Whether the tagging head runs even without `aspect_tags`.
+            opinion_tags, opinion_implicit, opinion_polarities, opinion_links: The targets of the four logits of the
+                opinion head, in the order of `HAGMoEOutput`, with -100 for none.
         """
         states = self.encode(input_ids, attention_mask, token_type_ids) if encoder_states is None else encoder_states
         is_aspect = aspect_spans[..., 0] >= 0
-        h_sentence, h_aspect, h_opinion, opinion_weights = self._read_aspects(states, text_mask, aspect_spans)
+        h_sentence, h_aspect, h_opinion, opinion_weights, *links = self._read_aspects(states, text_mask, aspect_spans)
         h_final = h_fused = self.dropout(self.build_fusion(h_sentence, h_aspect, h_opinion))
 
         routing, aux_losses = {}, {}
@@ -109,6 +147,9 @@ class HAGMoEModel(HierModel):
                 aux_losses = self.compute_aux_losses(group_probs, expert_probs, expert_outputs, labels[is_aspect])
         logits = spread(self.classifier(h_final), is_aspect)
         tag_logits = self.tagger(states) if self.tagger and (output_tags or aspect_tags is not None) else None
+        opinions = (
+            {**self.opinion_head(states), "link_logits": spread(links[0], is_aspect)} if self.opinion_head else {}
+        )
 
         terms = {}
         if labels is not None:
@@ -116,6 +157,10 @@ class HAGMoEModel(HierModel):
             terms = {"sentiment": label_loss(logits, labels, self.config, gamma), **aux_losses}
             if tag_logits is not None and aspect_tags is not None:
                 terms["tagging"] = self.config.tagging_loss_weight * cross_entropy(tag_logits, aspect_tags)
+            if opinions and opinion_tags is not None:
+                terms |= self._opinion_losses(
+                    opinions, opinion_tags, opinion_implicit, opinion_polarities, opinion_links
+                )
         return HAGMoEOutput(
             loss=total_loss(terms),
             logits=logits,
@@ -123,20 +168,21 @@ class HAGMoEModel(HierModel):
             tag_logits=tag_logits,
             opinion_weights=spread(opinion_weights, is_aspect),
             **routing,
+            **opinions,
         )
 
     def encode(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None) -> Tensor:
-        """The backbone's last layer, (batch, windows, tokens, width). Padding is skipped, and comes out as zeros."""
+        """The backbone's last layer at the head's width, (batch, windows, tokens, width). Padding is zeros."""
         real = attention_mask.bool()
         lengths = real.sum(-1)
         type_ids = None if token_type_ids is None else token_type_ids[real]
         states = encode_tokens(
             self.backbone, input_ids[real], lengths[lengths > 0], self.config.tokens_per_pass, type_ids
         )
-        return spread(states, real)
+        return spread(self.projection(states), real)
 
     def _read_aspects(self, states: Tensor, text_mask: Tensor, aspect_spans: Tensor) -> list[Tensor]:
-        """The sentence, aspect and opinion vectors of every real aspect, and its opinion weights."""
+        """The sentence, aspect and opinion vectors of every real aspect, its opinion weights, and any link logits."""
         reviews, slots = (aspect_spans[..., 0] >= 0).nonzero(as_tuple=True)
         places = torch.cat([reviews[:, None], aspect_spans[reviews, slots]], dim=1)
         positions = torch.arange(states.shape[2], device=states.device)
@@ -147,7 +193,8 @@ class HAGMoEModel(HierModel):
             aspect_mask = (positions >= start[:, None]) & (positions < end[:, None])
             h_aspect = weighted_sum(H, aspect_mask / (end - start)[:, None])
             opinion = self.compute_opinion(H, aspect_mask, h_aspect, text_mask[review, window])
-            parts.append((states[review, window, 0], h_aspect, *opinion))
+            links = [self.opinion_head.link(H, h_aspect, start, end)] if self.opinion_head else []
+            parts.append((states[review, window, 0], h_aspect, *opinion, *links))
         return [torch.cat(part) for part in zip(*parts, strict=True)]
 
     def compute_opinion(
@@ -190,9 +237,10 @@ class HAGMoEModel(HierModel):
         """The weighted group, balance and diversity terms, for `labels` (aspects,). One of weight 0 is left out."""
         config, terms = self.config, {}
         if config.group_loss_weight:
-            groups = labels.new_tensor([POLARITIES.index(label) for label in config.labels])[labels.clamp(min=0)]
-            of_group = group_probs.gather(1, groups[:, None]).squeeze(1).clamp(min=1e-30)
-            terms["group"] = config.group_loss_weight * mean_over_targets(-of_group.log(), labels)
+            by_label = group_probs[:, [POLARITIES.index(label) for label in config.labels]]
+            terms["group"] = config.group_loss_weight * log_probability_loss(
+                by_label.clamp(min=1e-30).log(), labels, config
+            )
         if config.balance_loss_weight:
             terms["balance"] = config.balance_loss_weight * balance_loss(group_probs, expert_probs)
         if config.diversity_loss_weight:
@@ -201,8 +249,15 @@ class HAGMoEModel(HierModel):
             )
         return terms
 
+    def _opinion_losses(self, logits: Mapping[str, Tensor], *targets: Any) -> dict[str, Tensor]:
+        tags, implicit, polarities, links = targets
+        weight = self.config.opinion_loss_weight
+        return {
+            "opinion_tagging": self.config.tagging_loss_weight * cross_entropy(logits["opinion_tag_logits"], tags),
+            "opinion_implicit": weight * binary_cross_entropy(logits["implicit_logits"], implicit),
+            "opinion_polarity": weight * cross_entropy(logits["polarity_logits"], polarities),
+            "opinion_link": weight * binary_cross_entropy(logits["link_logits"], links),
+        }
+
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        counts = dict.fromkeys(["sentiment", "group", "diversity"], (batch["labels"] != NO_TARGET).sum())
-        if "aspect_tags" in batch:
-            counts["tagging"] = (batch["aspect_tags"] != NO_TARGET).sum()
-        return counts
+        return {term: (batch[name] != NO_TARGET).sum() for term, name in _TARGETS_OF_TERMS.items() if name in batch}

@@ -1,16 +1,17 @@
 """The `aspect-sentiment` pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
 
 from ..common.base_pipeline import HierPipeline
 from ..common.errors import InputError, quoted
-from ..common.records import Record, classification
-from .processing_hag_moe import ReviewExample
+from ..common.records import Record, Span, classification
+from .opinion_results import opinion_entries
+from .review_example import ReviewExample
 from .reviews import POLARITIES
-from .tagging import tags_to_spans
+from .tagging import likely_spans, tags_to_spans
 
 _OPINION_WORDS = 5
 
@@ -18,8 +19,11 @@ _OPINION_WORDS = 5
 class AspectSentimentPipeline(HierPipeline):
     """Gives `{"aspects": [{"term", "start", "end", "label", "score", "scores"}]}` for each review.
 
-    Where a review names no aspects, the tagging head finds them, on the same encoder pass. `explain=True` adds to each
-    aspect its `opinion_words`, and the probabilities of the `groups` and of the `experts` within each.
+    Where a review names no aspects, the tagging head finds them, on the same encoder pass, and each has a
+    `span_score`. A model with `find_opinions` gives each aspect's `opinions`, and the review's `implicit` ones.
+
+    `explain=True` adds to each aspect its `opinion_words`, and the probabilities of the `groups` and of the `experts`
+    within each.
     """
 
     task_name = "aspect-sentiment"
@@ -35,24 +39,30 @@ class AspectSentimentPipeline(HierPipeline):
                     )
         elif not all(example.spans for example in examples):
             states = self.model.encode(inputs["input_ids"], inputs["attention_mask"])
-            self._find_aspects(examples, self.model.tagger(states).argmax(-1).cpu())
+            self._find_aspects(examples, self.model.tagger(states).float().softmax(-1).cpu())
             spans = self.processor.collate_spans(examples).to(self.device)
             inputs = {**inputs, "aspect_spans": spans, "encoder_states": states}
         return {"examples": examples, "outputs": self.model(**inputs, output_tags=False)}
 
-    def _find_aspects(self, examples: Sequence[ReviewExample], tags: Tensor) -> None:
-        """Give spans to the examples that have none, from `tags` (batch, windows, tokens)."""
-        for example, rows in zip(examples, tags.tolist(), strict=True):
+    def _find_aspects(self, examples: Sequence[ReviewExample], tag_probabilities: Tensor) -> None:
+        """Give spans to the examples that have none, from `tag_probabilities` (batch, windows, tokens, 3)."""
+        threshold = self.model.config.span_threshold
+        for example, rows in zip(examples, tag_probabilities.tolist(), strict=True):
             if example.spans:
                 continue
-            windows = zip(rows, example.windows, strict=False)
-            text_tags = [tag for row, window in windows for tag in row[self.processor.own_columns(window)]]
-            for start, end in tags_to_spans(example.words, text_tags):
-                home = example.home_of((start, end))
-                span = (max(start, example.windows[home].start), min(end, example.windows[home].end))
+            by_token = self.processor.in_text_order(example, rows)
+            found: Mapping[Span, float | None]
+            if threshold is None:
+                found = dict.fromkeys(tags_to_spans(example.words, [tags.index(max(tags)) for tags in by_token]))
+            else:
+                found = likely_spans(example.words, by_token, threshold, example.is_phrase)
+            for (start, end), score in found.items():
+                index = example.window_of((start, end))
+                span = (max(start, example.windows[index].start), min(end, example.windows[index].end))
                 if len(set(example.character_span(span))) == 2:
                     example.spans.append(span)
-                    example.homes.append(home)
+                    example.aspect_windows.append(index)
+                    example.span_scores += [] if score is None else [score]
 
     def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
         outputs, labels = batch["outputs"], self.model.config.labels
@@ -68,10 +78,17 @@ class AspectSentimentPipeline(HierPipeline):
             for slot, (start, end) in enumerate(offsets):
                 aspect = {"term": text[start:end], "start": start, "end": end}
                 aspect |= classification(labels, probabilities[row][slot])
+                if example.span_scores:
+                    aspect["span_score"] = example.span_scores[slot]
                 if explain:
                     aspect |= self._explain(example, slot, **{name: rows[row][slot] for name, rows in evidence.items()})
                 aspects.append(aspect)
             results.append({"aspects": aspects})
+            if self.model.config.find_opinions:
+                by_aspect, implicit = opinion_entries(example, outputs, row, self.processor, self.model.config)
+                for aspect, opinions in zip(aspects, by_aspect, strict=True):
+                    aspect["opinions"] = opinions
+                results[-1]["implicit"] = implicit
         return results
 
     def _explain(
@@ -82,7 +99,7 @@ class AspectSentimentPipeline(HierPipeline):
         group_probs: list[float] | None = None,
         expert_probs: list[list[float]] | None = None,
     ) -> Record:
-        window = example.windows[example.homes[slot]]
+        window = example.windows[example.aspect_windows[slot]]
         shift = self.processor.column_shift(window)
         weights = {
             (first, last): sum(opinion_weights[max(first, window.start) + shift : min(last, window.end) + shift])

@@ -1,12 +1,8 @@
 """Reviews to tensors: windows over the text, and each aspect's place in one of them."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from operator import attrgetter, itemgetter
+from typing import TypeVar
 
-from tokenizers import Encoding
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
@@ -17,49 +13,11 @@ from ..common.padding import pad_lists
 from ..common.records import MAX_CHARACTERS, Record, Span
 from ..common.windows import Window, centred_windows
 from .configuration_hag_moe import HAGMoEConfig
-from .reviews import POLARITIES, check_review
-from .tagging import find_words, spans_to_tags
+from .review_example import ReviewExample
+from .reviews import POLARITIES, check_review, marks_all_aspects, marks_all_opinions
+from .tagging import spans_to_tags
 
-
-@dataclass
-class ReviewExample:
-    """A tokenised review. `spans` are its aspects in tokens of the whole text, and `homes` their windows."""
-
-    record: Record
-    encoding: Encoding
-    spans: list[Span] = field(default_factory=list)
-    homes: list[int] = field(default_factory=list)
-    windows: list[Window] = field(default_factory=list)
-    rows: list[list[int]] = field(default_factory=list)
-
-    @property
-    def num_tokens(self) -> int:
-        return sum(map(len, self.rows))
-
-    @cached_property
-    def offsets(self) -> list[Span]:
-        return self.encoding.offsets
-
-    @cached_property
-    def words(self) -> list[Span]:
-        return find_words(self.record["text"], self.offsets, self.encoding.word_ids)
-
-    def token_span(self, aspect: Record) -> Span:
-        """Every token that the aspect overlaps."""
-        first = bisect_right(self.offsets, aspect["start"], key=itemgetter(1))
-        end = bisect_left(self.offsets, aspect["end"], key=itemgetter(0))
-        if first >= end:
-            raise InputError(f"aspect {quoted(aspect['term'])} has no character that the tokenizer reads. Remove it.")
-        return first, end
-
-    def character_span(self, span: Span) -> Span:
-        """The characters of a token span, without the space that some tokenizers count as part of a word."""
-        start, end = self.offsets[span[0]][0], self.offsets[span[1] - 1][1]
-        return end - len(self.record["text"][start:end].lstrip()), end
-
-    def home_of(self, span: Span) -> int:
-        """The window that answers for the middle of a token span."""
-        return bisect_right(self.windows, (span[0] + span[1] - 1) // 2, key=attrgetter("own_start")) - 1
+Value = TypeVar("Value")
 
 
 class HAGMoEProcessor(HierProcessor):
@@ -76,12 +34,14 @@ class HAGMoEProcessor(HierProcessor):
         sentence_pair: bool = False,
         find_aspects: bool = True,
         max_characters: int = MAX_CHARACTERS,
+        find_opinions: bool = False,
     ) -> None:
         super().__init__(tokenizer, labels)
         self.window_tokens = window_tokens
         self.sentence_pair = sentence_pair
         self.find_aspects = find_aspects and not sentence_pair
         self.max_characters = max_characters
+        self.find_opinions = find_opinions
 
     def check(self, record: object) -> Record:
         return check_review(record, self.max_characters)
@@ -100,20 +60,20 @@ class HAGMoEProcessor(HierProcessor):
     def _cut_into_windows(self, example: ReviewExample) -> None:
         ids, size = example.encoding.ids, self.window_tokens - len(self._opening) - len(self._closing)
         example.windows = centred_windows(len(ids), size)
-        example.homes = [example.home_of(span) for span in example.spans]
+        example.aspect_windows = [example.window_of(span) for span in example.spans]
         for index, span in enumerate(example.spans):
-            home = example.windows[example.homes[index]]
-            if span[0] < home.start or span[1] > home.end:
-                example.homes[index] = len(example.windows)
-                example.windows.append(_window_round(example, index, size))
+            window = example.windows[example.aspect_windows[index]]
+            if span[0] < window.start or span[1] > window.end:
+                example.aspect_windows[index] = len(example.windows)
+                example.windows.append(_window_around(example, index, size))
         example.rows = [self._opening + ids[start:end] + self._closing for start, end, _, _ in example.windows]
 
     def _cut_into_pairs(self, example: ReviewExample) -> None:
         ids = example.encoding.ids
         for index, (first, last) in enumerate(example.spans):
             second = self._between + ids[first:last] + self._closing
-            window = _window_round(example, index, self.window_tokens - len(self._opening) - len(second))
-            example.homes.append(index)
+            window = _window_around(example, index, self.window_tokens - len(self._opening) - len(second))
+            example.aspect_windows.append(index)
             example.windows.append(window)
             example.rows.append(self._opening + ids[window.start : window.end] + second)
 
@@ -138,9 +98,9 @@ class HAGMoEProcessor(HierProcessor):
         """The model's `aspect_spans`."""
         rows = []
         for example in examples:
-            shifts = [self.column_shift(example.windows[home]) for home in example.homes]
-            places = zip(example.homes, example.spans, shifts, strict=True)
-            rows.append([(home, start + shift, end + shift) for home, (start, end), shift in places] or [(-1, -1, -1)])
+            shifts = [self.column_shift(example.windows[index]) for index in example.aspect_windows]
+            places = zip(example.aspect_windows, example.spans, shifts, strict=True)
+            rows.append([(at, start + shift, end + shift) for at, (start, end), shift in places] or [(-1, -1, -1)])
         return pad_lists(rows, -1, depth=3)
 
     def collate_targets(self, examples: Sequence[ReviewExample]) -> dict[str, Tensor]:
@@ -148,22 +108,65 @@ class HAGMoEProcessor(HierProcessor):
             [self._label_id(aspect["label"]) if "label" in aspect else NO_TARGET for aspect in aspects]
             for aspects in (example.record.get("aspects", []) for example in examples)
         ]
-        # A review with an empty list of aspects is annotated: it teaches the tagger that there are none.
+        # A review without a label can be annotated too: an empty list of aspects teaches that there are none.
         states_no_aspects = any(example.record.get("aspects") == [] for example in examples)
         if not states_no_aspects and all(label == NO_TARGET for row in labels for label in row):
             return {}
         targets = {"labels": pad_lists(labels, NO_TARGET)}
         if self.find_aspects:
-            targets["aspect_tags"] = pad_lists([self._tag_rows(example) for example in examples], NO_TARGET, depth=3)
+            targets["aspect_tags"] = pad_lists(list(map(self._aspect_tags, examples)), NO_TARGET, depth=3)
+        if self.find_opinions:
+            width = max(len(row) for example in examples for row in example.rows)
+            rows = [self._opinion_targets(example, width) for example in examples]
+            targets |= {name: pad_lists([row[name] for row in rows], NO_TARGET, depth=3) for name in rows[0]}
         return targets
 
-    def _tag_rows(self, example: ReviewExample) -> list[list[int]]:
+    def _aspect_tags(self, example: ReviewExample) -> list[list[int]]:
+        length = len(example.offsets)
+        is_marked = marks_all_aspects(example.record)
+        return self._in_windows(example, spans_to_tags(example.words, example.spans, length) if is_marked else None)
+
+    def _opinion_targets(self, example: ReviewExample, width: int) -> dict[str, list[list[int]]]:
+        """The model's four `opinion_` arguments. All but the tags have targets on the tokens of opinions alone."""
+        review, length = example.record, len(example.offsets)
+        aspects = review.get("aspects", [])
+        implicit, polarities = [NO_TARGET] * length, [NO_TARGET] * length
+        spans_by_owner: list[list[Span]] = []
+        for owner in [*aspects, {"opinions": review.get("implicit", [])}]:
+            spans_by_owner.append([example.token_span(opinion) for opinion in owner.get("opinions", [])])
+            for opinion, (start, end) in zip(owner.get("opinions", []), spans_by_owner[-1], strict=True):
+                implicit[start:end] = [int("term" not in owner)] * (end - start)
+                if label := opinion.get("label", owner.get("label")):
+                    polarities[start:end] = [POLARITIES.index(label)] * (end - start)
+
+        links = [[NO_TARGET] * width for _ in aspects or [None]]
+        for row, own_spans, index in zip(links, spans_by_owner, example.aspect_windows, strict=False):
+            window, own_tokens = example.windows[index], {token for span in own_spans for token in range(*span)}
+            for token in range(window.start, window.end):
+                if implicit[token] != NO_TARGET:
+                    row[token + self.column_shift(window)] = int(token in own_tokens)
+
+        spans = {span for own_spans in spans_by_owner for span in own_spans}
+        tags = spans_to_tags(example.words, spans, length) if marks_all_opinions(review) else None
+        return {
+            "opinion_tags": self._in_windows(example, tags),
+            "opinion_implicit": self._in_windows(example, implicit),
+            "opinion_polarities": self._in_windows(example, polarities),
+            "opinion_links": links,
+        }
+
+    def _in_windows(self, example: ReviewExample, targets: Sequence[int] | None) -> list[list[int]]:
+        """A row for each window, with the targets of the tokens that it answers for."""
         rows = [[NO_TARGET] * len(row) for row in example.rows]
-        if "aspects" in example.record:
-            tags = spans_to_tags(example.words, example.spans, len(example.offsets))
+        if targets is not None:
             for row, window in zip(rows, example.windows, strict=True):
-                row[self.own_columns(window)] = tags[window.own_start : window.own_end]
+                row[self.own_columns(window)] = targets[window.own_start : window.own_end]
         return rows
+
+    def in_text_order(self, example: ReviewExample, rows: Sequence[Sequence[Value]]) -> list[Value]:
+        """A value for each token of the text, from a row for each window. Rows that pad the batch are passed over."""
+        windows = zip(rows, example.windows, strict=False)
+        return [value for row, window in windows for value in row[self.own_columns(window)]]
 
     def own_columns(self, window: Window) -> slice:
         """Where in its row the tokens lie that `window` answers for."""
@@ -175,7 +178,7 @@ class HAGMoEProcessor(HierProcessor):
         return len(self._opening) - window.start
 
 
-def _window_round(example: ReviewExample, aspect_index: int, size: int) -> Window:
+def _window_around(example: ReviewExample, aspect_index: int, size: int) -> Window:
     """A window of at most `size` tokens, centred on one aspect. It answers for no token's tag."""
     (first, last), length = example.spans[aspect_index], len(example.offsets)
     if last - first > size:

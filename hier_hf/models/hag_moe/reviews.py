@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from typing import Literal, NotRequired, TypedDict
 
-from ..common.errors import InputError, quoted, suggest
+from ..common.errors import InputError, located, quoted, suggest
 from ..common.records import (
     MAX_CHARACTERS,
     Record,
@@ -23,50 +23,87 @@ POLARITIES = ("negative", "neutral", "positive")
 _POLARITY_NAMES = {name: polarity for polarity in POLARITIES for name in (polarity, polarity[:3])}
 
 
-class Aspect(TypedDict):
-    term: str
+class Opinion(TypedDict):
+    """Without a label, an opinion about an aspect has that aspect's."""
+
+    text: str
     start: int
     end: int
     label: NotRequired[str]
 
 
+class Aspect(TypedDict):
+    term: str
+    start: int
+    end: int
+    label: NotRequired[str]
+    opinions: NotRequired[list[Opinion]]
+
+
 class Review(TypedDict):
+    """`implicit` holds the opinions that name no aspect. With `partial`, the text may hold more than is marked."""
+
     id: NotRequired[str | int]
     text: str
     aspects: NotRequired[list[Aspect]]
+    implicit: NotRequired[list[Opinion]]
+    partial: NotRequired[bool]
 
 
 def check_review(value: object, max_characters: int = MAX_CHARACTERS) -> Record:
-    """A `Review` with offsets on every aspect, from a record or one of its short forms."""
+    """A `Review` with offsets on every aspect and opinion, from a record or one of its short forms."""
     fields = present_fields({"text": value} if isinstance(value, str) else value, "a review")
     text = text_field(fields, "text")
     check_size(len(text), max_characters, "characters")
     if not text.strip():
         raise InputError("the text is empty. Fill it in, or remove the record.")
-    if "aspects" not in fields:
-        if "aspect" in fields:
-            raise InputError('a review has no key "aspect". Give "aspects", a list.')
-        return {**identity(fields), "text": text}
+    if "aspects" not in fields and "aspect" in fields:
+        raise InputError('a review has no key "aspect". Give "aspects", a list.')
 
+    review = {**identity(fields), "text": text}
+    if "aspects" in fields:
+        review["aspects"] = _check_aspects(text, list_field(fields, "aspects"))
+    if "implicit" in fields:
+        review["implicit"] = _check_opinions(text, list_field(fields, "implicit"))
+    return review | ({"partial": True} if fields.get("partial") is True else {})
+
+
+def marks_all_aspects(review: Record) -> bool:
+    """Whether a word that a checked review does not mark is known to be no aspect."""
+    return "aspects" in review and "partial" not in review
+
+
+def marks_all_opinions(review: Record) -> bool:
+    """Whether a word that a checked review does not mark is known to be no opinion."""
+    has_opinions = "implicit" in review or any("opinions" in aspect for aspect in review.get("aspects", []))
+    return has_opinions and "partial" not in review
+
+
+def _check_aspects(text: str, items: list[object]) -> list[Record]:
     aspects, taken = [], set[Span]()
-    for item in list_field(fields, "aspects"):
+    for item in items:
         given = present_fields({"term": item} if isinstance(item, str) else item, "an aspect")
         start, end = locate_aspect(text, given, taken)
         taken.add((start, end))
-        label = {"label": polarity(given["label"])} if "label" in given else {}
-        aspects.append({"term": text[start:end], "start": start, "end": end, **label})
-    return {**identity(fields), "text": text, "aspects": aspects}
+        aspect = {"term": text[start:end], "start": start, "end": end, **_label_entry(given)}
+        if "opinions" in given:
+            aspect["opinions"] = _check_opinions(text, list_field(given, "opinions"))
+        aspects.append(aspect)
+    return aspects
 
 
-def join_reviews(first: Record, second: Record, run_on: bool) -> Record:
-    """Two checked reviews as one. With `run_on`, a comma stands in for the first one's closing punctuation."""
-    lead = first["text"]
-    if run_on:
-        aspects_end = max((aspect["end"] for aspect in first["aspects"]), default=0)
-        lead = lead[: max(aspects_end, len(lead.rstrip(".!? ")))] + ","
-    shift = len(lead) + 1
-    moved = [{**aspect, "start": aspect["start"] + shift, "end": aspect["end"] + shift} for aspect in second["aspects"]]
-    return {"text": f"{lead} {second['text']}", "aspects": [*first["aspects"], *moved]}
+def _check_opinions(text: str, items: list[object]) -> list[Record]:
+    opinions = []
+    for item in items:
+        given = present_fields({"text": item} if isinstance(item, str) else item, "an opinion")
+        with located("an opinion, which is marked as an aspect is"):
+            start, end = locate_aspect(text, {"term" if key == "text" else key: part for key, part in given.items()})
+        opinions.append({"text": text[start:end], "start": start, "end": end, **_label_entry(given)})
+    return opinions
+
+
+def _label_entry(fields: Record) -> Record:
+    return {"label": polarity(fields["label"])} if "label" in fields else {}
 
 
 def polarity(label: object) -> str:

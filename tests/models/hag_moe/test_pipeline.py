@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hier_hf import HAGMoEModel, InputError
-from hier_hf.models.hag_moe.reviews import check_review, join_reviews
+from hier_hf.data.review_augmentation import join_reviews
+from hier_hf.models.hag_moe.reviews import check_review
 
 from ...backbones import KINDS
 from ...support import assert_same, pipeline_of, sharpen, start
@@ -95,12 +96,13 @@ def test_batch_without_aspects_trains_the_tagger(backbone):
 
 
 def test_review_is_encoded_once_for_finding_and_scoring_its_aspects(backbone):
-    model, processor = start(HAGMoEModel, backbone)
+    model, processor = start(HAGMoEModel, backbone, span_threshold=0.1)
     pipe, calls = pipeline_of(sharpen(model), processor), []
     model.backbone.register_forward_hook(lambda *_: calls.append(1))
     found = pipe(LUNCH)
     assert len(calls) == 1
     assert len(found["aspects"]) > 1
+    assert all(aspect.pop("span_score") >= 0.1 for aspect in found["aspects"])
     assert_same(pipe({"text": LUNCH, "aspects": [{"start": s, "end": e} for s, e in spans(found)]}), found)
 
 
@@ -110,7 +112,7 @@ def test_perfect_tags_give_back_the_aspects_across_windows(backbones, kind):
     text = f"Awful touchscreen, {FILLER}great battery life fan."
     terms = ["touchscreen", "battery life", "fan"]
     review = processor.check({"text": text, "aspects": [{"term": term, "label": "neutral"} for term in terms]})
-    tags = torch.nn.functional.one_hot(processor(review)["aspect_tags"].clamp(min=0), 3).float()
+    tags = 10 * torch.nn.functional.one_hot(processor(review)["aspect_tags"].clamp(min=0), 3).float()
     model.tagger.register_forward_hook(lambda *_: tags)
     assert spans(pipeline_of(model, processor)(text)) == spans(review)
 

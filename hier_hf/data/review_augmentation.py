@@ -1,0 +1,144 @@
+"""More training reviews, made from checked ones. `HAGMoEConfig` says what each kind teaches."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from random import Random
+
+from ..models.common.records import Record, Span
+from ..models.hag_moe.reviews import marks_all_opinions
+
+_SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+")
+_WORD = re.compile(r"\w+")
+# A word is typical of aspects, or of opinions, if it is marked this often, and in this share of its occurrences.
+_FEWEST_MARKS, _ASPECT_SHARE, _OPINION_SHARE = 3, 0.15, 0.27
+_LONGEST_PLAIN_SENTENCE = 160
+
+
+def join_reviews(first: Record, second: Record, run_on: bool) -> Record:
+    """Two reviews as one. With `run_on`, a comma stands in for the first one's closing punctuation."""
+    lead = first["text"]
+    if run_on:
+        marks_end = max((marked["end"] for marked in _marks(first)), default=0)
+        lead = lead[: max(marks_end, len(lead.rstrip(".!? ")))] + ","
+    text = f"{lead} {second['text']}"
+    first, second = _placed_in(text, first, 0), _placed_in(text, second, len(lead) + 1)
+    joined = {"text": text, "aspects": first["aspects"] + second["aspects"]}
+    if "implicit" in first or "implicit" in second:
+        joined["implicit"] = first.get("implicit", []) + second.get("implicit", [])
+    is_partial = "partial" in first or "partial" in second or marks_all_opinions(first) != marks_all_opinions(second)
+    return joined | ({"partial": True} if is_partial else {})
+
+
+def joined_pairs(reviews: Sequence[Record], count: int, generator: Random) -> list[Record]:
+    """Pairs of reviews whose polarities differ, each as one text. Every other one runs on as a single sentence."""
+    by_polarities: dict[frozenset[str], list[Record]] = {}
+    for review in reviews:
+        by_polarities.setdefault(_polarities(review), []).append(review)
+    if len(by_polarities) < 2:
+        return []
+    joined = []
+    for index in range(count):
+        one = generator.choice(reviews)
+        others = [kind for key, kind in by_polarities.items() if key != _polarities(one)]
+        other = generator.choice(generator.choices(others, weights=list(map(len, others)))[0])
+        first, second = generator.sample([one, other], 2)
+        joined.append(join_reviews(first, second, run_on=index % 2 == 1))
+    return joined
+
+
+def excerpts(reviews: Sequence[Record], count: int, generator: Random) -> list[Record]:
+    """Sentences that hold an opinion: half of them alone, and half joined to one of another polarity.
+
+    Among those alone, a rare polarity is drawn more often than its share.
+    """
+    sentences = [one for review in reviews for one in _whole_sentences(review) if any(_marks(one))]
+    kinds = [frozenset(marked.get("label") for marked in _marks(sentence)) for sentence in sentences]
+    sizes = Counter(kinds)
+    weights = [sizes[kind] ** -0.5 for kind in kinds]
+    alone = generator.choices(sentences, weights, k=count - count // 2) if sentences else []
+    return alone + joined_pairs(list(filter(_polarities, sentences)), count // 2, generator)
+
+
+def plain_mentions(reviews: Sequence[Record], count: int, generator: Random) -> list[Record]:
+    """Sentences without an opinion, with the common aspects in them as neutral. They teach no finding.
+
+    A sentence with a word that is common in opinions is passed over, since its opinion may only have gone unmarked.
+    """
+    times_seen = Counter(word for review in reviews for word in _words(review["text"]))
+
+    def often_marked(words: Iterable[str], share: float) -> set[str]:
+        return {word for word, times in Counter(words).items() if times >= max(_FEWEST_MARKS, share * times_seen[word])}
+
+    marks = [marked for review in reviews for marked in _marks(review)]
+    nouns = often_marked((word for one in marks for word in _words(one.get("term", ""))[-1:]), _ASPECT_SHARE)
+    judging = often_marked((word for one in marks for word in _words(one.get("text", ""))), _OPINION_SHARE)
+    mentions = []
+    for sentence in (one for review in reviews for one in _whole_sentences(review) if not any(_marks(one))):
+        text = sentence["text"]
+        found = [word for word in _WORD.finditer(text) if word[0].lower() in nouns]
+        if found and len(text) <= _LONGEST_PLAIN_SENTENCE and judging.isdisjoint(_words(text)):
+            aspects = [
+                {"term": word[0], "start": word.start(), "end": word.end(), "label": "neutral"} for word in found
+            ]
+            mentions.append({"text": text, "aspects": aspects, "partial": True})
+    return generator.sample(mentions, min(count, len(mentions)))
+
+
+def retyped(review: Record, generator: Random) -> Record:
+    """The review as someone else might type it: in lower case, in capitals, or with a line for each sentence."""
+    text = review["text"]
+    forms = [text.lower(), text.upper(), re.sub(r"(?<=[.!?]) ", "\n", text), re.sub(r"\. ", "\n\n", text)]
+    [form] = generator.choices(forms, weights=[5, 1, 2, 2])
+    keeps_marks = len(form) == len(text) and all(form[one["start"] : one["end"]].strip() for one in _marks(review))
+    return _placed_in(form, review, 0) if keeps_marks else review
+
+
+def _whole_sentences(review: Record) -> Iterator[Record]:
+    """Each sentence as a review, unless a mark crosses its edge or an opinion in or about it lies on the other side."""
+    text = review["text"]
+    edges = [0, *(edge for gap in _SENTENCE_GAP.finditer(text) for edge in gap.span()), len(text)]
+    groups = [[aspect, *aspect.get("opinions", [])] for aspect in review["aspects"]]
+    groups += [[opinion] for opinion in review.get("implicit", [])]
+    for span in list(pairwise(edges))[::2]:
+        touched = [group for group in groups if any(_overlaps(marked, span) for marked in group)]
+        if span[0] < span[1] and all(span[0] <= m["start"] and m["end"] <= span[1] for g in touched for m in g):
+            kept = {key: [m for m in review.get(key, []) if _overlaps(m, span)] for key in ("aspects", "implicit")}
+            yield _placed_in(text[span[0] : span[1]], kept, -span[0])
+
+
+def _placed_in(text: str, review: Record, shift: int) -> Record:
+    """The review with `text` for its text, and every mark moved by `shift`."""
+
+    def moved(marked: Record) -> Record:
+        start, end = marked["start"] + shift, marked["end"] + shift
+        opinions = {"opinions": list(map(moved, marked["opinions"]))} if "opinions" in marked else {}
+        return {
+            **marked,
+            "term" if "term" in marked else "text": text[start:end],
+            "start": start,
+            "end": end,
+            **opinions,
+        }
+
+    marks = {key: list(map(moved, review[key])) for key in ("aspects", "implicit") if key in review}
+    return {**review, "text": text, **marks}
+
+
+def _marks(review: Record) -> Iterator[Record]:
+    for aspect in review["aspects"]:
+        yield from (aspect, *aspect.get("opinions", []))
+    yield from review.get("implicit", [])
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def _overlaps(marked: Record, span: Span) -> bool:
+    return marked["start"] < span[1] and span[0] < marked["end"]
+
+
+def _polarities(review: Record) -> frozenset[str]:
+    return frozenset(aspect["label"] for aspect in review["aspects"] if "label" in aspect)

@@ -1,0 +1,72 @@
+"""A tokenised review, and the ways between its characters, tokens, words and windows."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter, itemgetter
+
+from tokenizers import Encoding
+
+from ..common.errors import InputError, quoted
+from ..common.records import Record, Span
+from ..common.windows import Window
+from .words import find_words, is_whole_phrase, markup_mask
+
+
+@dataclass
+class ReviewExample:
+    """A tokenised review.
+
+    Args:
+        spans: Its aspects, in tokens of the whole text.
+        span_scores: For aspects that the model found, the probability of each span.
+        aspect_windows: For each aspect, the index of the window in which it is read.
+        rows: For each window, the ids that the encoder gets, special tokens included.
+    """
+
+    record: Record
+    encoding: Encoding
+    spans: list[Span] = field(default_factory=list)
+    span_scores: list[float] = field(default_factory=list)
+    aspect_windows: list[int] = field(default_factory=list)
+    windows: list[Window] = field(default_factory=list)
+    rows: list[list[int]] = field(default_factory=list)
+
+    @property
+    def num_tokens(self) -> int:
+        return sum(map(len, self.rows))
+
+    @cached_property
+    def offsets(self) -> list[Span]:
+        return self.encoding.offsets
+
+    @cached_property
+    def words(self) -> list[Span]:
+        return find_words(self.record["text"], self.offsets, self.encoding.word_ids)
+
+    @cached_property
+    def _markup(self) -> bytearray:
+        return markup_mask(self.record["text"])
+
+    def token_span(self, marked: Record) -> Span:
+        """Every token that an aspect or an opinion overlaps."""
+        first = bisect_right(self.offsets, marked["start"], key=itemgetter(1))
+        end = bisect_left(self.offsets, marked["end"], key=itemgetter(0))
+        if first >= end:
+            name = f"aspect {quoted(marked['term'])}" if "term" in marked else f"opinion {quoted(marked['text'])}"
+            raise InputError(f"{name} has no character that the tokenizer reads. Remove it.")
+        return first, end
+
+    def character_span(self, span: Span) -> Span:
+        """The characters of a token span, without the space that some tokenizers count as part of a word."""
+        start, end = self.offsets[span[0]][0], self.offsets[span[1] - 1][1]
+        return end - len(self.record["text"][start:end].lstrip()), end
+
+    def is_phrase(self, span: Span) -> bool:
+        """Whether a token span is fit to be shown as an aspect or an opinion."""
+        start, end = self.character_span(span)
+        return is_whole_phrase(self.record["text"], start, end) and not any(self._markup[start:end])
+
+    def window_of(self, span: Span) -> int:
+        """The index of the window that answers for the middle of a token span."""
+        return bisect_right(self.windows, (span[0] + span[1] - 1) // 2, key=attrgetter("own_start")) - 1
