@@ -14,7 +14,7 @@ from .evaluation.answer_metrics import (
     SupportF1,
 )
 from .evaluation.link_metrics import ExactF1, LinkF1, OneToOne, VariationOfInformation
-from .evaluation.metrics import Accuracy, MacroF1, MicroF1, SpanF1, WeightedF1
+from .evaluation.metrics import Accuracy, LabelledSpanF1, MacroF1, MicroF1, SpanF1, TripletF1, WeightedF1
 from .evaluation.model_metrics import BertScore, Factuality
 from .evaluation.regression_metrics import Pearson, RSquared
 from .evaluation.summary_metrics import Rouge1, Rouge2, RougeL, RougeLsum
@@ -40,7 +40,9 @@ from .models.hier_utterance.processing_hier_utterance import HierUtteranceProces
 from .models.section_led.configuration_section_led import SectionLEDConfig
 from .models.section_led.modeling_section_led import SectionLEDModel
 from .models.section_led.processing_section_led import SectionLEDProcessor
+from .pretrained import pretrained
 from .runs.evaluate import evaluate_model, record_metrics
+from .runs.loading import load
 from .runs.records import read_records
 from .runs.trainer import HierTrainer
 from .tasks import register_with_transformers as _register
@@ -77,6 +79,7 @@ __all__ = [
     "InputError",
     "JointExactMatch",
     "JointF1",
+    "LabelledSpanF1",
     "LinkF1",
     "MacroF1",
     "MicroF1",
@@ -94,9 +97,12 @@ __all__ = [
     "SpanF1",
     "SupportExactMatch",
     "SupportF1",
+    "TripletF1",
     "VariationOfInformation",
     "WeightedF1",
     "evaluate_model",
+    "load",
+    "pretrained",
     "read_records",
     "record_metrics",
 ]

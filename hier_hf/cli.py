@@ -20,7 +20,7 @@ app = typer.Typer(
 
 _DATA_HELP = "a file, a folder or a Hub data set id"
 RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A packaged recipe, or a YAML file.")]
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A saved model's folder or Hub id.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A ready-made model's name, a folder or a Hub id.")]
 Data = Annotated[str, typer.Argument(metavar="DATA", help=f"The records: {_DATA_HELP}; - is standard input.")]
 Out = Annotated[Path, typer.Option("--out", help="The folder to write.")]
 Train = Annotated[str | None, typer.Option("--train", help=f"Training data: {_DATA_HELP}.")]
@@ -28,7 +28,7 @@ Validation = Annotated[str | None, typer.Option("--validation", help="Without it
 Test = Annotated[str | None, typer.Option("--test", help="Data that is scored once, at the end.")]
 Backbone = Annotated[str | None, typer.Option("--backbone", help="The pretrained encoder: a Hub id or a folder.")]
 Device = Annotated[str | None, typer.Option("--device", help="cpu, cuda or mps; an accelerator if there is one.")]
-From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune one of our saved models.")]
+From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune a ready-made or saved model.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")]
 Skip = Annotated[bool, typer.Option("--skip-invalid", help="Go on past bad records, and report them.")]
@@ -147,8 +147,23 @@ def recipes(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="T
 
 
 @app.command()
+def models() -> None:
+    """List the ready-made models: what each does, its size, its licence and its figures."""
+    from hier_hf.pretrained.catalogue import ready_made_models
+
+    for model in ready_made_models().values():
+        print(f"{model.name}\n  {model.job}")
+        print(f"  Size: {model.download_bytes / 1e6:,.0f} MB to download once, from {model.base}")
+        print(f"  Licence: {model.license}")
+        for title, value in model.figures.items():
+            print(f"  {100 * value:5.1f}  {title}")
+        print()
+    print("Figures are on test sets, in percent. To try a model: hier-hf predict NAME FILE")
+
+
+@app.command()
 def push(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that train wrote.")],
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder that train wrote, or a ready-made model.")],
     repo_id: Annotated[str, typer.Argument(metavar="REPO_ID", help="OWNER/NAME on the Hub.")],
     private: Annotated[
         bool, typer.Option("--private", help="Create it private, and refuse one that is public.")

@@ -1,8 +1,9 @@
-"""Train, evaluate and push the five reference models. Run it again to go on where it stopped.
+"""Push every ready-made model to ORG/NAME.
 
-    HIER_HF_DATA=path/to/data python scripts/release.py ORG
+    python scripts/release.py ORG
 
-Each goes to ORG/ARCHITECTURE-DATA. One that fails does not stop the others.
+With --recipes, it trains those and pushes them in their place, and a second run goes on where the first stopped. One
+model that fails does not stop the others.
 """
 
 import argparse
@@ -10,8 +11,7 @@ import sys
 from pathlib import Path
 
 from hier_hf.cli import app
-
-RECIPES = ["hag-moe/mams", "hier-utterance/meld", "conversation-gnn/irc", "hier-document/imdb", "section-led/acl"]
+from hier_hf.pretrained.catalogue import ready_made_models
 
 
 def run(*arguments: object) -> bool:
@@ -23,15 +23,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("org", help="your name on the Hub, or an organisation's")
     parser.add_argument("--out", type=Path, default=Path("runs/release"))
-    parser.add_argument("--recipes", nargs="+", default=RECIPES, metavar="RECIPE")
+    parser.add_argument("--recipes", nargs="+", default=[], metavar="RECIPE")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for every recipe")
     parser.add_argument("--private", action="store_true")
-    parser.add_argument("--dry-run", action="store_true", help="train, and list what would be pushed")
+    parser.add_argument("--dry-run", action="store_true", help="list what would be pushed, and send nothing")
     options = parser.parse_args()
     settings = [part for assignment in options.set for part in ("--set", assignment)]
     flags = ["--private"] * options.private + ["--dry-run"] * options.dry_run
 
     failed = []
+    for name in [] if options.recipes else ready_made_models():
+        if not run("push", name, f"{options.org}/{name}", *flags):
+            failed.append(name)
     for recipe in options.recipes:
         name = Path(recipe).stem if Path(recipe).is_file() else recipe.replace("/", "-")
         trained = run("train", recipe, "--out", options.out / name, "--resume", *settings)

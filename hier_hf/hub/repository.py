@@ -40,9 +40,9 @@ def repository_files(folder: Path) -> Files:
 
     paths = [*code, *(path for pattern in (*_REQUIRED, *WEIGHTS, *_OPTIONAL) for path in folder.glob(pattern))]
     files: Files = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
-    files["config.json"] = (json.dumps(_without_local_paths(config), indent=2) + "\n").encode()
+    files["config.json"] = (json.dumps(without_local_paths(config), indent=2) + "\n").encode()
     if "recipe.yaml" in files:
-        recipe = _without_local_paths(yaml.safe_load((folder / "recipe.yaml").read_bytes()))
+        recipe = without_local_paths(yaml.safe_load((folder / "recipe.yaml").read_bytes()))
         files["recipe.yaml"] = yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True).encode()
     return files
 
@@ -51,9 +51,9 @@ def size_of(content: Path | bytes) -> int:
     return content.stat().st_size if isinstance(content, Path) else len(content)
 
 
-def _without_local_paths(value: Any, key: object = None) -> Any:
+def without_local_paths(value: Any, key: object = None) -> Any:
     """A path tells of its owner's machine, and is of no use on another. Its last part stays."""
     if isinstance(value, dict):
-        return {name: _without_local_paths(item, name) for name, item in value.items()}
+        return {name: without_local_paths(item, name) for name, item in value.items()}
     is_path = isinstance(value, str) and _PATH_SETTING.fullmatch(str(key)) and PurePath(value).is_absolute()
     return PurePath(value).name if is_path else value

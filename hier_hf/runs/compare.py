@@ -43,6 +43,8 @@ def compare(
     metrics = chosen_metrics(recipe, device)
     fairness = check_fairness(recipe, trained, start_from)
     splits = read_splits(recipe)
+    if list(splits) == ["train"]:
+        raise InputError("compare needs data to score. Pass --test or --validation, or set data.validation_share.")
     for name, variant in trained.items():  # A fault of the last one is not left to show after the first has trained.
         with located(f"variant {name}"), silenced(), tempfile.TemporaryDirectory() as scratch:
             prepare_trainer(variant, splits, training_arguments(variant, Path(scratch), device), start_from)

@@ -9,7 +9,7 @@ from ..models.common.errors import InputError, located, quoted
 from ..models.common.records import Record
 from ..tasks import get_task
 from ..training.arguments import HierTrainingArguments
-from .loading import load_config
+from .loading import load_config, saved_at
 from .preparation import DEFAULT_TRAINING, model_settings
 from .recipe import Recipe
 from .records import checksum, silenced
@@ -65,7 +65,7 @@ def _facts(recipe: Recipe, start_from: str | None) -> Record:
     task, splits = get_task(recipe.architecture), read_splits(recipe)
     if start_from is None and recipe.backbone is None:
         raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
-    origin = start_from or str(recipe.backbone)
+    origin = saved_at(start_from) if start_from else str(recipe.backbone)
     given = load_config(origin).settings() if start_from else {"text_config": task.config_class.backbone_config(origin)}
     config = task.config_class.from_settings(**{**given, **model_settings(recipe, splits)})
     tokenizer = json.loads(
@@ -79,7 +79,7 @@ def _facts(recipe: Recipe, start_from: str | None) -> Record:
         "data": {
             name: f"{len(part.records):,} records, MD5 {checksum(part.records, 'md5')}" for name, part in splits.items()
         },
-        "backbone": origin,
+        "backbone": start_from or origin,
         "tokenizer": "MD5 " + checksum([tokenizer[part] for part in ("normalizer", "pre_tokenizer", "model")], "md5"),
         "model": {key: value for key, value in config.settings().items() if key != "text_config"},
         "training": {**defaults, **DEFAULT_TRAINING, **recipe.training},

@@ -1,6 +1,8 @@
 """Opening saved models with the installed code, and starting new ones."""
 
 import logging
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,15 +13,47 @@ from ..models.common.backbones import read_config
 from ..models.common.base_model import HierModel
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.base_processor import HierProcessor
-from ..models.common.errors import InputError, located
-from ..tasks import model_class_of
+from ..models.common.errors import InputError, located, quoted, suggest
+from ..pretrained.assembly import assembled
+from ..pretrained.catalogue import named_by, ready_made_models
+from ..tasks import model_class_of, task_of
+from .devices import choose_device
 
 logger = logging.getLogger("hier_hf")
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 
 
+def load(
+    model: str | os.PathLike[str], device: str | torch.device | None = None, backend: str = "torch"
+) -> HierPipeline:
+    """The pipeline of a ready-made model, a saved folder or a Hub id. It runs the installed code, not the folder's.
+
+    Args:
+        device: Such as "cpu" or "cuda"; an accelerator by default, if there is one.
+        backend: What runs the encoder. There is one, "torch".
+    """
+    if backend != "torch":
+        raise InputError(f"there is no back end {quoted(backend)}. {suggest(backend, ['torch'])}")
+    name, chosen = os.fspath(model), choose_device(device and str(device))
+    task_of(load_config(name))  # It refuses a model that is pretrained only.
+    return make_pipeline(*load_model(name), chosen)
+
+
+def saved_at(name: str) -> str:
+    """Where the model that a user names is saved: the name itself, or the folder of a ready-made one."""
+    return str(assembled(ready_made)) if (ready_made := named_by(name)) else name
+
+
 def load_config(name: str) -> Any:
+    """A ready-made model is not assembled for this."""
+    if ready_made := named_by(name):
+        return read_config(ready_made.folder)
+    if re.fullmatch(r"[\w-]+", name) and not Path(name).exists():
+        raise InputError(
+            f"{quoted(name)} is no folder, no Hub id (OWNER/NAME) and no ready-made model. "
+            + suggest(name, ready_made_models())
+        )
     if Path(name).exists() and not Path(name, "config.json").is_file():
         raise InputError(f"{name} holds no config.json. Give the folder that `hier-hf train` finished.")
     with located(name):
@@ -35,6 +69,7 @@ def load_config(name: str) -> Any:
 
 def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[HierModel, HierProcessor]:
     """A saved model, never with random parts, and its processor. `overrides` sets configuration fields."""
+    name = saved_at(name)
     config = load_config(name)
     model_class = model_class_of(config)
     with located(name):
@@ -63,7 +98,7 @@ def start_model(
     model_class: type[HierModel], settings: Mapping[str, Any], backbone: str | None, start_from: str | None
 ) -> tuple[HierModel, HierProcessor]:
     """A model to train, from a saved one if that is named and else from the backbone, and its processor."""
-    if (origin := start_from or backbone) is None:
+    if (origin := saved_at(start_from) if start_from else backbone) is None:
         raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
     model = (
         _continue_from(origin, model_class, settings) if start_from else model_class.from_backbone(origin, **settings)

@@ -17,6 +17,7 @@ from . import folder
 from .devices import mixed_precision, process_count
 from .evaluate import record_metrics
 from .loading import start_model
+from .mixing import weighted_records
 from .recipe import Recipe
 from .records import report_counts
 from .splits import Split, check_tokenised
@@ -46,6 +47,8 @@ def training_arguments(
             "eval_strategy": "no",
             "early_stopping_patience": None,
         }
+    if not recipe.data.has_validation:
+        settings |= {"eval_strategy": "no", "early_stopping_patience": None}
     if settings["eval_strategy"] == "no":
         settings = {**settings, "load_best_model_at_end": False, "metric_for_best_model": None}
     settings.setdefault("save_strategy", "epoch" if settings["eval_strategy"] == "no" else settings["eval_strategy"])
@@ -70,7 +73,7 @@ def training_arguments(
 def model_settings(recipe: Recipe, splits: dict[str, Split]) -> dict[str, Any]:
     """The recipe's configuration fields, over those that follow from the data."""
     task = get_task(recipe.architecture)
-    seen: Any = RecordStream(lambda: chain(splits["train"].records, splits["validation"].records))
+    seen: Any = RecordStream(lambda: chain(*(part.records for split, part in splits.items() if split != "test")))
     with located(str(recipe.data.train)):
         settings = {**task.settings_from(seen, recipe.model), **recipe.model}
         task.require_targets(seen, task.config_class.from_settings(**settings))
@@ -89,7 +92,8 @@ def prepare_trainer(
     for split, part in splits.items():
         check_tokenised(split, part, task, processor, model.config, recipe.data)
 
-    known = ["loss", *task.metric_names(splits["validation"].records, model.config)]
+    validation = splits["validation"].records if "validation" in splits else []
+    known = ["loss", *task.metric_names(validation, model.config)]
     if (args.metric_for_best_model or "loss").removeprefix("eval_") not in known:
         if "metric_for_best_model" in recipe.training:
             raise InputError(f"training: metric_for_best_model must be one of: {', '.join(known)}.")
@@ -97,16 +101,16 @@ def prepare_trainer(
 
     reading, records = Reading(), splits["train"].records
     if recipe.data.streaming:
-        records = records.by_block(lambda block: task.training_records(block, reading, model.config), args.seed)
+        records = records.by_block(lambda block: weighted_records(task, block, {}, reading, model.config), args.seed)
         len(records)  # This pass makes the counts.
     else:
-        records = to_dataset(task.training_records(records, reading, model.config))
+        records = to_dataset(weighted_records(task, records, recipe.data.named_sources(), reading, model.config))
     report_counts("train", reading)
     return HierTrainer(
         model,
         args,
         train_dataset=records,
-        eval_dataset=to_dataset(splits["validation"].records),
+        eval_dataset=to_dataset(validation) if validation else None,
         processing_class=processor,
         record_metrics=record_metrics,
     )

@@ -12,9 +12,10 @@ from ..evaluation.results import Evaluation
 from ..hub.card import CardSettings, with_model_named, write_card
 from ..hub.pushing import Repository, check_repo_id
 from ..hub.repository import PLOTS, WEIGHTS, Files, repository_files, size_of
+from ..pretrained.catalogue import named_by
 from ..tasks import task_of
 from .folder import describe_machine
-from .loading import load_model
+from .loading import load_model, saved_at
 
 
 def document_run(
@@ -32,7 +33,7 @@ def document_run(
     run = {
         "architecture": task.name,
         "started_from": Path(origin).resolve().name if is_local else origin,
-        "base_model": None if is_local else origin,
+        "base_model": None if is_local else getattr(named_by(origin), "base", origin),
         "labels": task.class_names(config),
         **facts,
         **describe_machine(device),
@@ -58,16 +59,17 @@ def push_folder(folder: Path, repository: Repository, message: str, revision: st
     return repository.commit(files_to_push(folder, repository.id), [*WEIGHTS, PLOTS], message, revision)
 
 
-def check_push(folder: Path, repo_id: str) -> dict[str, int]:
+def check_push(model: str, repo_id: str) -> dict[str, int]:
     """The size of each file that would be sent, of a model that has been shown to load."""
-    files = files_to_push(folder, repo_id)
-    load_model(str(folder))
+    check_repo_id(repo_id)
+    files = files_to_push(Path(saved_at(model)), repo_id)
+    load_model(model)
     return {name: size_of(content) for name, content in files.items()}
 
 
-def push(folder: Path, repo_id: str, private: bool) -> str:
+def push(model: str, repo_id: str, private: bool) -> str:
     """Give the address of the model's page."""
-    check_push(folder, repo_id)
+    check_push(model, repo_id)
     repository = Repository(repo_id, private or None)
-    push_folder(folder, repository, "Upload the model")
+    push_folder(Path(saved_at(model)), repository, "Upload the model")
     return str(repository.url)

@@ -22,6 +22,7 @@ from ..models.common.errors import InputError, located, quoted, suggest
 from ..models.common.settings import check_names, check_range, check_settings, check_type
 from ..tasks import get_task
 from ..training.arguments import HierTrainingArguments
+from .mixing import SourceSettings
 
 logger = logging.getLogger("hier_hf")
 
@@ -44,10 +45,31 @@ class DataSettings(ReadOptions):
     max_test: int | None = None
     validation_share: float = 0.1
     seed: int = 0
+    sources: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_range(self, "max_train", "max_validation", "max_test", "max_file_bytes", "max_depth", low=1)
-        check_range(self, "validation_share", low=0.001, high=0.9)
+        check_range(self, "validation_share", low=0, high=0.9)
+        if self.named_sources() and self.streaming:
+            raise InputError("data: sources are mixed in memory, and cannot be streamed. Leave out data.streaming.")
+
+    def named_sources(self) -> dict[str, SourceSettings]:
+        """The entries of `sources`, checked. One that is set to null is left out."""
+        sources = {}
+        for name, settings in self.sources.items():
+            with located(f"data.sources.{name}"):
+                check_type("its settings", settings, dict | None)
+                if not re.fullmatch(r"\w[\w.-]*", name):
+                    raise InputError("its name goes into the names of files. Use letters, digits and hyphens.")
+                if settings is not None:
+                    check_settings(settings, SourceSettings)
+                    sources[name] = SourceSettings(**settings)
+        return sources
+
+    @property
+    def has_validation(self) -> bool:
+        named = [self.validation, *(source.validation for source in self.named_sources().values())]
+        return any(named) or self.validation_share > 0
 
 
 _PARTS = {
@@ -147,9 +169,10 @@ def load_recipe(name: str) -> Recipe:
         if not isinstance(settings, dict):
             raise InputError("it is no recipe. Copy one from `hier-hf recipes`.")
         recipe = Recipe.from_dict(settings)
-    for split in SPLITS:
-        if (location := getattr(recipe.data, split)) and paths_at(path.parent / location):
-            setattr(recipe.data, split, str((path.parent / location).resolve()))
+    for settings in [vars(recipe.data), *filter(None, recipe.data.sources.values())]:
+        for split in SPLITS:
+            if (location := settings.get(split)) and paths_at(path.parent / location):
+                settings[split] = str((path.parent / location).resolve())
     return recipe
 
 

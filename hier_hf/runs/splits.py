@@ -1,7 +1,7 @@
 """A recipe's data: read, sampled, and with a share held out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from ..models.common.errors import InputError, at_place, located
 from ..models.common.records import Record
 from ..tasks import get_task
 from ..tasks.base import Task
+from .mixing import without_held_texts
 from .recipe import SPLITS, DataSettings, Recipe, locate
 from .records import checksum, read_labelled, report_counts, report_labels, stream_records
 
@@ -33,11 +34,31 @@ class Split:
 
 def read_splits(recipe: Recipe) -> dict[str, Split]:
     """The recipe's data, sampled as it asks, with a share of training held out where it names no validation set."""
-    task, data = get_task(recipe.architecture), recipe.data
-    if data.train is None:
+    task, data, sources = get_task(recipe.architecture), recipe.data, recipe.data.named_sources()
+    if data.train is None and not any(source.train and source.weight for source in sources.values()):
         raise InputError("the recipe names no training data. Pass --train with a file, a folder or a Hub data set id.")
-    config = task.config_class.from_settings(**recipe.model)
-    splits, spellings = {}, dict[str, str]()
+    config, spellings = task.config_class.from_settings(**recipe.model), dict[str, str]()
+    splits = _read_source(task, data, config, spellings)
+    for name, source in sources.items():
+        own = {key: value for key, value in vars(source).items() if hasattr(data, key)}
+        own |= {"skip_invalid": source.skip_invalid or data.skip_invalid} | ({} if source.weight else {"train": None})
+        marks = {"source": name} | ({} if source.fully_annotated else {"partial": True})
+        for split, part in _read_source(task, replace(data, **own), config, spellings).items():
+            whole = splits.setdefault(split, Split("", []))
+            whole.name = f"{whole.name}, {name}".removeprefix(", ")
+            whole.records += [record | marks for record in part.records]
+    if sources:
+        held = [record for split, part in splits.items() if split != "train" for record in part.records]
+        splits["train"].records = without_held_texts(task, splits["train"].records, held)
+
+    splits = {split: splits[split] for split in SPLITS if split in splits}
+    for split, part in splits.items():
+        report_labels(split, task, part.records)
+    return splits
+
+
+def _read_source(task: Task, data: DataSettings, config: Any, spellings: dict[str, str]) -> dict[str, Split]:
+    splits = {}
     for split in SPLITS:
         if (location := getattr(data, split)) is None:
             continue
@@ -49,12 +70,8 @@ def read_splits(recipe: Recipe) -> dict[str, Split]:
             records = read_labelled(task, location, reading, config, split)
             records = sample(records, getattr(data, f"max_{split}"), task.labels_of, data.seed)
         splits[split] = Split(location if is_hub_id(location) else Path(location).resolve().name, records)
-    if "validation" not in splits:
+    if "train" in splits and "validation" not in splits and data.validation_share:
         splits["train"], splits["validation"] = _hold_out(task, splits["train"], data)
-
-    splits = {split: splits[split] for split in SPLITS if split in splits}
-    for split, part in splits.items():
-        report_labels(split, task, part.records)
     return splits
 
 

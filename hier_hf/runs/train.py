@@ -18,6 +18,7 @@ from .devices import choose_device, on_main, process_count
 from .evaluate import chosen_metrics, evaluate_with
 from .interruption import saving_when_stopped
 from .loading import load_config
+from .mixing import by_source
 from .predict import run_predictor
 from .preparation import prepare_pretrainer, prepare_trainer, training_arguments
 from .publish import document_run
@@ -56,7 +57,7 @@ def train(
         facts |= {"steps": _fit(trainer, out), "parameters": without_wrapper(trainer.model).parameter_counts()}
         del trainer, pretrainer
 
-        figures = _report(recipe, splits, out, device, start_from, facts)
+        figures = report(recipe, splits, out, device, start_from, facts)
         on_main(lambda: folder.mark_finished(out))
     return figures
 
@@ -89,7 +90,7 @@ def _fit(trainer: HierTrainer, out: Path) -> int:
     return trainer.state.global_step
 
 
-def _report(
+def report(
     recipe: Recipe,
     splits: dict[str, Split],
     out: Path,
@@ -99,7 +100,12 @@ def _report(
 ) -> dict[str, Any]:
     """Evaluate the model as it was saved, and write the figures, the recipe, the run's facts and the card."""
     config, predict, metrics = load_config(str(out)), run_predictor(out, device), chosen_metrics(recipe, device)
-    held = {split: part.records for split, part in splits.items() if split != "train"}
+    held = {
+        f"{split}-{source}" if source else split: records
+        for split, part in splits.items()
+        if split != "train"
+        for source, records in by_source(part.records).items()
+    }
     evaluations = {split: evaluate_with(metrics, predict, records, config) for split, records in held.items()}
     resolved = {key: value for key, value in recipe.to_dict().items() if key not in ("variants", "may_differ", "seeds")}
     if start_from is not None:

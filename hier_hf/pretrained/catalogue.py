@@ -1,0 +1,63 @@
+"""Which ready-made models there are. A folder with an `entry.json` is one, so adding a model needs no code."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+from ..models.common.errors import InputError, quoted, suggest
+
+HOME = Path(__file__).parent
+ENTRY_FILE = "entry.json"
+CHANGES_FILE = "changes.safetensors"
+
+
+class BaseFile(TypedDict):
+    """A file of the base model. Those that only configure it have no checksum, since their owners may tidy them."""
+
+    bytes: int
+    sha256: NotRequired[str]
+
+
+@dataclass(frozen=True)
+class ReadyMade:
+    """
+    Args:
+        folder: Where its entry, its changes to the base, its configuration and its card lie.
+        job: What it gives, in a few words.
+        base: The Hub id of the model that it was trained from.
+        base_files: The files of that model that it needs, by name.
+        figures: Its headline results on test sets, as fractions, by a name for each.
+    """
+
+    folder: Path
+    job: str
+    license: str
+    base: str
+    base_files: dict[str, BaseFile]
+    figures: dict[str, float]
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def download_bytes(self) -> int:
+        return sum(file["bytes"] for file in self.base_files.values())
+
+
+def ready_made_models() -> dict[str, ReadyMade]:
+    entries = sorted(HOME.glob(f"*/{ENTRY_FILE}"), key=lambda path: path.parent.name)
+    return {path.parent.name: ReadyMade(path.parent, **json.loads(path.read_bytes())) for path in entries}
+
+
+def find_ready_made(name: str) -> ReadyMade:
+    models = ready_made_models()
+    if name not in models:
+        raise InputError(f"there is no ready-made model {quoted(name)}. {suggest(name, models)}")
+    return models[name]
+
+
+def named_by(model: str) -> ReadyMade | None:
+    """The ready-made model that a user means by `model`, if any. A local folder of that name wins."""
+    return None if Path(model).is_dir() else ready_made_models().get(model)

@@ -1,0 +1,75 @@
+"""Training on several sources at once. Each of their records carries its source's name under `source`."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from ..data.reading import Reading
+from ..models.common.records import Record
+from ..models.common.settings import check_range
+from ..tasks.base import Task
+
+logger = logging.getLogger("hier_hf")
+
+
+@dataclass
+class SourceSettings:
+    """One entry of `data.sources`. A source without `train` only measures the model.
+
+    Args:
+        weight: How many times an epoch goes through the source; 0.5 is a random half of it.
+        fully_annotated: False where the texts hold more than is marked. Such a source teaches labels, but not what to
+            find.
+        format, columns, labels, skip_invalid: As under `data`, for this source alone.
+    """
+
+    train: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    weight: float = 1.0
+    fully_annotated: bool = True
+    format: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    labels: dict[Any, Any] = field(default_factory=dict)
+    skip_invalid: bool = False
+
+    def __post_init__(self) -> None:
+        check_range(self, "weight", low=0, high=1000)
+
+
+def by_source(records: Sequence[Record]) -> dict[str, list[Record]]:
+    """The records of each source. Those of a recipe's own `data.train`, `validation` or `test` are under ""."""
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(record.get("source", ""), []).append(record)
+    return groups
+
+
+def without_held_texts(task: Task, train: Sequence[Record], held: Sequence[Record]) -> list[Record]:
+    """`train` less the texts that are also in `held`, whatever their case, spacing and punctuation."""
+
+    def key(record: Record) -> str:
+        return re.sub(r"\W+", "", str(task.group_of(record)).casefold())
+
+    held_keys = set(map(key, held))
+    kept = [record for record in train if key(record) not in held_keys]
+    if removed := len(train) - len(kept):
+        logger.warning("train: records that are also in a validation or test set, left out: %s", f"{removed:,}")
+    return kept
+
+
+def weighted_records(
+    task: Task, records: Sequence[Record], sources: Mapping[str, SourceSettings], reading: Reading, config: Any
+) -> list[Record]:
+    """What the trainer gets. Each pass through a source has augmentations of its own."""
+    mixed = []
+    for name, members in by_source(records).items():
+        passes, share = divmod(sources[name].weight if name else 1, 1)
+        for index in range(int(passes) + (share > 0)):
+            prepared = task.training_records(members, reading if index == 0 else Reading(), config)
+            prepared = task.augmented_records(prepared, config, Random(index))
+            mixed += prepared if index < passes else Random(0).sample(prepared, round(share * len(prepared)))
+    return mixed
