@@ -1,9 +1,10 @@
 PYTHON ?= python
+OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 
 SAMPLES := hag-moe hier-utterance conversation-gnn hier-document hier-document-qa section-led
 
-.PHONY: quickstart demo test stress
+.PHONY: quickstart demo test test-oldest stress
 
 quickstart: .venv/.core
 	test -f runs/quickstart/metrics.json || $(BIN)/hier-hf train hag-moe/sample --out runs/quickstart --resume
@@ -23,6 +24,11 @@ test: .venv/.all
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadfile
 
+# The conformance suite and the stored models on the oldest versions, then remote code saved by each and loaded by the other.
+test-oldest: .venv/.all .venv-oldest/.all
+	OTHER_PYTHON=$(abspath $(BIN)/python) .venv-oldest/bin/pytest tests/test_conformance.py tests/stored tests/test_other_versions.py
+	OTHER_PYTHON=$(abspath .venv-oldest/bin/python) $(BIN)/pytest tests/test_other_versions.py
+
 stress: .venv/.all
 	$(BIN)/pytest -m stress
 
@@ -38,4 +44,11 @@ stress: .venv/.all
 
 .venv/.all: .venv/.torch pyproject.toml
 	$(BIN)/pip install -c constraints.txt -e ".[all]"
+	touch $@
+
+# Every lower bound of pyproject.toml becomes the exact version.
+.venv-oldest/.all: pyproject.toml
+	$(OLDEST_PYTHON) -m venv .venv-oldest
+	grep -oE '"[a-z0-9.-]+>=[0-9.]+' pyproject.toml | grep -vE 'setuptools|gradio' | sed 's/"//; s/>=/==/' > .venv-oldest/bounds.txt
+	.venv-oldest/bin/pip install -c .venv-oldest/bounds.txt -e ".[lora,gnn,excel]" pytest hypothesis
 	touch $@

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hier_hf.pretrained.catalogue import HOME
 from hier_hf.runs.ready_made import pack
-from hier_hf.runs.recipe import load_recipe
+from hier_hf.runs.recipe_files import load_recipe
 
 
 def main() -> None:

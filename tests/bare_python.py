@@ -8,7 +8,7 @@ import os
 import sys
 import traceback
 
-for name in ("hier_hf", "peft", "datasets", "evaluate", "lxml", "matplotlib", "charset_normalizer", "sklearn"):
+for name in ("hier_hf", "peft", "datasets", "evaluate", "lxml", "matplotlib", "chardet", "sklearn"):
     sys.modules[name] = None
 
 

@@ -18,7 +18,8 @@ from typer.testing import CliRunner
 
 from hier_hf import HierTrainer
 from hier_hf.cli import app
-from hier_hf.data.reading import Reading, ReadOptions
+from hier_hf.data.io.reading import Reading, ReadOptions
+from hier_hf.evaluation.items import Item
 from hier_hf.tasks import TASKS
 
 ROOT = Path(__file__).parents[1]
@@ -38,13 +39,18 @@ def start(model_class, backbone, **settings):
     return model, model_class.processor_class.from_backbone(backbone, model.config)
 
 
-def sharpen(model):
+def with_large_head_weights(model):
     """Scale up the new layers, whose first outputs are so near uniform that a fault could hide in a tolerance."""
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             if not name.startswith("backbone.") and parameter.ndim > 1:
                 parameter.normal_(std=0.2)
     return model
+
+
+def items_of(pairs):
+    """An item for each pair of a predicted and a true label."""
+    return [Item({}, "document", {}, predicted, None, true, {}) for predicted, true in pairs]
 
 
 def pipeline_of(model, processor):

@@ -15,12 +15,12 @@ from transformers import AutoModel, AutoProcessor, PreTrainedModel, Trainer, Tra
 
 import hier_hf
 from hier_hf import HierTrainer, HierTrainingArguments, InputError
-from hier_hf.data.reading import Reading
-from hier_hf.runs.recipe import load_recipe
+from hier_hf.data.io.reading import Reading
+from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 
-from .support import WITHOUT_BATCH_TERMS, assert_same, pipeline_of, run_without_package, sharpen, start
+from .support import WITHOUT_BATCH_TERMS, assert_same, pipeline_of, run_without_package, start, with_large_head_weights
 
 # The settings that turn off what only `HierTrainer` schedules.
 WITHOUT_SCHEDULES = {"conversation-gnn": {"relevance_boost": 0.0, "curriculum": None}}
@@ -45,11 +45,11 @@ class Subject:
         torch.manual_seed(0)
         return start(self.task.model_class, self.backbone, **{**self.settings, **settings})
 
-    def sharp_pipeline(self, backbone=None):
+    def decisive_pipeline(self, backbone=None):
         """It has seen targets once, since a head that has not may give no output."""
         model, processor = start(self.task.model_class, backbone or self.backbone, **self.settings)
         model.train()(**processor(self.records))
-        return pipeline_of(sharpen(model).eval(), processor)
+        return pipeline_of(with_large_head_weights(model).eval(), processor)
 
     def train(self, folder, model_settings=None, resume=None, **arguments):
         model, processor = self.start(**(model_settings or {}))
@@ -89,7 +89,7 @@ def test_processor_has_the_defaults_of_its_configuration(subject):
 
 
 def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uninitialised_memory):
-    pipe = subject.sharp_pipeline()
+    pipe = subject.decisive_pipeline()
     model = pipe.model
     pipe.save_pretrained(tmp_path)
     for auto_class in model.auto_classes:
@@ -100,14 +100,14 @@ def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uniniti
 
 
 def test_installed_model_gets_the_installed_pipeline(subject, tmp_path):
-    pipe = subject.sharp_pipeline()
+    pipe = subject.decisive_pipeline()
     pipe.save_pretrained(tmp_path / "saved")
     assert type(transformers.pipeline(pipe.task, model=str(tmp_path / "saved"), trust_remote_code=True)) is type(pipe)
 
 
 def test_moved_folder_loads_and_saves_again_without_the_package(subject, tmp_path):
     shutil.copytree(subject.backbone, tmp_path / "backbone")
-    pipe = subject.sharp_pipeline(tmp_path / "backbone")
+    pipe = subject.decisive_pipeline(tmp_path / "backbone")
     model, processor = pipe.model, pipe.processor
     pipe.save_pretrained(tmp_path / "saved")
     shutil.rmtree(tmp_path / "backbone")
@@ -174,7 +174,7 @@ def test_misspelt_setting_is_refused(subject):
 
 
 def test_result_is_the_same_alone_and_in_any_batch(subject):
-    pipe = subject.sharp_pipeline()
+    pipe = subject.decisive_pipeline()
     alone = [pipe(record, explain=True) for record in subject.records]
     assert_same(pipe(subject.records, explain=True), alone)
     assert_same(pipe(subject.records[::-1], explain=True, batch_size=3), alone[::-1])
@@ -185,7 +185,7 @@ def test_result_is_the_same_alone_and_in_any_batch(subject):
 def test_each_half_of_a_batch_gives_its_share(subject):
     model, processor = subject.start()
     batch = processor(subject.records)
-    whole = sharpen(model)(**batch).logits
+    whole = with_large_head_weights(model)(**batch).logits
     halves = [model(**{key: value.chunk(2)[half] for key, value in batch.items()}).logits for half in (0, 1)]
     torch.testing.assert_close(torch.cat(halves), whole, atol=1e-4, rtol=0)
 
@@ -193,7 +193,7 @@ def test_each_half_of_a_batch_gives_its_share(subject):
 def test_every_trainable_parameter_gets_a_gradient(subject):
     model, processor = subject.start()
     if model.has_own_adapters:  # One of an adapter's two factors starts at zero, and holds back the other's gradient.
-        sharpen(model)
+        with_large_head_weights(model)
     outputs = model.train()(**processor(subject.records))
     outputs.loss.backward()
     torch.testing.assert_close(outputs.loss, sum(outputs.loss_terms.values()))
@@ -350,7 +350,7 @@ class DeviceReads(TorchFunctionMode):
 
 def test_waits_for_the_device_do_not_grow_with_the_passes(subject):
     def waits(tokens_per_pass):
-        pipe = subject.sharp_pipeline()
+        pipe = subject.decisive_pipeline()
         pipe.model.config.tokens_per_pass, batch = tokens_per_pass, pipe.preprocess(examples)["inputs"]
         with torch.no_grad(), DeviceReads() as reads:
             pipe.model(**batch)
@@ -375,7 +375,7 @@ def test_typed_special_tokens_stay_text(subject):
 
 
 def test_smallest_input_gives_finite_results(subject):
-    pipe = subject.sharp_pipeline()
+    pipe = subject.decisive_pipeline()
     result = pipe(shrink(subject.task.description.example), explain=True)
     assert re.search('"(score|summary_text)', json.dumps(result, allow_nan=False))
     assert pipe([]) == []

@@ -11,7 +11,7 @@ import pytest
 from huggingface_hub import ModelCard
 
 import hier_hf as package
-from hier_hf.runs.recipe import load_recipe, parse_overrides
+from hier_hf.runs.recipe_files import load_recipe, parse_overrides
 from hier_hf.tasks import TASKS
 
 from .backbones import SAMPLES

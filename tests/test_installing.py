@@ -1,6 +1,7 @@
 """What a wheel holds, and what happens without the extras."""
 
 import runpy
+import subprocess
 import sys
 import zipfile
 
@@ -47,3 +48,17 @@ def test_demo_without_gradio_names_its_install(uninstall, monkeypatch):
     uninstall("gradio")
     monkeypatch.delitem(sys.modules, "hier_hf.demo.app", raising=False)
     assert "pip install gradio" in hier_hf("demo", "any", status=2).stderr
+
+
+def test_import_registers_the_models_and_leaves_the_training_libraries_for_later():
+    code = """
+import sys
+from transformers import AutoConfig, AutoModel, pipelines
+before = set(sys.modules)
+import hier_hf
+assert type(AutoConfig.for_model("hag_moe")) is hier_hf.HAGMoEConfig
+assert "aspect-sentiment" in pipelines.get_supported_tasks()
+heavy = {"datasets", "evaluate", "matplotlib", "peft", "torch_geometric", "transformers.trainer", "hier_hf.runs"}
+assert not heavy & (set(sys.modules) - before), heavy & set(sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False).stderr == ""

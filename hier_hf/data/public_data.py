@@ -1,6 +1,7 @@
 """The public data sets that packaged recipes name: fetching those that may be, and saying where the others are."""
 
 import logging
+import os
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
@@ -8,10 +9,12 @@ from pathlib import Path
 import pooch
 
 from ..models.common.errors import InputError
+from .io.locations import is_hub_id, paths_at
 
 logger = logging.getLogger("hier_hf")
 
 GITHUB = "https://raw.githubusercontent.com"
+_SAMPLES = Path(__file__).parents[1] / "samples"
 _CHECKSUMS = Path(__file__).with_name("checksums")
 
 
@@ -93,6 +96,22 @@ PUBLIC_DATA = {
         by_hand="Get the arXiv files of Cohan et al. 2018, from github.com/armancohan/long-summarization",
     ),
 }
+
+
+def locate(location: str) -> str:
+    """Where a data path leads: to a bundled sample, to itself, into `HIER_HF_DATA`, to public data or the Hub."""
+    if location.startswith("sample:"):
+        return str(_SAMPLES / location.removeprefix("sample:"))
+    path, root = Path(location).expanduser(), os.environ.get("HIER_HF_DATA")
+    for candidate in [path, root / path] if root else [path]:
+        if paths_at(candidate):
+            return str(candidate)
+    if (fetched := fetch(location)) is not None:
+        return fetched
+    if location == "-" or is_hub_id(location) or path.parent.is_dir():
+        return location
+    inside = f"nor in HIER_HF_DATA ({root})" if root else "and HIER_HF_DATA is not set"
+    raise InputError(f"{location} is not here, {inside}. Give the data's path, or set HIER_HF_DATA to its folder.")
 
 
 def fetch(location: str) -> str | None:

@@ -122,7 +122,7 @@ def _placed_in(text: str, review: Record, shift: int) -> Record:
             **opinions,
         }
 
-    marks = {key: list(map(moved, review[key])) for key in ("aspects", "implicit") if key in review}
+    marks: Record = {key: list(map(moved, review[key])) for key in ("aspects", "implicit") if key in review}
     return {**review, "text": text, **marks}
 
 

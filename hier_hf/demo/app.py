@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..models.common.errors import InputError
+from ..runs.pool import MAX_UPLOAD_BYTES, PooledModel
 from . import aspects, conversation, documents, papers, threads
-from .shelf import ShelvedModel
-from .tab import MAX_UPLOAD_BYTES, Tab, render
+from .tab import Tab, render
 
 try:
     import gradio
@@ -24,7 +24,7 @@ def build(names: Sequence[str], device: str | None = None, notice: str | None = 
     """A tab for each task that one of the models serves."""
     if not names:
         raise InputError("the demo has no models. Name a folder or a Hub id.")
-    models = [ShelvedModel(name, device) for name in dict.fromkeys(names)]
+    models = [PooledModel(name, device) for name in dict.fromkeys(names)]
     for model in models:
         if not any(model.pipeline_task in tab.pipeline_tasks for tab in TABS):
             raise InputError(f"{model.name}: the demo has no tab for {model.pipeline_task}. Use `hier-hf predict`.")
@@ -62,7 +62,7 @@ def serve(
     page.block_thread()
 
 
-def _fill_tab(tab: Tab, models: list[ShelvedModel]) -> None:
+def _fill_tab(tab: Tab, models: list[PooledModel]) -> None:
     def answer(chosen: int, text: str | None, upload: str | None, setting: Any = None) -> tuple[str, Any]:
         page, results = tab.answer(models[chosen], text or "", upload, setting)
         if results is None:

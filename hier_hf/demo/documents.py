@@ -5,13 +5,13 @@ from typing import Any
 from ..models.common.errors import InputError
 from ..models.common.records import Record
 from ..models.common.sentences import find_paragraphs
-from .shelf import ShelvedModel
+from ..runs.pool import PooledModel
 from .tab import Tab, pieces
 
 _ANSWERING = "multihop-question-answering"
 
 
-def _record(model: ShelvedModel, text: str, question: str | None) -> Any:
+def _record(model: PooledModel, text: str, question: str | None) -> Any:
     if model.pipeline_task != _ANSWERING:
         return text
     if not (question or "").strip():

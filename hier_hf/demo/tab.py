@@ -11,16 +11,14 @@ from typing import Any
 
 import jinja2
 
-from ..data.reading import Reading, ReadOptions
-from ..evaluation.report import json_line
+from ..data.io.reading import Reading, ReadOptions
 from ..models.common.errors import InputError
 from ..models.common.records import Record
-from .shelf import MAX_CHARACTERS, ShelvedModel
+from ..reports.json_files import json_line
+from ..runs.pool import MAX_CHARACTERS, MAX_RECORDS, MAX_UPLOAD_BYTES, PooledModel
 
 logger = logging.getLogger("hier_hf")
 
-MAX_UPLOAD_BYTES = 10 * 1024**2
-MAX_RECORDS = 200
 _SHOWN_RECORDS = 5
 
 _TEMPLATES = jinja2.Environment(
@@ -46,11 +44,11 @@ class Tab:
     pipeline_tasks: tuple[str, ...]
     hint: str
     examples: list[list[Any]]
-    typed_as: str | Callable[[ShelvedModel, str, Any], Any]
+    typed_as: str | Callable[[PooledModel, str, Any], Any]
     view: Callable[[Any, Record, Record, Any], Record]
     control: tuple[str, dict[str, Any]] | None = None
 
-    def answer(self, model: ShelvedModel, text: str, upload: str | None, setting: Any) -> tuple[str, str | None]:
+    def answer(self, model: PooledModel, text: str, upload: str | None, setting: Any) -> tuple[str, str | None]:
         """The page, and the results as JSON lines. Bad input gives a page with its message, and no results."""
         try:
             reading = Reading(ReadOptions(max_file_bytes=MAX_UPLOAD_BYTES), with_labels=False)
@@ -70,7 +68,7 @@ class Tab:
         page = render("results", template=self.title.lower(), shown=shown, count=len(results), counts=reading.counts)
         return page, "".join(map(json_line, results))
 
-    def _read(self, model: ShelvedModel, text: str, upload: str | None, setting: Any, reading: Reading) -> list[Any]:
+    def _read(self, model: PooledModel, text: str, upload: str | None, setting: Any, reading: Reading) -> list[Any]:
         if upload is None and not text.strip():
             raise InputError("there is nothing to read. Type a text, choose an example, or give a file.")
         if len(text) > MAX_CHARACTERS:

@@ -1,11 +1,11 @@
 """Choosing sentences by their words alone: the baselines of summarisation, and passages for the factuality proxy."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
 
 _SIMILAR = 0.1
 _DAMPING = 0.85
@@ -14,17 +14,10 @@ _ITERATIONS = 50
 
 def similarities(queries: Sequence[str], texts: Sequence[str]) -> sparse.csr_array:
     """TF-IDF cosines, (queries, texts), with the words weighted by how few of `texts` hold them."""
-    words: dict[str, int] = {}
-    cells = [
-        (row, words.setdefault(word, len(words)), count)
-        for row, text in enumerate([*queries, *texts])
-        for word, count in Counter(re.findall(r"\w+", text.lower())).items()
-    ]
-    rows, columns, counts = np.array(cells, dtype=int).reshape(-1, 3).T
-    holders = np.bincount(columns[rows >= len(queries)], minlength=len(words))
-    weights = counts * np.log((1 + len(texts)) / (0.5 + holders[columns]))
-    weights /= np.sqrt(np.bincount(rows, weights**2))[rows] if len(rows) else 1
-    vectors = sparse.csr_array((weights, (rows, columns)), shape=(len(queries) + len(texts), max(1, len(words))))
+    # With a word of its own, the vectorizer also takes texts that hold none.
+    counts = CountVectorizer(token_pattern=r"\w+").fit([*queries, *texts, "word"]).transform([*queries, *texts])
+    holders = counts[len(queries) :].getnnz(axis=0)
+    vectors = sparse.csr_array(normalize(counts.multiply(np.log((1 + len(texts)) / (0.5 + holders)))))
     return vectors[: len(queries)] @ vectors[len(queries) :].T
 
 

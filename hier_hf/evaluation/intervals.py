@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
+from typing_extensions import Self
 
 from .metrics import Array, CountedMetric
 

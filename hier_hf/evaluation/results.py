@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
+from typing_extensions import Self
 
 from ..models.common.errors import quoted
 from ..models.common.records import Record
 from .intervals import Score
+from .items import Item
 from .metrics import CLASS_METRICS, Accuracy, Array, MacroF1, MeanMetric, MicroF1, WeightedF1, class_f1, ratio
 
 
@@ -62,12 +64,12 @@ class Evaluation:
     samples: list[Sample] = field(default_factory=list)
 
     @classmethod
-    def of_classes(cls, items: Sequence[Record], units: Iterable[Hashable], known: Sequence[str]) -> Self:
-        """From items with a true `label` and a `predicted` one. Items of one unit are resampled together."""
-        true, predicted = [item["label"] for item in items], [item["predicted"] for item in items]
+    def of_classes(cls, items: Sequence[Item], units: Iterable[Hashable], known: Sequence[str]) -> Self:
+        """From items that have a gold class. Items of one unit are resampled together."""
+        true, predicted = [item.gold for item in items], [item.label for item in items]
         counts = Accuracy.count(predicted, true, number_units(units))
         evaluation = cls(len(items), {metric.key: Score(metric, counts) for metric in CLASS_METRICS})
-        evaluation.mistakes = [item for item in items if item["label"] != item["predicted"]]
+        evaluation.mistakes = [item.as_mistake() for item in items if item.label != item.gold]
 
         labels, totals = sorted({*true, *predicted}), counts.sum(0)
         evaluation.tables["per class"] = _per_class(labels, totals)
@@ -81,11 +83,11 @@ class Evaluation:
         return evaluation
 
     @classmethod
-    def of_label_sets(cls, items: Sequence[Record], known: Sequence[str]) -> Self:
-        """From items whose `label` and `predicted` are lists. Accuracy is the share of items that are wholly right."""
-        true = [label for item in items for label in item["label"]]
-        labels = sorted({*true, *(label for item in items for label in item["predicted"])} or known)
-        found, wanted = (np.array([np.isin(labels, item[key]) for item in items]) for key in ("predicted", "label"))
+    def of_label_sets(cls, items: Sequence[Item], known: Sequence[str]) -> Self:
+        """From items whose `label` and `gold` are lists. Accuracy is the share of items that are wholly right."""
+        true = [label for item in items for label in item.gold]
+        labels = sorted({*true, *(label for item in items for label in item.label)} or known)
+        found, wanted = (np.array([np.isin(labels, getattr(item, key)) for item in items]) for key in ("label", "gold"))
         counts, right = np.stack([found & wanted, found, wanted], axis=1).astype(float), (found == wanted).all(1)
         scores = {Accuracy.key: Score(MeanMetric, MeanMetric.count_values(right, range(len(items))))}
         scores |= {metric.key: Score(metric, counts) for metric in (MacroF1, WeightedF1, MicroF1)}
@@ -94,7 +96,7 @@ class Evaluation:
             scores,
             tables={"per class": _per_class(labels, counts.sum(0))},
             warnings=_unknown_labels(true, known),
-            mistakes=[item for item, is_right in zip(items, right, strict=True) if not is_right],
+            mistakes=[item.as_mistake() for item, is_right in zip(items, right, strict=True) if not is_right],
         )
 
     def summary(self) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """Sending files to the Hub in one commit, with one clear message where that fails."""
 
 import logging
-import time
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatch
 from typing import Any, TypeVar
 
+import tenacity
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 from huggingface_hub.utils import httpx, validate_repo_id
@@ -17,7 +17,6 @@ logger = logging.getLogger("hier_hf")
 
 Result = TypeVar("Result")
 
-_WAITS = (2, 10)
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN, with a token that may write."
 
 
@@ -63,18 +62,21 @@ class Repository:
 
     def _call(self, request: Callable[[], Result]) -> Result:
         """Try again after what may pass. The client's own words are left out, as they can hold the request's."""
-        for wait in (*_WAITS, None):
-            try:
-                return request()
-            except OfflineModeIsEnabled:
-                raise InputError("HF_HUB_OFFLINE is set. Unset it to push.") from None
-            except (httpx.HTTPError, ValueError, RuntimeError) as error:
-                trouble, may_pass = self._explain(error)
-                if wait is None or not may_pass:
-                    raise InputError(f"{trouble} The local files are as they were.") from None
-                logger.warning("%s Trying again in %s s.", trouble.capitalize().partition(". ")[0] + ".", wait)
-                time.sleep(wait)
-        raise AssertionError("The last attempt returns or raises.")
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda error: self._explain(error)[1]),
+            wait=tenacity.wait_exponential(2, exp_base=5),
+            stop=tenacity.stop_after_attempt(3),
+            before_sleep=lambda state: logger.warning(
+                "The Hub did not take it. Trying again in %.0f s.", state.upcoming_sleep
+            ),
+            reraise=True,
+        )
+        try:
+            return retrying(request)
+        except OfflineModeIsEnabled:
+            raise InputError("HF_HUB_OFFLINE is set. Unset it to push.") from None
+        except (httpx.HTTPError, ValueError, RuntimeError) as error:
+            raise InputError(f"{self._explain(error)[0]} The local files are as they were.") from None
 
     def _explain(self, error: BaseException) -> tuple[str, bool]:
         """The cause with its mend, and whether another try may succeed."""

@@ -5,17 +5,17 @@ import logging
 import shutil
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import torch
 from filelock import FileLock
 from huggingface_hub import cached_assets_path
 from safetensors.torch import load_file
-from transformers import MODEL_MAPPING, AutoConfig
+from transformers import AutoConfig
 
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
 from ..models.common.saving import writing_to
+from ..models.registration import model_class_of
 from .base_files import fetch_base
 from .catalogue import CHANGES_FILE, ENTRY_FILE, ReadyMade
 from .changes import apply_changes
@@ -57,12 +57,9 @@ def write_model(model: ReadyMade, base: Path, out: Path) -> None:
 
 def untrained_model(config: HierConfig, base: Path | str) -> HierModel:
     """The model of configuration `config` as it starts from `base`. The caller's random state is left as it was."""
-    heads: Any = MODEL_MAPPING[type(config)]
-    classes = heads if isinstance(heads, tuple) else (heads,)
-    model_class = next(head for head in classes if head.__name__ in config.architectures)
     settings = {name: value for name, value in config.settings().items() if name != "text_config"}
     with torch.random.fork_rng(devices=[]):
-        return model_class.from_backbone(base, **settings)
+        return model_class_of(config).from_backbone(base, **settings)
 
 
 def _fingerprint(model: ReadyMade) -> str:

@@ -8,23 +8,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..evaluation.report import write_comparison
 from ..evaluation.results import Evaluation
+from ..models.common.base_config import HierConfig
 from ..models.common.errors import InputError, located, quoted, suggest
-from ..models.common.records import Record, classification
+from ..models.common.records import Record
 from ..models.common.settings import check_type
-from ..tasks.base import Predict
+from ..reports.comparison import write_comparison
+from ..tasks.base import Predict, Task
 from . import folder
 from .devices import choose_device, on_main
 from .evaluate import chosen_metrics, evaluate_with
 from .fairness import check_fairness
+from .fit import Fit
 from .loading import load_config
+from .notices import silenced
 from .predict import run_predictor
-from .preparation import prepare_trainer, training_arguments
 from .recipe import Recipe
-from .records import silenced
 from .splits import read_splits
 from .train import train
 
@@ -47,23 +46,23 @@ def compare(
         raise InputError("compare needs data to score. Pass --test or --validation, or set data.validation_share.")
     for name, variant in trained.items():  # A fault of the last one is not left to show after the first has trained.
         with located(f"variant {name}"), silenced(), tempfile.TemporaryDirectory() as scratch:
-            prepare_trainer(variant, splits, training_arguments(variant, Path(scratch), device), start_from)
+            Fit(variant, splits, Path(scratch), device, start_from)
     split = "test" if "test" in splits else "validation"
 
     evaluations: dict[str, list[Evaluation]] = {name: [] for name in recipe.variants}
     with folder.claimed(out, {"records": {name: part.describe() for name, part in splits.items()}}, resume):
         for seed in recipe.seeds:
-            homes = {name: out / name / f"seed-{seed}" for name in trained}
+            folders = {name: out / name / f"seed-{seed}" for name in trained}
             for name, variant in trained.items():
                 logger.info("Variant %s, seed %s", name, seed)
-                train(variant.with_settings({"training.seed": seed}), homes[name], start_from, device_name, resume)
+                train(variant.with_settings({"training.seed": seed}), folders[name], start_from, device_name, resume)
             for name in recipe.variants:
-                members = [homes[member] for member in ensembles.get(name, [name])]
+                members = [folders[member] for member in ensembles.get(name, [name])]
                 predictors = [run_predictor(member, device) for member in members]
-                predict = _ensemble(predictors) if name in ensembles else predictors[0]
                 config = load_config(str(members[0]))
-                evaluations[name].append(evaluate_with(metrics, predict, splits[split].records, config))
-        runs = {name: json.loads((home / "run.json").read_text("utf-8")) for name, home in homes.items()}
+                predict = _ensemble(recipe.task, predictors, config) if name in ensembles else predictors[0]
+                evaluations[name].append(evaluate_with(recipe.task, metrics, predict, splits[split].records, config))
+        runs = {name: json.loads((run / "run.json").read_text("utf-8")) for name, run in folders.items()}
         tables = {"fairness": fairness, **_sizes(runs)}
         return on_main(lambda: write_comparison(evaluations, split, recipe.seeds, tables, out))
 
@@ -104,24 +103,9 @@ def _variants(recipe: Recipe) -> tuple[dict[str, Recipe], dict[str, list[str]]]:
     return trained, ensembles
 
 
-def _ensemble(predictors: Sequence[Predict]) -> Predict:
+def _ensemble(task: Task[Any], predictors: Sequence[Predict], config: HierConfig) -> Predict:
     def predict(records: Sequence[Record], **options: Any) -> list[Record]:
-        return _average([member(records) for member in predictors])
+        by_record = zip(records, *(member(records) for member in predictors), strict=True)
+        return [task.ensemble(record, results, config) for record, *results in by_record]
 
     return predict
-
-
-def _average(results: Sequence[Any]) -> Any:
-    """The first of several results for one input, with each `scores` in it replaced by their mean."""
-    first = results[0]
-    if isinstance(first, list):
-        # Members may find different spans. Then there is nothing to average, and the first one's stand.
-        alike = all(len(result) == len(first) for result in results)
-        return [_average(items) for items in zip(*results, strict=True)] if alike else first
-    if not isinstance(first, dict):
-        return first
-    if "scores" not in first:
-        return {key: _average([result[key] for result in results if key in result]) for key in first}
-    labels = list(first["scores"])
-    means = np.mean([[result["scores"][label] for label in labels] for result in results], axis=0)
-    return {**first, **classification(labels, means.tolist())}

@@ -62,7 +62,7 @@ def on_main(action: Callable[[], Result]) -> Result:
     return result
 
 
-def shared(work: Callable[[Sequence[Any]], list[Result]], items: Sequence[Any]) -> list[Result]:
+def split_among_processes(work: Callable[[Sequence[Any]], list[Result]], items: Sequence[Any]) -> list[Result]:
     """`work(items)`, with each process doing its share. All must call it with the same items, and all get the whole."""
     if (count := process_count()) == 1:
         return work(items)

@@ -8,22 +8,24 @@ import torch
 
 from ..data.sampling import sample
 from ..evaluation.model_metrics import ModelMetric
-from ..evaluation.report import write_evaluations
 from ..evaluation.results import Evaluation
 from ..models.common.backbones import load_backbone_config
+from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
 from ..models.common.base_processor import HierProcessor
 from ..models.common.errors import located
 from ..models.common.records import Record
-from ..tasks import get_task, task_of
-from ..tasks.base import Predict
+from ..reports.evaluation_files import write_evaluations
+from ..tasks import task_of
+from ..tasks.base import Predict, Task
 from .devices import choose_device, on_main
 from .folder import require_empty
 from .loading import load_model, make_pipeline
 from .predict import predictor
 from .recipe import Recipe
-from .records import read_labelled, reading_for
+from .records import read_labelled
 from .splits import Split, check_tokenised
+from .trained_reading import reading_for
 
 # A bootstrap cannot draw the mistakes that a small sample happens to lack.
 _FEW_ITEMS = 20
@@ -36,7 +38,9 @@ def evaluate_model(model: HierModel, processor: HierProcessor, records: Iterable
     """
     checked, was_training = processor.check_all(records), model.training
     try:
-        return evaluate_with([], predictor(make_pipeline(model.eval(), processor)), checked, model.config)
+        return evaluate_with(
+            task_of(model.config), [], predictor(make_pipeline(model.eval(), processor)), checked, model.config
+        )
     finally:
         model.train(was_training)
 
@@ -48,7 +52,7 @@ def record_metrics(model: HierModel, processor: HierProcessor, records: Iterable
 
 def chosen_metrics(recipe: Recipe, device: torch.device) -> list[ModelMetric]:
     """Those that the recipe's `metrics` asks for. A scorer that cannot be found shows here, before any work."""
-    asked = [(metric, recipe.metrics.get(metric.key)) for metric in get_task(recipe.architecture).model_metrics]
+    asked = [(metric, recipe.metrics.get(metric.key)) for metric in recipe.task.model_metrics]
     metrics = [metric(None if choice is True else str(choice), device) for metric, choice in asked if choice]
     for metric in metrics:
         with located(f"metrics.{metric.key}"):
@@ -57,9 +61,8 @@ def chosen_metrics(recipe: Recipe, device: torch.device) -> list[ModelMetric]:
 
 
 def evaluate_with(
-    metrics: Sequence[ModelMetric], predict: Predict, records: Sequence[Record], config: Any
+    task: Task[Any], metrics: Sequence[ModelMetric], predict: Predict, records: Sequence[Record], config: HierConfig
 ) -> Evaluation:
-    task = task_of(config)
     task.require_targets(records, config)
     evaluation = task.evaluate(predict, records, config)
     evaluation.scores |= {metric.key: task.score_with(metric, records, evaluation) for metric in metrics}
@@ -76,14 +79,14 @@ def evaluate_saved(
         on_main(lambda: require_empty(out))
     recipe, reading = reading_for(name, overrides, with_labels=True)
     model, processor = load_model(name, recipe.model)
-    task, pipe = task_of(model.config), make_pipeline(model, processor, where)
+    task, pipe = recipe.task, make_pipeline(model, processor, where)
     for label in model.config.labels:
         reading.one_spelling(label)
     records = read_labelled(task, location, reading, model.config, "test")
     test = Split(location, sample(records, recipe.data.max_test, task.labels_of, recipe.data.seed))
     if recipe.data.skip_invalid:
         check_tokenised("test", test, task, processor, model.config, recipe.data)
-    evaluation = evaluate_with(chosen_metrics(recipe, pipe.device), predictor(pipe), test.records, model.config)
+    evaluation = evaluate_with(task, chosen_metrics(recipe, pipe.device), predictor(pipe), test.records, model.config)
     if out is not None:
         on_main(lambda: write_evaluations({"test": evaluation}, out))
     return evaluation

@@ -7,12 +7,12 @@ from typing import Any
 
 from ..models.common.errors import InputError, located, quoted
 from ..models.common.records import Record
-from ..tasks import get_task
 from ..training.arguments import HierTrainingArguments
 from .loading import load_config, saved_at
+from .notices import silenced
 from .preparation import DEFAULT_TRAINING, model_settings
 from .recipe import Recipe
-from .records import checksum, silenced
+from .records import checksum
 from .splits import read_splits
 
 # A pretrained model may want a shorter warm-up than one with random layers, and these others change no result.
@@ -48,21 +48,21 @@ def check_fairness(recipe: Recipe, variants: Mapping[str, Recipe], start_from: s
         {"checked": key, "result": "differs, as allowed", **dict(zip(facts, values[key], strict=True))}
         for key in differing
     ]
-    shared = {key: alike[0] for key, alike in values.items() if key not in differing}
+    the_same = {key: alike[0] for key, alike in values.items() if key not in differing}
     rows += [
-        {"checked": key, "result": f"same: {shared[key]}"}
-        for key in shared
+        {"checked": key, "result": f"same: {the_same[key]}"}
+        for key in the_same
         if not _is_under(key, ["model", "training"])
     ]
     for group in ("model", "training"):
-        count = sum(_is_under(key, [group]) for key in shared)
+        count = sum(_is_under(key, [group]) for key in the_same)
         rows.append({"checked": f"{count} other {group} settings", "result": "same"})
     return rows
 
 
 def _facts(recipe: Recipe, start_from: str | None) -> Record:
     """Everything that a variant is made from, as it will be once the data and the backbone have had their say."""
-    task, splits = get_task(recipe.architecture), read_splits(recipe)
+    task, splits = recipe.task, read_splits(recipe)
     if start_from is None and recipe.backbone is None:
         raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
     origin = saved_at(start_from) if start_from else str(recipe.backbone)

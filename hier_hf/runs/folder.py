@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from ..evaluation.report import partial_path, write_json
 from ..models.common.errors import InputError
+from ..reports.json_files import partial_path, write_json
 from .devices import on_main, process_count
 
 RECIPE_FILE = "recipe.yaml"

@@ -10,13 +10,15 @@ from typing import Any
 import torch
 
 from ..models.common.backbones import read_config
+from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.base_processor import HierProcessor
 from ..models.common.errors import InputError, located, quoted, suggest
+from ..models.registration import model_class_of
 from ..pretrained.assembly import assembled
 from ..pretrained.catalogue import named_by, ready_made_models
-from ..tasks import model_class_of, task_of
+from ..tasks import task_of
 from .devices import choose_device
 
 logger = logging.getLogger("hier_hf")
@@ -35,7 +37,7 @@ def load(
     """
     if backend != "torch":
         raise InputError(f"there is no back end {quoted(backend)}. {suggest(backend, ['torch'])}")
-    name, chosen = os.fspath(model), choose_device(device and str(device))
+    name, chosen = os.fspath(model), choose_device(None if device is None else str(device))
     task_of(load_config(name))  # It refuses a model that is pretrained only.
     return make_pipeline(*load_model(name), chosen)
 
@@ -45,7 +47,7 @@ def saved_at(name: str) -> str:
     return str(assembled(ready_made)) if (ready_made := named_by(name)) else name
 
 
-def load_config(name: str) -> Any:
+def load_config(name: str) -> HierConfig:
     """A ready-made model is not assembled for this."""
     if ready_made := named_by(name):
         return read_config(ready_made.folder)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from ..data.reading import Reading
+from ..data.io.reading import Reading
+from ..models.common.base_config import HierConfig
 from ..models.common.records import Record
 from ..models.common.settings import check_range
 from ..tasks.base import Task
@@ -48,7 +49,7 @@ def by_source(records: Sequence[Record]) -> dict[str, list[Record]]:
     return groups
 
 
-def without_held_texts(task: Task, train: Sequence[Record], held: Sequence[Record]) -> list[Record]:
+def without_held_texts(task: Task[Any], train: Sequence[Record], held: Sequence[Record]) -> list[Record]:
     """`train` less the texts that are also in `held`, whatever their case, spacing and punctuation."""
 
     def key(record: Record) -> str:
@@ -62,7 +63,11 @@ def without_held_texts(task: Task, train: Sequence[Record], held: Sequence[Recor
 
 
 def weighted_records(
-    task: Task, records: Sequence[Record], sources: Mapping[str, SourceSettings], reading: Reading, config: Any
+    task: Task[Any],
+    records: Sequence[Record],
+    sources: Mapping[str, SourceSettings],
+    reading: Reading,
+    config: HierConfig,
 ) -> list[Record]:
     """What the trainer gets. Each pass through a source has augmentations of its own."""
     mixed = []

@@ -10,18 +10,19 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from ..data.reading import Placed, Reading
-from ..evaluation.report import write_json
+from ..data.io.reading import Reading, WithPlace
+from ..data.public_data import locate
 from ..models.common.base_pipeline import HierPipeline, in_chunks
 from ..models.common.errors import InputError, at_place
 from ..models.common.records import Record
-from ..tasks import task_of
+from ..reports.json_files import write_json
 from ..tasks.base import Predict
-from .devices import autocast, choose_device, is_main_process, on_main, shared
+from .devices import autocast, choose_device, is_main_process, on_main, split_among_processes
 from .folder import KEPT_RESULTS
 from .loading import load_model, make_pipeline
-from .recipe import locate
-from .records import checksum, reading_for, report_counts
+from .notices import report_counts
+from .records import checksum
+from .trained_reading import reading_for
 
 
 def predict_saved(
@@ -30,8 +31,8 @@ def predict_saved(
     """A result for each record. One that is skipped as invalid gets `{"error": ...}`."""
     recipe, reading = reading_for(name, overrides, with_labels=False)
     pipe = make_pipeline(*load_model(name, recipe.model), choose_device(device))
-    task = task_of(pipe.model.config)
-    records = task.read_placed(locate(location), reading, pipe.model.config, "test")
+    task = recipe.task
+    records = task.read_with_places(locate(location), reading, pipe.model.config, "test")
     results = _results(pipe, records, reading, {"explain": explain})
     for result in results if sys.stdout.isatty() else _progress(results, None):
         reading.counts.update([] if "error" in result else task.remarks(result))
@@ -61,10 +62,10 @@ def run_predictor(folder: Path, device: torch.device) -> Predict:
     return predict
 
 
-def _results(pipe: HierPipeline, records: Iterable[Placed], reading: Reading, options: Record) -> Iterator[Record]:
+def _results(pipe: HierPipeline, records: Iterable[WithPlace], reading: Reading, options: Record) -> Iterator[Record]:
     for chunk in in_chunks(records):
         valid = [record for _, record in chunk if not isinstance(record, InputError)]
-        results = iter(shared(lambda share: _attempt(pipe, share, options), valid))
+        results = iter(split_among_processes(lambda share: _attempt(pipe, share, options), valid))
         for place, record in chunk:
             result = record if isinstance(record, InputError) else next(results)
             if isinstance(result, InputError) and result is not record:

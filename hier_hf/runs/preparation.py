@@ -7,19 +7,18 @@ from typing import Any
 import torch
 from transformers import set_seed
 
-from ..data.arrow import to_dataset
-from ..data.reading import Reading
+from ..data.io.arrow import to_dataset
+from ..data.io.reading import Reading
 from ..data.record_stream import RecordStream
 from ..models.common.errors import InputError, located, quoted
-from ..tasks import get_task
 from ..training.arguments import HierTrainingArguments
 from . import folder
 from .devices import mixed_precision, process_count
 from .evaluate import record_metrics
 from .loading import start_model
 from .mixing import weighted_records
+from .notices import report_counts
 from .recipe import Recipe
-from .records import report_counts
 from .splits import Split, check_tokenised
 from .trainer import HierTrainer
 
@@ -37,7 +36,7 @@ def training_arguments(
     recipe: Recipe, out: Path, device: torch.device, part: str = "training"
 ) -> HierTrainingArguments:
     """The settings of `pretraining` lie over those of `training`, and nothing is evaluated during it."""
-    settings = {**DEFAULT_TRAINING, "metric_for_best_model": get_task(recipe.architecture).main_metric}
+    settings = {**DEFAULT_TRAINING, "metric_for_best_model": recipe.task.main_metric}
     precision = {} if recipe.training.keys() & {"bf16", "fp16"} else mixed_precision(device)
     settings |= {"use_cpu": device.type == "cpu", **precision, **recipe.training}
     if part == "pretraining":
@@ -72,7 +71,7 @@ def training_arguments(
 
 def model_settings(recipe: Recipe, splits: dict[str, Split]) -> dict[str, Any]:
     """The recipe's configuration fields, over those that follow from the data."""
-    task = get_task(recipe.architecture)
+    task = recipe.task
     seen: Any = RecordStream(lambda: chain(*(part.records for split, part in splits.items() if split != "test")))
     with located(str(recipe.data.train)):
         settings = {**task.settings_from(seen, recipe.model), **recipe.model}
@@ -86,7 +85,7 @@ def prepare_trainer(
     recipe: Recipe, splits: dict[str, Split], args: HierTrainingArguments, start_from: str | None
 ) -> HierTrainer:
     """A trainer that is ready to start. Whatever is wrong with the data or the settings shows here."""
-    task, settings = get_task(recipe.architecture), model_settings(recipe, splits)
+    task, settings = recipe.task, model_settings(recipe, splits)
     set_seed(args.seed)
     model, processor = start_model(task.model_class, settings, recipe.backbone, start_from)
     for split, part in splits.items():
@@ -119,7 +118,7 @@ def prepare_trainer(
 def prepare_pretrainer(
     recipe: Recipe, splits: dict[str, Split], out: Path, device: torch.device, start_from: str | None
 ) -> HierTrainer:
-    task = get_task(recipe.architecture)
+    task = recipe.task
     args = training_arguments(recipe, out / folder.PRETRAINING, device, "pretraining")
     assert task.pretraining_class is not None
     set_seed(args.seed)

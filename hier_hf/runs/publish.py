@@ -7,20 +7,23 @@ from typing import Any
 import torch
 from huggingface_hub import CommitInfo
 
-from ..evaluation.report import write_evaluations, write_json
 from ..evaluation.results import Evaluation
 from ..hub.card import CardSettings, with_model_named, write_card
 from ..hub.pushing import Repository, check_repo_id
 from ..hub.repository import PLOTS, WEIGHTS, Files, repository_files, size_of
+from ..models.common.base_config import HierConfig
 from ..pretrained.catalogue import named_by
-from ..tasks import task_of
+from ..reports.evaluation_files import write_evaluations
+from ..reports.json_files import write_json
+from ..tasks.base import Task
 from .folder import describe_machine
 from .loading import load_model, saved_at
 
 
 def document_run(
     out: Path,
-    config: Any,
+    task: Task[Any],
+    config: HierConfig,
     card: CardSettings,
     origin: str,
     facts: Mapping[str, Any],
@@ -29,7 +32,7 @@ def document_run(
     name: str | None = None,
 ) -> dict[str, Any]:
     """Write the figures, the plots, `run.json` and the card of a model trained from `origin`, and give the figures."""
-    task, is_local = task_of(config), Path(origin).exists()
+    is_local = Path(origin).exists()
     run = {
         "architecture": task.name,
         "started_from": Path(origin).resolve().name if is_local else origin,

@@ -10,13 +10,13 @@ from pathlib import Path
 import yaml
 from safetensors.torch import save_file
 
-from ..evaluation.report import write_json
 from ..hub.repository import PLOTS, without_local_paths
 from ..models.common.errors import InputError, quoted, suggest
 from ..pretrained.assembly import untrained_model, write_model
 from ..pretrained.base_files import describe_base, fetch_base
 from ..pretrained.catalogue import CHANGES_FILE, ENTRY_FILE, ReadyMade
 from ..pretrained.changes import changes_between
+from ..reports.json_files import write_json
 from .devices import choose_device
 from .folder import RECIPE_FILE
 from .loading import load_model

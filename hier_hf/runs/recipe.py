@@ -1,36 +1,27 @@
-"""Recipes: finding, parsing, overriding and checking them."""
+"""What a recipe holds, with its checks and overrides."""
 
 import copy
 import dataclasses
-import logging
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from operator import attrgetter
-from pathlib import Path
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
-import yaml
+from typing_extensions import Self
 
-from ..data.locations import is_hub_id, paths_at
-from ..data.public_data import fetch
-from ..data.reading import ReadOptions
-from ..data.source import Source
+from ..data.io.reading import ReadOptions
 from ..hub.card import CardSettings
-from ..models.common.errors import InputError, located, quoted, suggest
+from ..models.common.errors import InputError, located, quoted
 from ..models.common.settings import check_names, check_range, check_settings, check_type
 from ..tasks import get_task
+from ..tasks.base import Task
 from ..training.arguments import HierTrainingArguments
 from .mixing import SourceSettings
 
-logger = logging.getLogger("hier_hf")
-
 SPLITS = ("train", "validation", "test")
-_TIED_TO_DATA = ("data.validation", "data.test", "card.data", "card.data_credit")
 _PATH_SETTINGS = ("accelerator_config", "deepspeed", "fsdp_config", "resume_from_checkpoint")
 _OUTSIDE_SETTINGS = ("use_liger_kernel", "trackio_space_id")
-_PACKAGE = Path(__file__).parents[1]
 
 
 @dataclass
@@ -108,7 +99,7 @@ class Recipe:
         settings |= {"data": DataSettings(**settings["data"]), "card": CardSettings(**settings["card"])}
         check_settings(settings, cls)
         recipe = cls(**settings)
-        task = get_task(recipe.architecture)
+        task = recipe.task
         with located("model"):
             task.config_class.from_settings(**recipe.model)
         with located("metrics"):
@@ -118,6 +109,10 @@ class Recipe:
         if recipe.pretraining and task.pretraining_class is None:
             raise InputError(f"pretraining: {task.name} has no such stage. Leave it out.")
         return recipe
+
+    @cached_property
+    def task(self) -> Task[Any]:
+        return get_task(self.architecture)
 
     def to_dict(self) -> dict[str, Any]:
         """The settings that differ from leaving them out."""
@@ -146,83 +141,6 @@ def _check_self_contained(settings: Mapping[str, Any]) -> None:
             )
 
 
-def packaged_recipes() -> dict[str, Path]:
-    folder = _PACKAGE / "recipes"
-    paths = {path.relative_to(folder).with_suffix("").as_posix(): path for path in folder.rglob("*.yaml")}
-    return dict(sorted(paths.items()))
-
-
-def find_recipe(name: str) -> Path:
-    packaged = packaged_recipes()
-    if Path(name).is_file():
-        return Path(name)
-    if name not in packaged:
-        raise InputError(f"{quoted(name, 200)} is neither a file nor a packaged recipe. {suggest(name, packaged)}")
-    return packaged[name]
-
-
-def load_recipe(name: str) -> Recipe:
-    """A packaged recipe or a YAML file. A data path in a file is relative to that file, if it leads anywhere."""
-    path = find_recipe(name)
-    with located(name), path.open("rb") as stream:
-        settings = parse_yaml(Source(name, stream).whole_text())
-        if not isinstance(settings, dict):
-            raise InputError("it is no recipe. Copy one from `hier-hf recipes`.")
-        recipe = Recipe.from_dict(settings)
-    for settings in [vars(recipe.data), *filter(None, recipe.data.sources.values())]:
-        for split in SPLITS:
-            if (location := settings.get(split)) and paths_at(path.parent / location):
-                settings[split] = str((path.parent / location).resolve())
-    return recipe
-
-
-def recipe_with(name: str, overrides: Mapping[str, Any]) -> Recipe:
-    """The recipe `name` under `overrides`, with a warning where other training data leaves parts of it stale."""
-    original = load_recipe(name)
-    recipe = original.with_settings(overrides)
-    if original.data.train not in (None, recipe.data.train):
-        before, now = (attrgetter(*_TIED_TO_DATA)(one) for one in (original, recipe))
-        stale = [
-            key for key, old, new in zip(_TIED_TO_DATA, before, now, strict=True) if old is not None and old == new
-        ]
-        if stale:
-            logger.warning(
-                "The training data is not the recipe's, but these still are: %s. Set them, or unset one with "
-                "--set %s=null.",
-                ", ".join(stale),
-                stale[0],
-            )
-    return recipe
-
-
-def locate(location: str) -> str:
-    """Where a data path leads: to a bundled sample, to itself, into `HIER_HF_DATA`, to public data or the Hub."""
-    if location.startswith("sample:"):
-        return str(_PACKAGE / "samples" / location.removeprefix("sample:"))
-    path, root = Path(location).expanduser(), os.environ.get("HIER_HF_DATA")
-    for candidate in [path, root / path] if root else [path]:
-        if paths_at(candidate):
-            return str(candidate)
-    if (fetched := fetch(location)) is not None:
-        return fetched
-    if location == "-" or is_hub_id(location) or path.parent.is_dir():
-        return location
-    inside = f"nor in HIER_HF_DATA ({root})" if root else "and HIER_HF_DATA is not set"
-    raise InputError(f"{location} is not here, {inside}. Give the data's path, or set HIER_HF_DATA to its folder.")
-
-
-def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
-    """The arguments of `--set`, with each value read as YAML."""
-    overrides = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        with located(f"--set {assignment}"):
-            if not equals:
-                raise InputError("give KEY=VALUE, such as training.learning_rate=2e-5.")
-            overrides[key.strip()] = value if key.startswith("data.columns.") else parse_yaml(value)
-    return overrides
-
-
 def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. A mapping given for one of the recipe's parts is merged into it; anything else replaces."""
     *parents, last = key.split(".")
@@ -233,30 +151,3 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
     if not parents and last in (*_PARTS, "model") and isinstance(value, dict):
         value = {**settings.get(last, {}), **value}
     settings[last] = value
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML as version 1.2 reads it, where 2e-5 is a number and `no` is a word."""
-
-    yaml_implicit_resolvers = {
-        first: [(tag, pattern) for tag, pattern in resolvers if not tag.endswith((":bool", ":timestamp"))]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise InputError("it uses a YAML alias, and those can expand without bound. Write the value out.")
-        return super().compose_node(parent, index)
-
-
-_Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i:true|false)$"), list("tTfF"))
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
-)
-
-
-def parse_yaml(text: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"it is not valid YAML ({' '.join(str(error).split())}). Correct it.") from None

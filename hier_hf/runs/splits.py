@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from ..data import record_stream
-from ..data.locations import is_hub_id
-from ..data.reading import Reading, ReadOptions
+from ..data.io.locations import is_hub_id
+from ..data.io.reading import Reading, ReadOptions
+from ..data.public_data import locate
 from ..data.record_stream import RecordStream
 from ..data.sampling import hold_out, sample
+from ..models.common.base_config import HierConfig
 from ..models.common.base_processor import HierProcessor
 from ..models.common.errors import InputError, at_place, located
 from ..models.common.records import Record
-from ..tasks import get_task
 from ..tasks.base import Task
 from .mixing import without_held_texts
-from .recipe import SPLITS, DataSettings, Recipe, locate
-from .records import checksum, read_labelled, report_counts, report_labels, stream_records
+from .notices import report_counts, report_labels
+from .recipe import SPLITS, DataSettings, Recipe
+from .records import checksum, read_labelled, stream_records
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Split:
 
 def read_splits(recipe: Recipe) -> dict[str, Split]:
     """The recipe's data, sampled as it asks, with a share of training held out where it names no validation set."""
-    task, data, sources = get_task(recipe.architecture), recipe.data, recipe.data.named_sources()
+    task, data, sources = recipe.task, recipe.data, recipe.data.named_sources()
     if data.train is None and not any(source.train and source.weight for source in sources.values()):
         raise InputError("the recipe names no training data. Pass --train with a file, a folder or a Hub data set id.")
     config, spellings = task.config_class.from_settings(**recipe.model), dict[str, str]()
@@ -57,7 +59,9 @@ def read_splits(recipe: Recipe) -> dict[str, Split]:
     return splits
 
 
-def _read_source(task: Task, data: DataSettings, config: Any, spellings: dict[str, str]) -> dict[str, Split]:
+def _read_source(
+    task: Task[Any], data: DataSettings, config: HierConfig, spellings: dict[str, str]
+) -> dict[str, Split]:
     splits = {}
     for split in SPLITS:
         if (location := getattr(data, split)) is None:
@@ -75,7 +79,7 @@ def _read_source(task: Task, data: DataSettings, config: Any, spellings: dict[st
     return splits
 
 
-def _stream(task: Task, location: str, reading: Reading, config: Any, most: int | None) -> RecordStream:
+def _stream(task: Task[Any], location: str, reading: Reading, config: HierConfig, most: int | None) -> RecordStream:
     """The first `most` records. One pass is made here, to check them and to tell what was dropped."""
     if location == "-":
         raise InputError("data.streaming reads the data at each epoch, and standard input lasts for one. Give a file.")
@@ -88,7 +92,7 @@ def _stream(task: Task, location: str, reading: Reading, config: Any, most: int 
     return RecordStream(read)
 
 
-def _hold_out(task: Task, train: Split, data: DataSettings) -> tuple[Split, Split]:
+def _hold_out(task: Task[Any], train: Split, data: DataSettings) -> tuple[Split, Split]:
     """Of a stream, the share is of its first block. Later records of a group that is held out are left out too."""
     drawn_from = list(islice(train.records, record_stream.BLOCK_RECORDS)) if data.streaming else train.records
     kept: Any
@@ -103,7 +107,7 @@ def _hold_out(task: Task, train: Split, data: DataSettings) -> tuple[Split, Spli
 
 
 def check_tokenised(
-    split: str, part: Split, task: Task, processor: HierProcessor, config: Any, options: ReadOptions
+    split: str, part: Split, task: Task[Any], processor: HierProcessor, config: HierConfig, options: ReadOptions
 ) -> None:
     """Count what will be cut, and find the faults that show only in tokens. Records that are skipped leave `part`."""
     reading, bad = Reading(options), set()

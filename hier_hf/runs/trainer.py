@@ -11,6 +11,7 @@ from ..hub.card import CardSettings
 from ..hub.pushing import Repository
 from ..models.common.errors import InputError
 from ..models.common.settings import check_settings
+from ..tasks import task_of
 from ..training.base_trainer import BaseHierTrainer
 from ..training.lora import without_wrapper
 from .evaluate import evaluate_model
@@ -102,6 +103,14 @@ class HierTrainer(BaseHierTrainer):
             origin = getattr(model.config, "base_name", None) or model.config.text_config.name_or_path
             name = self._repository.id.rpartition("/")[2]
             document_run(
-                out, model.config, self._card, origin or "a saved model", facts, evaluations, model.device, name
+                out,
+                task_of(model.config),
+                model.config,
+                self._card,
+                origin or "a saved model",
+                facts,
+                evaluations,
+                model.device,
+                name,
             )
         return push_folder(out, self._repository, message, revision or self.args.hub_revision)

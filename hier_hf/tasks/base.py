@@ -3,30 +3,37 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import deepcopy
 from random import Random
-from typing import Any, ClassVar
+from statistics import fmean
+from typing import Any, ClassVar, Generic, TypeVar
 
-from ..data.locations import Location, read_location
-from ..data.reading import Format, Placed, Reading, converted
+from ..data.formats import formats_of
+from ..data.io.locations import Location, read_location
+from ..data.io.reading import Format, Reading, WithPlace, converted
 from ..evaluation.intervals import Score
+from ..evaluation.items import Item
 from ..evaluation.metrics import CLASS_METRICS
 from ..evaluation.model_metrics import ModelMetric
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
+from ..models.common.decisions import decision
 from ..models.common.errors import InputError, at_place
 from ..models.common.records import Record
 
 # A pipeline, or anything else that is called as one: `predict(records, explain=False)`.
 Predict = Callable[..., list[Record]]
+Config = TypeVar("Config", bound=HierConfig)
 
 
-class Task(ABC):
+class Task(ABC, Generic[Config]):
     """Binds a model to its file formats, its metrics and its description.
 
     Attributes:
         name: The architecture's name in recipes and on the command line.
+        record_kind: The folder under `data/formats` whose layouts it reads.
         label_help: What a file must hold to count as labelled, for the error where it does not.
         main_metric: What the best checkpoint is chosen by, unless the recipe says otherwise.
         has_classes: Whether the model chooses among the labels that its training data holds.
@@ -36,7 +43,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     model_class: ClassVar[type[HierModel]]
-    formats: ClassVar[Sequence[Format]]
+    record_kind: ClassVar[str]
     description: ClassVar[Description]
     label_help: ClassVar[str]
     main_metric: ClassVar[str] = "macro_f1"
@@ -45,16 +52,22 @@ class Task(ABC):
     model_metrics: ClassVar[Sequence[type[ModelMetric]]] = ()
 
     @property
-    def config_class(self) -> type[HierConfig]:
+    def config_class(self) -> type[Config]:
         return self.model_class.config_class
 
-    def read(self, location: Location, reading: Reading, config: Any, split: str = "train") -> Iterator[Record]:
-        """The checked records at `location`, one at a time."""
-        return (record for _, record in self.read_placed(location, reading, config, split) if isinstance(record, dict))
+    @property
+    def formats(self) -> list[Format]:
+        return formats_of(self.record_kind)
 
-    def read_placed(self, location: Location, reading: Reading, config: Any, split: str) -> Iterator[Placed]:
+    def read(self, location: Location, reading: Reading, config: Config, split: str = "train") -> Iterator[Record]:
+        """The checked records at `location`, one at a time."""
+        return (
+            record for _, record in self.read_with_places(location, reading, config, split) if isinstance(record, dict)
+        )
+
+    def read_with_places(self, location: Location, reading: Reading, config: Config, split: str) -> Iterator[WithPlace]:
         """Each checked record with its place. Where bad ones are skipped, each leaves its `InputError`."""
-        empty, raw = True, read_location(location, self.formats, self.read_rows, reading, split)
+        empty, raw = True, read_location(location, self.formats, reading, split)
         for place, record in converted(raw, lambda item: self.check(item, reading, config)):
             if isinstance(record, InputError):
                 reading.reject(record := at_place(place, record))
@@ -71,14 +84,14 @@ class Task(ABC):
         if not any(map(self.labels_of, records)):
             raise InputError(f"nothing in it is labelled. {self.label_help}")
 
-    def targets_of(self, record: Record, config: Any) -> list[str]:
+    def targets_of(self, record: Record, config: Config) -> list[str]:
         """Those of a record's labels that a model of configuration `config` learns from, or is scored on."""
         return self.labels_of(record)
 
-    def require_targets(self, records: Sequence[Record], config: Any) -> None:
+    def require_targets(self, records: Sequence[Record], config: Config) -> None:
         self.require_labels(records)
 
-    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+    def metric_names(self, records: Sequence[Record], config: Config) -> list[str]:
         """The metrics that `evaluate` gives for these records."""
         return [metric.key for metric in CLASS_METRICS]
 
@@ -86,18 +99,18 @@ class Task(ABC):
         """The configuration fields that follow from the training data, where `given` does not set them."""
         return {"labels": sorted(self.count_labels(records))} if self.has_classes else {}
 
-    def class_names(self, config: Any) -> list[str]:
+    def class_names(self, config: Config) -> list[str]:
         """The labels that a model chooses among, if it is a classifier."""
         return config.labels if self.has_classes else []
 
-    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+    def training_records(self, records: Sequence[Record], reading: Reading, config: Config) -> list[Record]:
         """The records as the trainer should get them, after the data is split."""
         kept = [record for record in records if self.targets_of(record, config)]
         if len(kept) < len(records):
             reading.counts["records without a label, not trained on"] += len(records) - len(kept)
         return kept
 
-    def augmented_records(self, records: Sequence[Record], config: Any, generator: Random) -> list[Record]:
+    def augmented_records(self, records: Sequence[Record], config: Config, generator: Random) -> list[Record]:
         """What `training_records` gave, with any changes and additions that `config` asks for, drawn at random."""
         return list(records)
 
@@ -113,12 +126,28 @@ class Task(ABC):
         """One of `model_metrics`, on what `evaluate` found for these records."""
         raise NotImplementedError
 
-    @abstractmethod
-    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
-        """Raw records from the rows of a table or data set."""
+    def all_items(self, records: Sequence[Record], results: Sequence[Record]) -> list[Item]:
+        return [item for pair in zip(records, results, strict=True) for item in self.items(*pair)]
+
+    def ensemble(self, record: Record, results: Sequence[Record], config: Config) -> Record:
+        """One result from those of several models. It has the first one's items, each decided by all that have it."""
+        merged = deepcopy(results[0])
+        members = [{item.key: item for item in self.items(record, result)} for result in results]
+        for item in self.items(record, merged):
+            item.entry.update(self.combine([member[item.key] for member in members if item.key in member], config))
+        return merged
+
+    def combine(self, items: Sequence[Item], config: Config) -> Record:
+        """What an ensemble writes into the entry of one item, from that item as each of its members gave it."""
+        labels = items[0].entry["scores"]
+        return decision({label: fmean(item.entry["scores"][label] for item in items) for label in labels}, config)
 
     @abstractmethod
-    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+    def items(self, record: Record, result: Record) -> list[Item]:
+        """What the pipeline decided about a checked record, one thing at a time."""
+
+    @abstractmethod
+    def check(self, raw: Any, reading: Reading, config: Config) -> Record:
         """A raw record in its full form, with `data.labels` applied."""
 
     @abstractmethod
@@ -130,5 +159,5 @@ class Task(ABC):
         """Records with the same value here stay on one side when a share is held out."""
 
     @abstractmethod
-    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: Config) -> Evaluation:
         """Score the pipeline's results against the labels of checked records."""

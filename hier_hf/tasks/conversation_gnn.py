@@ -1,17 +1,20 @@
 """Reply links, threads and pronouns with the conversation GNN."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..data.reading import Reading
-from ..data.times import readable_times
+from ..data.io.reading import Reading
+from ..data.io.times import readable_times
 from ..evaluation.intervals import Score
+from ..evaluation.items import Item
 from ..evaluation.link_metrics import THREAD_METRICS, LinkF1
 from ..evaluation.metrics import Accuracy
 from ..evaluation.results import Evaluation, number_units
 from ..hub.card import Description
 from ..models.common.errors import InputError
 from ..models.common.records import Record, identity
+from ..models.conversation_gnn.configuration_conversation_gnn import ConversationGNNConfig
 from ..models.conversation_gnn.coreference import clusters_by_mention
 from ..models.conversation_gnn.modeling_conversation_gnn import ConversationGNNModel
 from ..models.conversation_gnn.processing_conversation_gnn import check_graph_message
@@ -23,7 +26,7 @@ _PRONOUN_ACCURACY = "pronoun_accuracy"
 _WINDOWS_IN_A_PIECE = 3
 
 
-class ContextRankingTask(ConversationTask):
+class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
     name = "conversation-gnn"
     model_class = ConversationGNNModel
     main_metric = LinkF1.key
@@ -54,7 +57,7 @@ class ContextRankingTask(ConversationTask):
         packages=("torch-geometric",),
     )
 
-    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+    def check(self, raw: Any, reading: Reading, config: ConversationGNNConfig) -> Record:
         conversation = super().check(raw, reading, config)
         timed = [message for message in conversation["messages"] if "time" in message]
         times = readable_times([message["time"] for message in timed], reading.options.time_format)
@@ -72,22 +75,58 @@ class ContextRankingTask(ConversationTask):
         links = ["self-link" if link == index else "link" for index, link in _true_links(record)]
         return links + ["mention"] * sum(map(len, record.get("coreference", [])))
 
-    def require_targets(self, records: Sequence[Record], config: Any) -> None:
+    def require_targets(self, records: Sequence[Record], config: ConversationGNNConfig) -> None:
         self.require_labels(records)
         if not self.metric_names(records, config):
             raise InputError("it has no links, and no pronoun with an antecedent in an earlier message.")
 
-    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+    def metric_names(self, records: Sequence[Record], config: ConversationGNNConfig) -> list[str]:
         names = [metric.key for metric in (LinkF1, *THREAD_METRICS)] if any(map(_true_links, records)) else []
         return names + [_PRONOUN_ACCURACY] * any(any(_pronouns(record, config)) for record in records)
 
-    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+    def training_records(
+        self, records: Sequence[Record], reading: Reading, config: ConversationGNNConfig
+    ) -> list[Record]:
         """A long log is cut into pieces that each start with a window of context. One with coreference stays whole."""
         return [
             piece for record in records for piece in ([record] if "coreference" in record else _pieces(record, config))
         ]
 
-    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+    def items(self, record: Record, result: Record) -> list[Item]:
+        """Each message's best parent, and each pronoun's antecedent. A link that was given as known has no gold."""
+        items, clusters = [], clusters_by_mention(record)
+        for index, (message, entry) in enumerate(zip(record["messages"], result["messages"], strict=True)):
+            place = {"message": index, "text": message["text"]}
+            for best in entry.get("parents", [])[:1]:
+                gold = None if message.get("known_links") else message.get("links") or None
+                items.append(Item(record, "link", place, best["index"], best["score"], gold, entry))
+            for pronoun in entry.get("pronouns", []):
+                span = {"start": pronoun["start"], "end": pronoun["end"]}
+                cluster, found = clusters.get((index, span["start"], span["end"])), pronoun.get("antecedent", {})
+                items.append(Item(record, "pronoun", place | span, found, pronoun["score"], cluster, pronoun))
+        return items
+
+    def combine(self, items: Sequence[Item], config: ConversationGNNConfig) -> Record:
+        """Each candidate's mean score. One that a member does not list scores 0 with that member."""
+        totals = Counter[Any]()
+        if items[0].kind == "pronoun":
+            for item in items:
+                totals.update({str(item.label): item.entry["score"] / len(items)})
+            best = max(items, key=lambda item: totals[str(item.label)])
+            return {"antecedent": best.label, "score": totals[str(best.label)]}
+        for item in items:
+            totals.update({parent["index"]: parent["score"] / len(items) for parent in item.entry["parents"]})
+        return {"parents": [{"index": index, "score": score} for index, score in totals.most_common()]}
+
+    def ensemble(self, record: Record, results: Sequence[Record], config: ConversationGNNConfig) -> Record:
+        merged = super().ensemble(record, results, config)
+        links = [item for item in self.items(record, merged) if item.kind == "link"]
+        threads = connected_threads(len(links), enumerate(item.label for item in links))
+        for item, thread in zip(links, threads, strict=True):
+            item.entry["thread"] = thread
+        return merged
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: ConversationGNNConfig) -> Evaluation:
         results = predict(records)
         evaluation = Evaluation(
             0, {}, predictions=results, warnings=truncation_warnings(results, config.message_tokens)
@@ -97,9 +136,10 @@ class ContextRankingTask(ConversationTask):
             for head, metric in [("links", LinkF1.key), ("references", _PRONOUN_ACCURACY)]
             if head in results[0].get("untrained", []) and metric in self.metric_names(records, config)
         ]
-        if linked := [pair for pair in zip(records, results, strict=True) if _true_links(pair[0])]:
+        items = list(map(self.items, records, results))
+        if linked := [pair for pair in zip(records, items, strict=True) if _true_links(pair[0])]:
             _score_links(linked, evaluation)
-        _score_pronouns(records, results, config, evaluation)
+        _score_pronouns(records, items, config, evaluation)
         return evaluation
 
 
@@ -114,7 +154,7 @@ def _true_links(conversation: Record) -> list[tuple[int, int]]:
     ]
 
 
-def _pieces(conversation: Record, config: Any) -> Iterator[Record]:
+def _pieces(conversation: Record, config: ConversationGNNConfig) -> Iterator[Record]:
     messages, end = conversation["messages"], 0
     for first, _ in _true_links(conversation):
         if first < end:
@@ -132,16 +172,15 @@ def _pieces(conversation: Record, config: Any) -> Iterator[Record]:
             yield {"messages": piece}
 
 
-def _score_links(linked: Sequence[tuple[Record, Record]], evaluation: Evaluation) -> None:
+def _score_links(linked: Sequence[tuple[Record, list[Item]]], evaluation: Evaluation) -> None:
     """A message's link is its best parent. Threads are connected components, of which the scored messages are kept."""
     links: tuple[list[Any], list[Any]] = ([], [])
     threads: tuple[list[Any], list[Any]] = ([], [])
-    for conversation, result in linked:
+    for conversation, items in linked:
         messages, true = conversation["messages"], _true_links(conversation)
         scored = sorted({index for index, _ in true})
-        found = [
-            (index, parent["index"]) for index in scored for parent in result["messages"][index].get("parents", [])[:1]
-        ]
+        answered = [item for item in items if item.kind == "link" and item.gold]
+        found = [(item.place["message"], item.label) for item in answered]
         known = [(index, link) for index, message in enumerate(messages) for link in message.get("known_links", [])]
         for side, pairs in enumerate((found, true)):
             components = connected_threads(len(messages), pairs + known)
@@ -149,28 +188,30 @@ def _score_links(linked: Sequence[tuple[Record, Record]], evaluation: Evaluation
             threads[side].append([components[index] for index in scored])
         evaluation.n += len(scored)
         evaluation.mistakes += [
-            {**identity(conversation), "message": index, **messages[index], "predicted": parent}
-            for index, parent in found
-            if parent not in messages[index]["links"]
+            {**item.as_mistake(), **messages[item.place["message"]]} for item in answered if item.label not in item.gold
         ]
     evaluation.scores[LinkF1.key] = Score.of(LinkF1, *links, range(len(linked)))
     evaluation.scores |= {metric.key: Score.of(metric, *threads, range(len(linked))) for metric in THREAD_METRICS}
 
 
-def _pronouns(conversation: Record, config: Any) -> Iterator[tuple[tuple[int, int, int], list[tuple[int, int, int]]]]:
+def _pronouns(
+    conversation: Record, config: ConversationGNNConfig
+) -> Iterator[tuple[tuple[int, int, int], list[tuple[int, int, int]]]]:
     """The pronouns that have an antecedent in an earlier message, each with its cluster."""
     for (index, start, end), cluster in clusters_by_mention(conversation).items():
         if cluster[0][0] < index and conversation["messages"][index]["text"][start:end].casefold() in config.pronouns:
             yield (index, start, end), cluster
 
 
-def _score_pronouns(records: Sequence[Record], results: Sequence[Record], config: Any, evaluation: Evaluation) -> None:
+def _score_pronouns(
+    records: Sequence[Record], items: Sequence[list[Item]], config: ConversationGNNConfig, evaluation: Evaluation
+) -> None:
     """A pronoun is right where its antecedent is exactly a mention of its cluster."""
     units, right = [], []
-    for unit, (conversation, result) in enumerate(zip(records, results, strict=True)):
+    for unit, (conversation, own) in enumerate(zip(records, items, strict=True)):
+        answers = {(i.place["message"], i.place["start"], i.place["end"]): i.label for i in own if i.kind == "pronoun"}
         for (index, start, end), cluster in _pronouns(conversation, config):
-            answers = {(item["start"], item["end"]): item for item in result["messages"][index].get("pronouns", [])}
-            found = answers.get((start, end), {}).get("antecedent", {})
+            found = answers.get((index, start, end), {})
             units.append(unit)
             right.append(tuple(found.get(key) for key in ("message", "start", "end")) in cluster)
             if not right[-1]:

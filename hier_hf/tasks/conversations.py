@@ -1,25 +1,23 @@
 """What the tasks on conversations share."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
-from ..data.chat_exports import EXPORT_FORMATS
-from ..data.conversation_formats import CONVERSATION_FORMATS, map_labels, read_conversation_rows
-from ..data.irc import IRC_FORMATS
-from ..data.reading import Placed, Reading
+from ..data.io.reading import Reading
 from ..models.common.conversations import check_conversation
 from ..models.common.records import Record
-from .base import Task
+from .base import Config, Task
 
 
-class ConversationTask(Task):
-    formats = (*IRC_FORMATS, *EXPORT_FORMATS, *CONVERSATION_FORMATS)
+class ConversationTask(Task[Config]):
+    record_kind = "conversations"
 
-    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
-        return read_conversation_rows(rows, reading)
-
-    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
-        return map_labels(check_conversation(raw, config.max_messages, config.max_characters), reading)
+    def check(self, raw: Any, reading: Reading, config: Config) -> Record:
+        conversation = check_conversation(raw, config.max_messages, config.max_characters)
+        for part in [conversation, *conversation["messages"]]:
+            if (label := reading.label(part.pop("label", None))) is not None:
+                part["label"] = reading.one_spelling(label)
+        return conversation
 
     def group_of(self, record: Record) -> Hashable:
         return tuple(message["text"] for message in record["messages"])

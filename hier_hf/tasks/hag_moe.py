@@ -1,28 +1,32 @@
 """Aspect sentiment with HAG-MoE."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from itertools import zip_longest
+from operator import itemgetter
 from random import Random
 from typing import Any
 
 import numpy as np
 
-from ..data.reading import Placed, Reading
+from ..data.formats.reviews.labels import merge_repeats, prepare_aspects
+from ..data.io.reading import Reading
 from ..data.review_augmentation import excerpts, joined_pairs, plain_mentions, retyped
-from ..data.review_formats import REVIEW_FORMATS, merge_repeats, prepare_aspects, read_review_rows
 from ..evaluation.intervals import Score
+from ..evaluation.items import Item
 from ..evaluation.metrics import LabelledSpanF1, SpanF1, TripletF1
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
-from ..models.common.records import Record, identity
+from ..models.common.records import Record
+from ..models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
 from ..models.hag_moe.reviews import POLARITIES, check_review, marks_all_aspects, marks_all_opinions
 from .base import Predict, Task
 
 
-class AspectSentimentTask(Task):
+class AspectSentimentTask(Task[HAGMoEConfig]):
     name = "hag-moe"
     model_class = HAGMoEModel
-    formats = REVIEW_FORMATS
+    record_kind = "reviews"
     label_help = "Each aspect needs a polarity: a table needs the columns text, aspect and label (see data.columns)."
     description = Description(
         title="HAG-MoE",
@@ -41,10 +45,7 @@ class AspectSentimentTask(Task):
         example={"text": "Great screen, awful battery.", "aspects": ["screen", "battery"]},
     )
 
-    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
-        return read_review_rows(rows, reading)
-
-    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+    def check(self, raw: Any, reading: Reading, config: HAGMoEConfig) -> Record:
         review = check_review(prepare_aspects(raw, reading, config.find_conflicts), config.max_characters)
         if "aspects" in review:
             review["aspects"] = merge_repeats(review["aspects"], reading, config.find_conflicts)
@@ -62,14 +63,14 @@ class AspectSentimentTask(Task):
         has_opinions = any(map(marks_all_opinions, records)) and not given.get("sentence_pair")
         return super().settings_from(records, given) | ({"find_opinions": True} if has_opinions else {})
 
-    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+    def training_records(self, records: Sequence[Record], reading: Reading, config: HAGMoEConfig) -> list[Record]:
         """One record for each text: it is encoded once, and the tagger sees all of its aspects together."""
         reviews = _one_for_each_text(records, reading, config)
         labelled = [review for review in reviews if self.labels_of(review)]
         others = [review for review in reviews if config.find_aspects and _teaches_finding_only(review)]
         return labelled + others + joined_pairs(labelled, round(config.joined_reviews * len(labelled)), Random(0))
 
-    def augmented_records(self, records: Sequence[Record], config: Any, generator: Random) -> list[Record]:
+    def augmented_records(self, records: Sequence[Record], config: HAGMoEConfig, generator: Random) -> list[Record]:
         whole = list(filter(marks_all_opinions, records))
         reviews = [*records, *excerpts(whole, round(config.excerpts * len(whole)), generator)]
         if "neutral" in config.labels:
@@ -79,38 +80,48 @@ class AspectSentimentTask(Task):
     def remarks(self, result: Record) -> list[str]:
         return [] if result["aspects"] or result.get("implicit") else ["reviews in which no aspect was found"]
 
-    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+    def metric_names(self, records: Sequence[Record], config: HAGMoEConfig) -> list[str]:
         return super().metric_names(records, config) + [metric.key for metric in _finding_metrics(records, config)]
 
-    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+    def items(self, record: Record, result: Record) -> list[Item]:
+        """Each aspect, and then each implicit opinion. `result` may also be an annotated record."""
+        golds = [aspect.get("label") for aspect in record.get("aspects", [])]
+
+        def item(kind: str, entry: Record, gold: str | None) -> Item:
+            place: Record = {
+                "text": record["text"],
+                **{key: entry[key] for key in ("term", "start", "end") if key in entry},
+            }
+            return Item(record, kind, place, entry.get("label"), entry.get("score"), gold, entry)
+
+        aspects = [item("aspect", aspect, gold) for aspect, gold in zip_longest(result["aspects"], golds)]
+        return aspects + [item("implicit", opinion, None) for opinion in result.get("implicit", [])]
+
+    def combine(self, items: Sequence[Item], config: HAGMoEConfig) -> Record:
+        """An implicit opinion has one score, so the surest member decides."""
+        if items[0].kind == "implicit":
+            return max((item.entry for item in items), key=itemgetter("score"))
+        return super().combine(items, config)
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: HAGMoEConfig) -> Evaluation:
         reviews = [record for record in records if self.labels_of(record)]
         results = predict(reviews, explain=True)
-        items = [
-            {
-                **identity(review),
-                "text": review["text"],
-                **aspect,
-                "predicted": result["label"],
-                "score": result["score"],
-            }
-            for review, found in zip(reviews, results, strict=True)
-            for aspect, result in zip(review["aspects"], found["aspects"], strict=True)
-            if "label" in aspect
-        ]
-        evaluation = Evaluation.of_classes(items, (item["text"] for item in items), config.labels)
+        items = [item for item in self.all_items(reviews, results) if item.gold]
+        evaluation = Evaluation.of_classes(items, (item.record["text"] for item in items), config.labels)
         evaluation.predictions = results
-        if routed := [aspect for result in results for aspect in result["aspects"] if "experts" in aspect]:
+        if routed := [item.entry for item in self.all_items(reviews, results) if "experts" in item.entry]:
             evaluation.tables["expert use"] = _expert_use(routed)
         if metrics := _finding_metrics(records, config):
             true = list(filter(marks_all_aspects, _one_for_each_text(records, Reading(), config)))
-            found = predict([review["text"] for review in true])
+            texts = [{"text": review["text"]} for review in true]
+            sides = [list(map(self.items, texts, side)) for side in (predict(texts), true)]
             for metric in metrics:
-                marked = ([_MARKED[metric](review) for review in side] for side in (found, true))
-                evaluation.scores[metric.key] = Score.of(metric, *marked, range(len(true)))
+                found, wanted = ([_MARKED[metric](items) for items in side] for side in sides)
+                evaluation.scores[metric.key] = Score.of(metric, found, wanted, range(len(true)))
         return evaluation
 
 
-def _one_for_each_text(records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+def _one_for_each_text(records: Sequence[Record], reading: Reading, config: HAGMoEConfig) -> list[Record]:
     """The annotated texts. Formats with one aspect a row spread a text's aspects over several records."""
     rows: dict[str, list[Record]] = {}
     for record in records:
@@ -119,7 +130,7 @@ def _one_for_each_text(records: Sequence[Record], reading: Reading, config: Any)
     reviews = []
     for text, repeats in rows.items():
         aspects = [aspect for record in repeats for aspect in record.get("aspects", [])]
-        others = {key: record[key] for record in repeats for key in ("implicit", "partial") if key in record}
+        others: Record = {key: record[key] for record in repeats for key in ("implicit", "partial") if key in record}
         reviews.append({"text": text, "aspects": merge_repeats(aspects, reading, config.find_conflicts), **others})
     return reviews
 
@@ -128,7 +139,7 @@ def _teaches_finding_only(review: Record) -> bool:
     return marks_all_aspects(review) and not review["aspects"]
 
 
-def _finding_metrics(records: Sequence[Record], config: Any) -> list[type[SpanF1]]:
+def _finding_metrics(records: Sequence[Record], config: HAGMoEConfig) -> list[type[SpanF1]]:
     """Those that score what the model finds in the bare text, as far as the records mark it all."""
     if not config.find_aspects or not any(map(marks_all_aspects, records)):
         return []
@@ -137,28 +148,32 @@ def _finding_metrics(records: Sequence[Record], config: Any) -> list[type[SpanF1
     return [SpanF1, LabelledSpanF1] if config.find_opinions else [SpanF1]
 
 
-def _spans(review: Record) -> list[tuple[int, ...]]:
-    return [(aspect["start"], aspect["end"]) for aspect in review["aspects"]]
+def _spans(items: Sequence[Item]) -> list[tuple[int, ...]]:
+    return [_span(item.entry) for item in items if item.kind == "aspect"]
 
 
-def _labelled_spans(review: Record) -> list[tuple[int, ...]]:
+def _labelled_spans(items: Sequence[Item]) -> list[tuple[int, ...]]:
     """An aspect of mixed sentiment counts once for each polarity of its opinions."""
     return [
-        (aspect["start"], aspect["end"], POLARITIES.index(marked["label"]))
-        for aspect in review["aspects"]
-        for marked in [aspect, *aspect.get("opinions", [])]
+        (*_span(item.entry), POLARITIES.index(marked["label"]))
+        for item in items
+        if item.kind == "aspect"
+        for marked in [item.entry, *item.entry.get("opinions", [])]
         if "label" in marked
     ]
 
 
-def _triplets(review: Record) -> list[tuple[int, ...]]:
-    nothing = {"start": -1, "end": -1, "opinions": review.get("implicit", [])}
+def _triplets(items: Sequence[Item]) -> list[tuple[int, ...]]:
     return [
-        (aspect["start"], aspect["end"], opinion["start"], opinion["end"], POLARITIES.index(label))
-        for aspect in [*review["aspects"], nothing]
-        for opinion in aspect.get("opinions", [])
-        if (label := opinion.get("label", aspect.get("label")))
+        (*(_span(item.entry) if item.kind == "aspect" else (-1, -1)), *_span(opinion), POLARITIES.index(label))
+        for item in items
+        for opinion in (item.entry.get("opinions", []) if item.kind == "aspect" else [item.entry])
+        if (label := opinion.get("label", item.label))
     ]
+
+
+def _span(marked: Record) -> tuple[int, int]:
+    return marked["start"], marked["end"]
 
 
 _MARKED = {SpanF1: _spans, LabelledSpanF1: _labelled_spans, TripletF1: _triplets}

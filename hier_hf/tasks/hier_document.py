@@ -1,33 +1,34 @@
 """Document classification and regression with the hierarchical document transformer."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..data.document_formats import DOCUMENT_FORMATS, map_label, read_document_rows
-from ..data.reading import Placed, Reading
+from ..data.formats.documents.labels import map_label
+from ..data.io.reading import Reading
 from ..evaluation.intervals import Score
+from ..evaluation.items import Item
 from ..evaluation.metrics import MicroF1
 from ..evaluation.regression_metrics import Pearson, RSquared
 from ..evaluation.results import Evaluation, length_bands
 from ..hub.card import Description
 from ..models.common.errors import InputError, quoted
-from ..models.common.records import Record, identity
+from ..models.common.records import Record
 from ..models.common.sentences import collapse
-from ..models.hier_document.configuration_hier_document import MULTI_LABEL, REGRESSION
+from ..models.hier_document.configuration_hier_document import MULTI_LABEL, REGRESSION, HierDocumentConfig
 from ..models.hier_document.documents import check_document
 from ..models.hier_document.modeling_hier_document import HierDocumentModel
 from ..models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
 from .base import Predict, Task
 
 
-class DocumentClassificationTask(Task):
+class DocumentClassificationTask(Task[HierDocumentConfig]):
     name = "hier-document"
     model_class = HierDocumentModel
     pretraining_class = HierDocumentForPreTraining
-    formats = DOCUMENT_FORMATS
+    record_kind = "documents"
     label_help = "Give a label column (data.columns.label names it), or put the files of each class in a folder."
     description = Description(
         title="a hierarchical document transformer",
@@ -49,10 +50,7 @@ class DocumentClassificationTask(Task):
         packages=("sentencex",),
     )
 
-    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
-        return read_document_rows(rows, reading)
-
-    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+    def check(self, raw: Any, reading: Reading, config: HierDocumentConfig) -> Record:
         if isinstance(raw, Mapping):
             raw = {**raw, "label": map_label(raw.get("label"), reading, config.problem_type)}
         return check_document(raw, config.problem_type, config.max_characters)
@@ -83,32 +81,38 @@ class DocumentClassificationTask(Task):
             )
         return {"problem_type": None, "labels": sorted(set(labels))}
 
-    def class_names(self, config: Any) -> list[str]:
+    def class_names(self, config: HierDocumentConfig) -> list[str]:
         return [] if config.problem_type == REGRESSION else config.labels
 
-    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+    def metric_names(self, records: Sequence[Record], config: HierDocumentConfig) -> list[str]:
         if config.problem_type == REGRESSION:
             return [RSquared.key, Pearson.key]
         return super().metric_names(records, config) + [MicroF1.key] * (config.problem_type == MULTI_LABEL)
 
-    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+    def items(self, record: Record, result: Record) -> list[Item]:
+        place = {"text": record["text"]}
+        return [Item(record, "document", place, result["label"], result.get("score"), record.get("label"), result)]
+
+    def combine(self, items: Sequence[Item], config: HierDocumentConfig) -> Record:
+        if config.problem_type == REGRESSION:
+            return {"label": float(np.mean([item.label for item in items]))}
+        return super().combine(items, config)
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: HierDocumentConfig) -> Evaluation:
         documents = [check_document(r, config.problem_type, config.max_characters) for r in records if "label" in r]
         results = predict(documents)
-        items = [
-            {**identity(document), "text": document["text"], "label": document["label"], "predicted": result["label"]}
-            for document, result in zip(documents, results, strict=True)
-        ]
+        items = self.all_items(documents, results)
         if config.problem_type == REGRESSION:
             evaluation = _evaluate_numbers(items)
         elif config.problem_type == MULTI_LABEL:
             evaluation = Evaluation.of_label_sets(items, config.labels)
-        elif any(isinstance(item["label"], list) for item in items):
+        elif any(isinstance(item.gold, list) for item in items):
             raise InputError("some labels are lists, and this model gives one label. Give one for each document.")
         else:
             evaluation = Evaluation.of_classes(items, range(len(items)), config.labels)
 
         name, score = next(iter(evaluation.scores.items()))
-        bands = length_bands([len(item["text"].split()) for item in items], "words")
+        bands = length_bands([len(item.record["text"].split()) for item in items], "words")
         evaluation.slices[f"{name} by length"] = {band: score.of_units(members) for band, members in bands.items()}
         evaluation.predictions = results
         if cut := sum("truncated" in result for result in results):
@@ -116,10 +120,10 @@ class DocumentClassificationTask(Task):
         return evaluation
 
 
-def _evaluate_numbers(items: list[Record]) -> Evaluation:
-    predicted, true = ([item[key] for item in items] for key in ("predicted", "label"))
+def _evaluate_numbers(items: list[Item]) -> Evaluation:
+    predicted, true = [item.label for item in items], [item.gold for item in items]
     scores = {metric.key: Score.of(metric, predicted, true, range(len(items))) for metric in (RSquared, Pearson)}
     errors = np.abs(np.subtract(predicted, true))
     row = {"mean absolute": f"{errors.mean():.4g}", "root mean square": f"{np.sqrt(np.square(errors).mean()):.4g}"}
-    worst = [items[index] for index in np.argsort(-errors)[: max(1, len(items) // 10)]]
+    worst = [items[index].as_mistake() for index in np.argsort(-errors)[: max(1, len(items) // 10)]]
     return Evaluation(len(items), scores, tables={"errors, in the labels' units": [row]}, mistakes=worst)

@@ -1,10 +1,10 @@
 """Multi-hop question answering with the hierarchical document transformer."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import Any
 
-from ..data.question_formats import QUESTION_FORMATS, read_question_rows
-from ..data.reading import Placed, Reading
+from ..data.io.reading import Reading
 from ..evaluation.answer_metrics import (
     AnswerExactMatch,
     AnswerF1,
@@ -15,9 +15,11 @@ from ..evaluation.answer_metrics import (
     answer_words,
 )
 from ..evaluation.intervals import Score
+from ..evaluation.items import Item
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record, identity
+from ..models.hier_document.configuration_hier_document import HierDocumentConfig
 from ..models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
 from ..models.hier_document.modeling_hier_document_qa import HierDocumentForQuestionAnswering
 from ..models.hier_document.questions import ANSWER_TYPES, answer_type, check_question
@@ -30,11 +32,11 @@ _METRICS = {
 }
 
 
-class QuestionAnsweringTask(Task):
+class QuestionAnsweringTask(Task[HierDocumentConfig]):
     name = "hier-document-qa"
     model_class = HierDocumentForQuestionAnswering
     pretraining_class = HierDocumentForPreTraining
-    formats = QUESTION_FORMATS
+    record_kind = "questions"
     main_metric = AnswerF1.key
     has_classes = False
     label_help = "Give each question an answer, supporting_facts, or both."
@@ -64,10 +66,7 @@ class QuestionAnsweringTask(Task):
         packages=("sentencex",),
     )
 
-    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
-        return read_question_rows(rows, reading)
-
-    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+    def check(self, raw: Any, reading: Reading, config: HierDocumentConfig) -> Record:
         question = check_question(raw, config.language, config.max_characters)
         if "answer" in question and answer_type(question["answer"]) == "span":
             texts = (text for context in question["context"] for text in [context["title"], *context["sentences"]])
@@ -92,25 +91,46 @@ class QuestionAnsweringTask(Task):
         texts = ([c["sentences"] for c in record["context"] if "".join(c["sentences"]).strip()] for record in records)
         return [{"sections": [{"paragraphs": [sentences]} for sentences in contexts]} for contexts in texts]
 
-    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+    def metric_names(self, records: Sequence[Record], config: HierDocumentConfig) -> list[str]:
         return [metric.key for keys, metrics in _METRICS.items() if _having(keys, records) for metric in metrics]
 
-    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+    def items(self, record: Record, result: Record) -> list[Item]:
+        place = {"question": record["question"]}
+        return [Item(record, "answer", place, result["answer"], result["score"], record.get("answer"), result)]
+
+    def combine(self, items: Sequence[Item], config: HierDocumentConfig) -> Record:
+        """The answer with the highest mean score, and the facts that half of the members or more give."""
+
+        def mean_score(item: Item) -> float:
+            alike = [other for other in items if answer_words(other.label) == answer_words(item.label)]
+            return sum(other.entry["score"] for other in alike) / len(items)
+
+        best = max(items, key=mean_score)
+        votes = Counter(tuple(fact) for item in items for fact in item.entry["supporting_facts"])
+        facts = [list(fact) for fact, count in votes.items() if 2 * count >= len(items)]
+        return {
+            "answer": best.label,
+            "score": mean_score(best),
+            "supporting_facts": facts or best.entry["supporting_facts"],
+        }
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: HierDocumentConfig) -> Evaluation:
         questions = [record for record in records if self.labels_of(record)]
         results = predict(questions)
-        evaluation = Evaluation(len(questions), {}, predictions=results)
+        items, evaluation = self.all_items(questions, results), Evaluation(len(questions), {}, predictions=results)
         for keys, metrics in _METRICS.items():
             if members := _having(keys, questions):
-                found, wanted = ([_part(side[index], keys) for index in members] for side in (results, questions))
+                found = [_part(items[index].entry, keys) for index in members]
+                wanted = [_part(items[index].record, keys) for index in members]
                 evaluation.scores |= {m.key: Score.of(m, found, wanted, range(len(members))) for m in metrics}
         if annotated := [question for question in questions if "supporting_facts" in question]:
             wanted = [question["supporting_facts"] for question in annotated]
             baseline = Score.of(SupportF1, list(map(overlap_baseline, annotated)), wanted, range(len(annotated)))
             evaluation.baselines["word overlap"] = {SupportF1.key: baseline}
         evaluation.mistakes = [
-            {**identity(question), "question": question["question"], "answer": question["answer"], "predicted": result}
-            for question, result in zip(questions, results, strict=True)
-            if "answer" in question and not AnswerExactMatch.of_item(result["answer"], question["answer"])
+            {**identity(item.record), **item.place, "answer": item.gold, "predicted": item.entry}
+            for item in items
+            if item.gold is not None and not AnswerExactMatch.of_item(item.label, item.gold)
         ]
         return evaluation
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..data.reading import Reading
+from ..data.io.reading import Reading
 from ..evaluation.intervals import Score
+from ..evaluation.items import Item
 from ..evaluation.metrics import Accuracy
 from ..evaluation.results import Evaluation, Heatmap, length_bands, number_units
 from ..hub.card import Description
 from ..models.common.conversations import speaker_of
 from ..models.common.errors import InputError
-from ..models.common.records import Record, identity
+from ..models.common.records import Record
+from ..models.hier_utterance.configuration_hier_utterance import HierUtteranceConfig
 from ..models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
 from ..models.hier_utterance.targets import conversation_label, target_labels
 from .base import Predict
@@ -19,7 +21,7 @@ from .conversations import ConversationTask, truncation_warnings
 _PICTURED_TURNS = 12
 
 
-class ConversationClassificationTask(ConversationTask):
+class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
     name = "hier-utterance"
     model_class = HierUtteranceModel
     label_help = "Give each conversation or each utterance a label; data.columns.label names a table's column."
@@ -46,7 +48,7 @@ class ConversationClassificationTask(ConversationTask):
         },
     )
 
-    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+    def check(self, raw: Any, reading: Reading, config: HierUtteranceConfig) -> Record:
         conversation = super().check(raw, reading, config)
         messages = conversation["messages"]
         unlabelled = sum("label" not in message for message in messages)
@@ -60,10 +62,10 @@ class ConversationClassificationTask(ConversationTask):
     def labels_of(self, record: Record) -> list[str]:
         return [part["label"] for part in [record, *record["messages"]] if "label" in part]
 
-    def targets_of(self, record: Record, config: Any) -> list[str]:
-        return [label for label in _targets(record, config) if label is not None]
+    def targets_of(self, record: Record, config: HierUtteranceConfig) -> list[str]:
+        return list(filter(None, target_labels(record, config.layout, config.window_size, config.window_stride)))
 
-    def require_targets(self, records: Sequence[Record], config: Any) -> None:
+    def require_targets(self, records: Sequence[Record], config: HierUtteranceConfig) -> None:
         self.require_labels(records)
         if not any(self.targets_of(record, config) for record in records):
             raise InputError(
@@ -80,7 +82,9 @@ class ConversationClassificationTask(ConversationTask):
             labels = {message.get("label") for record in records for message in record["messages"]}
         return {"layout": layout, "labels": sorted(filter(None, labels))}
 
-    def training_records(self, records: Sequence[Record], reading: Reading, config: Any) -> list[Record]:
+    def training_records(
+        self, records: Sequence[Record], reading: Reading, config: HierUtteranceConfig
+    ) -> list[Record]:
         """Where labels lie on turns, a long conversation is cut into pieces, which bounds a batch and mixes it."""
         if config.layout != "conversation":
             records = [{"messages": piece} for record in records for piece in _pieces(record["messages"], config)]
@@ -89,15 +93,25 @@ class ConversationClassificationTask(ConversationTask):
             reading.counts["conversations or pieces without a label, not trained on"] += len(records) - len(kept)
         return kept
 
-    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+    def items(self, record: Record, result: Record) -> list[Item]:
+        """The conversation, each of its turns, or each window, which stands at its last turn."""
+        if "label" in result:
+            return [
+                Item(record, "conversation", {}, result["label"], result["score"], conversation_label(record), result)
+            ]
+        by_turn = {window["end"] - 1: window for window in result.get("windows", [])}
+        items = []
+        for turn, entry in by_turn.items() or enumerate(result["messages"]):
+            message = record["messages"][turn]
+            place = {"turn": turn, "text": message["text"]}
+            items.append(Item(record, "turn", place, entry["label"], entry["score"], message.get("label"), entry))
+        return items
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: HierUtteranceConfig) -> Evaluation:
         conversations = [record for record in records if self.targets_of(record, config)]
         results = predict(conversations)
-        items = [
-            {**item, "conversation": index, "turns": len(conversation["messages"])}
-            for index, (conversation, result) in enumerate(zip(conversations, results, strict=True))
-            for item in _labelled_items(conversation, result, config)
-        ]
-        evaluation = Evaluation.of_classes(items, (item["conversation"] for item in items), config.labels)
+        items = [item for item in self.all_items(conversations, results) if item.gold]
+        evaluation = Evaluation.of_classes(items, (id(item.record) for item in items), config.labels)
         evaluation.predictions = results
         evaluation.slices["accuracy by length"] = _accuracy_by_length(items)
         evaluation.warnings += truncation_warnings(results, config.utterance_tokens)
@@ -108,10 +122,6 @@ class ConversationClassificationTask(ConversationTask):
         return evaluation
 
 
-def _targets(conversation: Record, config: Any) -> list[str | None]:
-    return target_labels(conversation, config.layout, config.window_size, config.window_stride)
-
-
 def _label_from_end(messages: list[Record], shares: dict[str, float]) -> None:
     """A turn takes the nearest label that reaches it. The last turn always takes the nearest of all."""
     nearest_first = sorted(shares, key=shares.__getitem__)
@@ -119,7 +129,7 @@ def _label_from_end(messages: list[Record], shares: dict[str, float]) -> None:
         message["label"] = next(label for label in nearest_first if later_turns / len(messages) < shares[label])
 
 
-def _pieces(messages: list[Record], config: Any) -> Iterator[list[Record]]:
+def _pieces(messages: list[Record], config: HierUtteranceConfig) -> Iterator[list[Record]]:
     """Runs of about `context_turns` that between them hold every target once."""
     turns = [{key: value for key, value in message.items() if not key.endswith("links")} for message in messages]
     if config.layout == "utterance":
@@ -132,28 +142,11 @@ def _pieces(messages: list[Record], config: Any) -> Iterator[list[Record]]:
         yield turns[group[0].start : group[-1].end]
 
 
-def _labelled_items(conversation: Record, result: Record, config: Any) -> Iterator[Record]:
-    answers = result.get("messages") or result.get("windows") or [result]
-    for index, (label, answer) in enumerate(zip(_targets(conversation, config), answers, strict=True)):
-        if label is not None:
-            turn = answer["end"] - 1 if config.layout == "window" else index
-            text = conversation["messages"][turn]["text"]
-            place = {} if config.layout == "conversation" else {"turn": turn, "text": text}
-            yield {
-                **identity(conversation),
-                **place,
-                "label": label,
-                "predicted": answer["label"],
-                "score": answer["score"],
-            }
-
-
-def _accuracy_by_length(items: Sequence[Record]) -> dict[str, Score]:
+def _accuracy_by_length(items: Sequence[Item]) -> dict[str, Score]:
     scores = {}
-    for name, band in length_bands([item["turns"] for item in items], "turns").items():
-        members = [items[index] for index in band]
-        predicted, true = ([item[key] for item in members] for key in ("predicted", "label"))
-        scores[name] = Score.of(Accuracy, predicted, true, number_units(item["conversation"] for item in members))
+    for name, band in length_bands([len(item.record["messages"]) for item in items], "turns").items():
+        predicted, true, units = zip(*((items[i].label, items[i].gold, id(items[i].record)) for i in band), strict=True)
+        scores[name] = Score.of(Accuracy, predicted, true, number_units(units))
     return scores
 
 

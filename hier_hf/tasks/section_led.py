@@ -2,28 +2,29 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
-from ..data.paper_formats import PAPER_FORMATS, read_paper_rows
-from ..data.reading import Placed, Reading
+from ..data.io.reading import Reading
 from ..evaluation.extractive import lexrank
 from ..evaluation.intervals import Score
+from ..evaluation.items import Item
 from ..evaluation.model_metrics import BertScore, Factuality, ModelMetric
 from ..evaluation.results import Evaluation, Sample
 from ..evaluation.summary_metrics import ROUGE_METRICS, Rouge1
 from ..hub.card import Description
 from ..models.common.records import Record
 from ..models.common.sentences import split_sentences
+from ..models.section_led.configuration_section_led import SectionLEDConfig
 from ..models.section_led.modeling_section_led import SectionLEDModel
 from ..models.section_led.papers import check_paper, without_abstract
 from .base import Predict, Task
 
 
-class SummarizationTask(Task):
+class SummarizationTask(Task[SectionLEDConfig]):
     name = "section-led"
     model_class = SectionLEDModel
-    formats = PAPER_FORMATS
+    record_kind = "papers"
     main_metric = Rouge1.key
     model_metrics = (BertScore, Factuality)
     has_classes = False
@@ -54,10 +55,7 @@ class SummarizationTask(Task):
         hub_task="summarization",
     )
 
-    def read_rows(self, rows: Iterator[Placed], reading: Reading) -> Iterator[Placed]:
-        return read_paper_rows(rows, reading)
-
-    def check(self, raw: Any, reading: Reading, config: Any) -> Record:
+    def check(self, raw: Any, reading: Reading, config: SectionLEDConfig) -> Record:
         given = check_paper(raw, config.max_characters)
         if (paper := without_abstract(given)) is not given:
             reading.counts["papers whose abstract stood in the body, and was taken out"] += 1
@@ -73,13 +71,22 @@ class SummarizationTask(Task):
         is_cut = any(section["tokens_read"] < section["tokens"] for section in result["sections"])
         return ['papers cut to model.input_tokens (see "tokens_read")'] if is_cut else []
 
-    def metric_names(self, records: Sequence[Record], config: Any) -> list[str]:
+    def metric_names(self, records: Sequence[Record], config: SectionLEDConfig) -> list[str]:
         return [metric.key for metric in ROUGE_METRICS]
 
-    def evaluate(self, predict: Predict, records: Sequence[Record], config: Any) -> Evaluation:
+    def items(self, record: Record, result: Record) -> list[Item]:
+        place = {"title": record["title"]} if "title" in record else {}
+        return [Item(record, "summary", place, result["summary_text"], None, record.get("summary"), result)]
+
+    def combine(self, items: Sequence[Item], config: SectionLEDConfig) -> Record:
+        """Texts have no mean, so it is the summary that agrees most with the other members'."""
+        return max(items, key=lambda item: sum(Rouge1.of_item(item.label, other.label) for other in items)).entry
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: SectionLEDConfig) -> Evaluation:
         papers = [record for record in records if "summary" in record]
         results = predict(papers, explain=True)
-        written, wanted = [result["summary_text"] for result in results], [paper["summary"] for paper in papers]
+        items = self.all_items(papers, results)
+        written, wanted = [item.label for item in items], [item.gold for item in items]
         evaluation = Evaluation(len(papers), _rouge(written, wanted), predictions=results)
         main = evaluation.scores[self.main_metric]
 
@@ -125,7 +132,7 @@ def _rouge(written: Sequence[str], wanted: Sequence[str]) -> dict[str, Score]:
     return {metric.key: Score.of(metric, written, wanted, range(len(wanted))) for metric in ROUGE_METRICS}
 
 
-def _role_tables(sections: Sequence[Record], config: Any) -> dict[str, list[Record]]:
+def _role_tables(sections: Sequence[Record], config: SectionLEDConfig) -> dict[str, list[Record]]:
     """Shares are of what falls to sections. The title and the first and last token are in none."""
 
     def total(key: str, role: str | None = None) -> Any:

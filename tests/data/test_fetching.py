@@ -6,8 +6,9 @@ import datasets
 import pytest
 
 from hier_hf.data import public_data
-from hier_hf.data.locations import is_hub_id
-from hier_hf.runs.recipe import SPLITS, load_recipe, packaged_recipes
+from hier_hf.data.io.locations import is_hub_id
+from hier_hf.runs.recipe import SPLITS
+from hier_hf.runs.recipe_files import load_recipe, packaged_recipes
 
 from ..stand_in_hub import Repo
 from ..support import hier_hf, json_lines
@@ -40,6 +41,13 @@ def test_hub_data_set_is_read_by_its_id_and_split(hub):
     aspect = {"term": "tea", "start": 20, "end": 23, "label": "negative"}
     records = json_lines(hier_hf("convert", "hag-moe", "cafe/reviews:test").stdout)
     assert records == [{"text": "This tea beats that tea", "aspects": [aspect]}]
+
+
+def test_streamed_hub_data_set_is_not_prepared_on_disk_first(hub, monkeypatch):
+    hub.repos["cafe/streamed"] = Repo({"train.csv": TRAIN, "test.csv": TEST})
+    monkeypatch.delattr("datasets.DatasetBuilder.download_and_prepare")
+    records = json_lines(hier_hf("convert", "hag-moe", "cafe/streamed:test", "--set", "data.streaming=true").stdout)
+    assert [record["text"] for record in records] == ["This tea beats that tea"]
 
 
 def test_public_data_comes_from_the_hub_with_its_licence(hub):

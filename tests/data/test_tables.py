@@ -80,10 +80,27 @@ def test_awkward_text_stays_whole(write, content, text):
     assert read(write("awkward.txt", content))[0][0]["text"] == text
 
 
-def test_guessed_encoding_is_reported_and_can_be_set(write):
-    path = write("greek.txt", "α β".encode("cp1253"))
-    assert read(path)[1] == {"files read as cp1252 (data.encoding sets another)": 1}
-    assert read(path, encoding="cp1253") == ([{"text": "α β"}], {})
+@pytest.mark.parametrize(
+    ("encoding", "lines"),
+    [
+        ("cp1250", ["Obsługa była miła i szybka.", "Zupa była zimna i za słona.", "Świetna kawa i duże ciastka."]),
+        ("cp1251", ["Суп был холодный, но персонал очень добрый."]),
+        ("cp1252", ["The crème brûlée was superb, and the waiter’s advice too."]),
+        ("cp1253", ["Η σούπα ήταν κρύα, αλλά το προσωπικό ήταν ευγενικό."]),
+        ("cp932", ["スープは冷たかったが、店員は親切だった。"]),
+    ],
+)
+def test_guessed_encoding_is_reported_and_can_be_set(write, encoding, lines):
+    path, records = write("saved.txt", "\r\n".join(lines).encode(encoding)), [{"text": line} for line in lines]
+    notice = f"files that are not UTF-8, read by a guess as {encoding} (data.encoding sets another)"
+    assert read(path) == (records, {notice: 1})
+    assert read(path, encoding=encoding) == (records, {})
+
+
+def test_stray_byte_in_utf8_is_refused_with_its_line(write):
+    path = write("reviews.csv", "text\nFine crème brûlée\nA nice café\n".encode() + b"The waiter\x92s manner\n")
+    with pytest.raises(InputError, match='line 4 has a stray byte after "The waiter"'):
+        read(path)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from hier_hf import InputError
+from hier_hf.data.formats.reviews.triplets import as_typed
 from hier_hf.data.review_augmentation import excerpts, plain_mentions, retyped
-from hier_hf.data.triplets import as_typed
 from hier_hf.models.hag_moe.reviews import check_review
 
 from ..support import reader

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,8 +12,7 @@ from huggingface_hub.utils import httpx
 from playwright.sync_api import expect
 
 from hier_hf.demo.app import TABS
-from hier_hf.demo.shelf import MAX_CHARACTERS, ShelvedModel
-from hier_hf.demo.tab import MAX_RECORDS, MAX_UPLOAD_BYTES
+from hier_hf.runs.pool import MAX_CHARACTERS, MAX_RECORDS, MAX_UPLOAD_BYTES, PooledModel
 
 from ..support import ROOT, hier_hf, json_lines, run_script
 
@@ -117,7 +115,7 @@ def test_twenty_clients_each_get_their_own_answer(address, run):
 
     with ThreadPoolExecutor(20) as pool:
         answers = list(pool.map(ask, range(20)))
-    with ShelvedModel(str(run), "cpu").borrowed() as pipe:
+    with PooledModel(str(run), "cpu").borrowed() as pipe:
         expected = [pipe({"text": text, "aspects": [f"item{n}"]})["aspects"][0] for n, text in enumerate(reviews)]
     assert [(a["term"], a["score"]) for a in answers] == [(e["term"], pytest.approx(e["score"])) for e in expected]
 
@@ -140,13 +138,13 @@ def test_no_file_is_served_but_results_and_uploads_are_limited(address, run, wri
     ids=["long", "many", "wrong", "binary"],
 )
 def test_bad_input_gives_a_message(run, write, text, file, message):
-    page, results = TABS[0].answer(ShelvedModel(str(run), "cpu"), text, file and write("r.csv", file), "")
+    page, results = TABS[0].answer(PooledModel(str(run), "cpu"), text, file and write("r.csv", file), "")
     assert message in page
     assert results is None
 
 
 def test_question_is_answered_with_its_sentences(trained):
-    model, (text, question) = ShelvedModel(str(trained("hier-document-qa")), "cpu"), TABS[3].examples[1]
+    model, (text, question) = PooledModel(str(trained("hier-document-qa")), "cpu"), TABS[3].examples[1]
     page, results = TABS[3].answer(model, text, None, question)
     assert page.count("<mark") == len(json_lines(results)[0]["supporting_facts"]) > 0
     assert "Type one" in TABS[3].answer(model, text, None, "")[0]
@@ -171,7 +169,7 @@ def test_space_runs_from_the_uploaded_files(run, hub, tmp_path):
 
 
 def test_space_asks_for_what_the_package_needs():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    project = pytest.importorskip("tomllib").loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     listed = [line for line in (ROOT / "spaces" / "requirements.txt").read_text().splitlines() if line[0] != "#"]
     assert listed == project["dependencies"] + extras["gnn"] + extras["excel"] + extras["pdf"]

@@ -10,6 +10,8 @@ from hier_hf import Accuracy, MacroF1, SpanF1, WeightedF1
 from hier_hf.evaluation.intervals import Score, mean_interval, paired_difference
 from hier_hf.evaluation.results import Evaluation
 
+from ..support import items_of
+
 
 def accuracy_of(right, units=None):
     return Score.of(Accuracy, ["a" if hit else "b" for hit in right], ["a"] * len(right), units or range(len(right)))
@@ -18,7 +20,7 @@ def accuracy_of(right, units=None):
 @given(st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from("abc")), min_size=1, max_size=40))
 def test_figures_equal_scikit_learns(pairs):
     predicted, true = zip(*pairs, strict=True)
-    items = [{"predicted": guess, "label": label} for guess, label in pairs]
+    items = items_of(pairs)
     evaluation = Evaluation.of_classes(items, (index // 3 for index in range(len(items))), "abcd")
     assert {name: score.value for name, score in evaluation.scores.items()} == pytest.approx(
         {
@@ -72,13 +74,11 @@ def test_spread_between_seeds_widens_the_interval_of_their_mean():
 
 
 def test_one_predicted_class_and_an_unknown_label_are_warned_of():
-    items = [{"predicted": "a", "label": label} for label in "abz"]
+    items = items_of(("a", label) for label in "abz")
     first, second = Evaluation.of_classes(items, range(3), "ab").warnings
     assert 'Every prediction is "a"' in first
     assert 'lacks the labels "z"' in second
-    assert (
-        Evaluation.of_classes([{"predicted": label, "label": label} for label in "ab"], range(2), "ab").warnings == []
-    )
+    assert Evaluation.of_classes(items_of(["aa", "bb"]), range(2), "ab").warnings == []
 
 
 @pytest.mark.parametrize("units", [1, 7, 1001])

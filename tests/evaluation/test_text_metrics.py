@@ -9,6 +9,8 @@ import hier_hf
 from hier_hf.evaluation.extractive import lexrank
 from hier_hf.evaluation.results import Evaluation
 
+from ..support import items_of
+
 
 def value(metric, prediction, reference):
     return metric.compute(predictions=[prediction], references=[reference])[metric.key]
@@ -47,7 +49,7 @@ def test_regression_metrics_equal_scipys_and_sklearns():
 def test_label_sets_are_scored_as_sklearn_does():
     true, predicted = np.random.default_rng(0).random((2, 40, 3)) < 0.4
     names = np.array(list("abc"))
-    items = [{"label": list(names[t]), "predicted": list(names[p])} for t, p in zip(true, predicted, strict=True)]
+    items = items_of((list(names[p]), list(names[t])) for t, p in zip(true, predicted, strict=True))
     expected = {
         f"{kind}_f1": metrics.f1_score(true, predicted, average=kind) for kind in ("macro", "weighted", "micro")
     }

@@ -16,7 +16,7 @@ from hier_hf import InputError
 from hier_hf.pretrained import assembly, catalogue
 from hier_hf.pretrained.changes import apply_changes, changes_between
 from hier_hf.runs.ready_made import pack
-from hier_hf.runs.recipe import load_recipe
+from hier_hf.runs.recipe_files import load_recipe
 
 from ..hub.test_pushing import assert_loads_from_the_hub
 from ..stand_in_hub import HUB, Repo

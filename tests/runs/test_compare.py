@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from hier_hf.runs.recipe import load_recipe, packaged_recipes
+from hier_hf.runs.recipe_files import load_recipe, packaged_recipes
 
 from ..support import hier_hf, json_lines, settings
 

@@ -6,9 +6,9 @@ from collections import Counter
 import pytest
 
 from hier_hf import HAGMoEConfig, InputError
-from hier_hf.data.reading import Reading
+from hier_hf.data.io.reading import Reading
 from hier_hf.runs.mixing import weighted_records
-from hier_hf.runs.recipe import load_recipe
+from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 

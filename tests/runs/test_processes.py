@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from transformers import AutoModel
 
 from hier_hf.runs import devices
-from hier_hf.runs.recipe import load_recipe
+from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.tasks import TASKS
 
 from ..support import ROOT, SCRIPTS, WITHOUT_BATCH_TERMS, assert_same, hier_hf, json_lines, settings

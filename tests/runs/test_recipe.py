@@ -2,10 +2,11 @@ import pytest
 import torch
 
 from hier_hf import InputError
-from hier_hf.data.locations import files_at
+from hier_hf.data.io.locations import files_at
+from hier_hf.data.public_data import locate
 from hier_hf.runs.compare import _variants
 from hier_hf.runs.preparation import training_arguments
-from hier_hf.runs.recipe import load_recipe, locate, packaged_recipes, parse_overrides
+from hier_hf.runs.recipe_files import load_recipe, packaged_recipes, parse_overrides
 
 
 @pytest.mark.parametrize("name", packaged_recipes())

@@ -11,7 +11,7 @@ from hier_hf.data.record_stream import RecordStream
 from hier_hf.models.common import base_pipeline
 from hier_hf.runs.loading import load_model, make_pipeline
 from hier_hf.runs.predict import predict_saved
-from hier_hf.runs.recipe import load_recipe
+from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 
@@ -30,7 +30,7 @@ def test_first_result_needs_one_record_of_an_endless_input(run):
 
 def test_memory_of_predict_does_not_grow_with_the_file(run, write, monkeypatch):
     monkeypatch.setattr(base_pipeline, "_CHUNK_CHARACTERS", 20_000)
-    monkeypatch.setattr("hier_hf.data.source._HEAD_BYTES", 4096)
+    monkeypatch.setattr("hier_hf.data.io.source._HEAD_BYTES", 4096)
     line = json.dumps({"id": "x" * 1000, "text": "Good tea", "aspects": ["tea"]}) + "\n"
 
     def peak(records):
@@ -130,5 +130,5 @@ def test_every_reader_goes_on_past_a_bad_record(write, tmp_path, architecture, f
 
 
 def test_skipping_everything_is_an_error(write):
-    said = hier_hf("convert", "hag-moe", write("r.csv", "body,label\nGood,pos\n"), "--skip-invalid", status=2).stderr
+    said = hier_hf("convert", "hag-moe", write("r.csv", "wording,label\nGood,pos\n"), "--skip-invalid", status=2).stderr
     assert "there is no text column" in said

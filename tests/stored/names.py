@@ -9,7 +9,8 @@ import hier_hf
 from hier_hf.cli import app
 from hier_hf.demo.app import TABS
 from hier_hf.hub.card import CardSettings
-from hier_hf.runs.recipe import DataSettings, Recipe, packaged_recipes
+from hier_hf.runs.recipe import DataSettings, Recipe
+from hier_hf.runs.recipe_files import packaged_recipes
 from hier_hf.tasks import TASKS
 
 METHODS = """__init__ __call__ forward from_backbone from_pretrained save_pretrained save_adapters generate push_to_hub

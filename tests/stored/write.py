@@ -3,24 +3,24 @@
 python -m tests.stored.write
 """
 
-import contextlib
 import json
 import shutil
 import tempfile
 from pathlib import Path
 from unittest import mock
 
+import pytest
 import torch
 
 from hier_hf import HierTrainer
 from hier_hf.models.common.base_config import FORMAT_VERSION
 from hier_hf.runs.loading import load_model
-from hier_hf.runs.recipe import load_recipe
+from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 
 from ..backbones import build_backbone
-from ..support import hier_hf, json_lines, pipeline_of, sharpen, start
+from ..support import hier_hf, json_lines, pipeline_of, start, with_large_head_weights
 from .names import public_names
 
 HERE = Path(__file__).parent
@@ -49,7 +49,7 @@ def write_model(task):
     build_backbone("bart" if task.model_class.can_generate() else "bert", "backbone", width=8)
     model, processor = start(task.model_class, "backbone", **task.settings_from(records, {}), **TINY.get(task.name, {}))
     model.train()(**processor(some))
-    pipe = pipeline_of(sharpen(model).eval(), processor)
+    pipe = pipeline_of(with_large_head_weights(model).eval(), processor)
     if model.has_own_adapters:
         model.config.base_name = "backbone"
         model.save_adapters("adapters")
@@ -87,7 +87,8 @@ if __name__ == "__main__":
     for name in [*TASKS, "run"]:
         archive = HERE / f"format-{FORMAT_VERSION}" / name
         if not archive.with_suffix(".zip").exists():
-            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+                patch.chdir(folder)
                 torch.manual_seed(0)
                 write_model(TASKS[name]) if name in TASKS else write_run()
                 shutil.make_archive(archive, "zip", folder)

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from hier_hf import ConversationGNNConfig, ExactF1, LinkF1, OneToOne, VariationOfInformation
-from hier_hf.data.reading import Reading
+from hier_hf.data.io.reading import Reading
 from hier_hf.tasks import TASKS
 
 from ..support import reader
@@ -22,7 +22,7 @@ def previous_message(record):
     results, last = [], None
     for index, message in enumerate(record["messages"]):
         is_system = message.get("role") == "system"
-        results.append({"parents": [{"index": index if is_system or last is None else last}]})
+        results.append({"parents": [{"index": index if is_system or last is None else last, "score": 1.0}]})
         last = last if is_system else index
     return {"messages": results}
 
@@ -47,7 +47,9 @@ def test_nearest_mention_baseline_on_mudoco(real_data):
         for message, start, end in mentions:
             if earlier := [mention for mention in mentions if mention[0] < message]:
                 antecedent = dict(zip(("message", "start", "end"), earlier[-1], strict=True))
-                results[message]["pronouns"].append({"start": start, "end": end, "antecedent": antecedent})
+                results[message]["pronouns"].append(
+                    {"start": start, "end": end, "antecedent": antecedent, "score": 1.0}
+                )
         return {"messages": results}
 
     dialogues, _ = read(real_data / "links/mudoco/*.test.jsonlines")

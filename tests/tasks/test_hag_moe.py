@@ -1,7 +1,7 @@
 import pytest
 
 from hier_hf import HAGMoEConfig
-from hier_hf.data.reading import Reading
+from hier_hf.data.io.reading import Reading
 from hier_hf.models.hag_moe.reviews import check_review
 from hier_hf.tasks import TASKS
 
@@ -32,10 +32,12 @@ def test_evaluation_scores_given_aspects_and_finds_aspects_in_bare_text():
     routing = {"groups": {"negative": 0.5, "neutral": 0.0, "positive": 0.5}, "score": 1.0, "label": "positive"}
 
     def predict(records, explain=False):
-        if isinstance(records[0], str):
+        if "aspects" not in records[0]:
             return [{"aspects": [{"start": 5, "end": 8}]} for _ in records]
         experts = [dict.fromkeys(routing["groups"], shares) for shares in ([1.0, 0.0], [1.0, 0.0], [0.25, 0.75])]
-        return [{"aspects": [{**routing, "experts": shares}]} for shares in experts]
+        return [
+            {"aspects": [{**r["aspects"][0], **routing, "experts": e}]} for r, e in zip(records, experts, strict=True)
+        ]
 
     evaluation = TASK.evaluate(predict, ROWS, HAGMoEConfig())
     assert (evaluation.n, evaluation.scores["accuracy"].value) == (3, pytest.approx(2 / 3))

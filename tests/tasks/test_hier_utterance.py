@@ -6,10 +6,9 @@ from markdown_it import MarkdownIt
 from transformers import AutoModel
 
 from hier_hf import HierUtteranceConfig
-from hier_hf.data.reading import Reading
+from hier_hf.data.io.reading import Reading
 from hier_hf.models.hier_utterance.targets import target_labels
-from hier_hf.runs.compare import _average
-from hier_hf.runs.recipe import load_recipe
+from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 
@@ -111,13 +110,3 @@ def test_compare_reports_all_four_by_length_with_a_picture_of_the_attention(back
     assert "plots/transformer_attention.png" in (tmp_path / "report.md").read_text()
     assert [path.name for path in tmp_path.glob("plots/*attention.png")] == ["transformer_attention.png"]
     assert not list(tmp_path.glob("*/seed-1/plots/*attention.png"))
-
-
-def test_ensemble_averages_probabilities():
-    members = [
-        [{"id": 4, "messages": [{"label": "a", "score": 0.6, "scores": {"a": 0.6, "b": 0.4}}]}],
-        [{"id": 4, "messages": [{"label": "b", "score": 0.9, "scores": {"b": 0.9, "a": 0.1}}]}],
-    ]
-    assert _average(members) == [
-        {"id": 4, "messages": [{"label": "b", "score": 0.65, "scores": {"a": 0.35, "b": 0.65}}]}
-    ]

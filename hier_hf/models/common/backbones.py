@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError
-from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, PreTrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
 from .errors import InputError, quoted
@@ -57,6 +58,30 @@ def load_backbone(
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "final_logits_bias"))):
         raise InputError(f"the backbone {quoted(name, 200)} lacks {len(missing)} weights, such as {missing[0]}.")
     return backbone
+
+
+class MaskedWordHead(NamedTuple):
+    """A projection, GELU and a norm, whose result is scored against the token table."""
+
+    project: nn.Linear
+    norm: nn.LayerNorm
+    word_bias: Tensor | None
+
+
+def load_masked_word_head(name: str | os.PathLike[str]) -> MaskedWordHead | None:
+    """The checkpoint's own, if it has one of this form. A sentence encoder's checkpoint has none."""
+    try:
+        model = load_backbone(name, auto_class=AutoModelForMaskedLM)
+    except InputError:
+        return None
+    output, others = model.get_output_embeddings(), set(model.base_model.modules())
+    layers = [layer for layer in model.modules() if layer not in others and layer is not output]
+    projections = [layer for layer in layers if isinstance(layer, nn.Linear)]
+    norms = [layer for layer in layers if isinstance(layer, nn.LayerNorm)]
+    is_tied = output is not None and output.weight is model.get_input_embeddings().weight
+    if not is_tied or len(projections) != 1 or len(norms) != 1:
+        return None
+    return MaskedWordHead(projections[0], norms[0], output.bias)
 
 
 def refuse_hub_kernel(attn_implementation: object) -> None:

@@ -26,6 +26,9 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
         dropout: Dropout in the layers above the backbone.
         tokens_per_pass: The most tokens that go through the backbone at once. It bounds memory, not results.
         max_characters: A longer record is refused.
+        score_temperature: Divides the labels' logits before they become the scores of a result. Above 1, it makes
+            the scores less sure. Training does not use it.
+        label_thresholds: Where a record may have several labels, the score above which each is given; 0.5 by default.
     """
 
     sub_configs = {"text_config": AutoConfig}
@@ -44,6 +47,8 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
     dropout: float = 0.1
     tokens_per_pass: int = 2048
     max_characters: int = MAX_CHARACTERS
+    score_temperature: float = 1.0
+    label_thresholds: dict[str, float] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         # First, since the settings of a later format may make no sense to this release.
@@ -96,6 +101,10 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
     def labels(self) -> list[str]:
         return [self.id2label[index] for index in range(len(self.id2label))]
 
+    @property
+    def is_multi_label(self) -> bool:
+        return self.problem_type == "multi_label_classification"
+
     def within_backbone(self, tokens: int) -> int:
         """`tokens`, or the most that the backbone can read in one text if that is less."""
         return min(tokens, position_limit(self.text_config))
@@ -105,10 +114,12 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
         refuse_hub_kernel(self._attn_implementation)
         check_range(self, "dropout", "label_smoothing", low=0, high=1)
         check_range(self, "tokens_per_pass", "max_characters", low=1)
+        check_range(self, "score_temperature", low=0.001)
         if len(set(self.id2label.values())) != len(self.id2label):
             raise InputError(f"labels must differ from each other, but are {self.labels}.")
-        for label in self.class_weights or {}:
-            if label not in self.label2id:
-                raise InputError(
-                    f"class_weights names {quoted(label)}, which is no label. {suggest(label, self.labels)}"
-                )
+        for setting in ("class_weights", "label_thresholds"):
+            for label in getattr(self, setting) or {}:
+                if label not in self.label2id:
+                    raise InputError(
+                        f"{setting} names {quoted(label)}, which is no label. {suggest(label, self.labels)}"
+                    )

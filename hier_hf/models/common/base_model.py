@@ -3,11 +3,12 @@
 import os
 import warnings
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
+from typing_extensions import Self
 
 from .backbones import load_backbone
 from .base_config import HierConfig
@@ -27,6 +28,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     `loss_terms`, the weighted parts that add up to it. The layer whose size follows the labels is `classifier`.
     """
 
+    config: HierConfig
     processor_class: ClassVar[type[HierProcessor]]
     pipeline_class: ClassVar[type[HierPipeline]]
     auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForSequenceClassification")

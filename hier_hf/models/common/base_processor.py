@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol
 
 from tokenizers import Encoding
 from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+from typing_extensions import Self
 
 from .base_config import HierConfig
 from .errors import InputError, located, quoted, suggest

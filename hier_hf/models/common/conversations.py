@@ -1,7 +1,9 @@
 """The conversation record."""
 
 from collections.abc import Mapping
-from typing import Any, NotRequired, TypedDict
+from typing import Any
+
+from typing_extensions import NotRequired, TypedDict
 
 from .errors import InputError, located, quoted
 from .records import Record, check_size, identity, index_field, list_field, plain_text, present_fields, text_field

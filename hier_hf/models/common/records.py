@@ -1,8 +1,8 @@
-"""Checks that every kind of record needs, and the form of a classification result."""
+"""Checks that every kind of record needs."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Mapping
+from typing import Any
 
 from .errors import InputError, quoted
 
@@ -11,18 +11,6 @@ Record = dict[str, Any]
 Span = tuple[int, int]
 
 MAX_CHARACTERS = 5_000_000
-
-
-class Classification(TypedDict):
-    label: str
-    score: float
-    scores: dict[str, float]
-
-
-def classification(labels: Sequence[str], probabilities: Sequence[float]) -> Classification:
-    scores = dict(zip(labels, probabilities, strict=True))
-    best = max(scores, key=scores.__getitem__)
-    return {"label": best, "score": scores[best], "scores": scores}
 
 
 def present_fields(value: object, kind: str) -> Record:

@@ -9,7 +9,7 @@ import os
 import re
 from pathlib import Path
 
-_LOCAL_IMPORT = re.compile(r"^from \.(?P<shared>\.common\.)?(?P<module>\w+) import", flags=re.MULTILINE)
+_LOCAL_IMPORT = re.compile(r"^from \.(?P<common>\.common\.)?(?P<module>\w+) import", flags=re.MULTILINE)
 
 
 def class_reference(shipped_class: type) -> str:
@@ -32,8 +32,8 @@ def source_files(entry: Path) -> dict[Path, str]:
         source = path.read_text(encoding="utf-8")
         sources[path] = _LOCAL_IMPORT.sub(r"from .\g<module> import", source)
         for match in _LOCAL_IMPORT.finditer(source):
-            home = path.parent.with_name("common") if match["shared"] else path.parent
-            pending.append(home / f"{match['module']}.py")
+            folder = path.parent.with_name("common") if match["common"] else path.parent
+            pending.append(folder / f"{match['module']}.py")
     return sources
 
 

@@ -16,7 +16,7 @@ Block = tuple[int, str]
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|\n)"
 _PARAGRAPH_BREAK = re.compile(
-    rf"{_LINE_END}[^\S\r\n]*+{_LINE_END}|\u2029|<br\s*+/?>|</?p(?:\s[^<>]{{0,200}}+)?>", flags=re.IGNORECASE
+    rf"{_LINE_END}[^\S\r\n]*{_LINE_END}|\u2029|<br\s*/?>|</?p(?:\s[^<>]{{0,200}})?>", flags=re.IGNORECASE
 )
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _WORD = re.compile(r"\S+")

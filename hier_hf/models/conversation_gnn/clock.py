@@ -3,13 +3,15 @@
 import math
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 from ..common.errors import InputError, quoted
 
 _CLOCK = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?", flags=re.IGNORECASE)
 # 01/02/2024 is not among them, since it is January in one country and February in the next.
 _LAYOUTS = [f"{day} {clock}" for day in ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y") for clock in ("%H:%M:%S", "%H:%M")]
+# The ISO times that Python 3.10's `fromisoformat` refuses: those that end in Z, or have an unusual number of decimals.
+_LAYOUTS += [f"%Y-%m-%d{gap}%H:%M{end}" for gap in "T " for end in ("%z", ":%S%z", ":%S.%f%z", ":%S.%f")]
 _HOUR, _DAY = 3600, 86_400
 
 
@@ -25,7 +27,7 @@ def read_time(value: object) -> tuple[float, bool]:
     for layout in (None, *_LAYOUTS):
         with suppress(ValueError):
             moment = datetime.strptime(text, layout) if layout else datetime.fromisoformat(text)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), False
+            return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp(), False
     raise InputError(
         f"the time {quoted(value)} cannot be read. Write it as 2024-03-31 14:05:00, as 14:05, or in seconds."
     )

@@ -8,12 +8,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers.utils import ModelOutput
+from typing_extensions import Self
 
 from ..common.backbones import load_backbone, load_backbone_config
 from ..common.base_model import HierModel
@@ -90,6 +91,7 @@ class ConversationGNNOutput(ModelOutput):
 class ConversationGNNModel(HierModel):
     """For each message, how relevant each earlier one is, and what its pronouns point to."""
 
+    config: ConversationGNNConfig
     config_class = ConversationGNNConfig
     processor_class = ConversationGNNProcessor
     pipeline_class = ContextRankingPipeline

@@ -9,8 +9,10 @@ import torch
 from ..common.base_pipeline import HierPipeline
 from ..common.base_processor import truncation
 from ..common.conversations import check_message
+from ..common.decisions import probabilities
 from ..common.errors import InputError
 from ..common.records import Record
+from .configuration_conversation_gnn import ConversationGNNConfig
 from .context_selection import relevance_to_last, select
 from .heads import HEADS
 from .processing_conversation_gnn import GraphExample, check_graph_message
@@ -67,7 +69,7 @@ class ContextRankingPipeline(HierPipeline):
         [example] = self.processor.encode([self.processor.check(list(messages))])
         outputs = self._forward(self.preprocess([example]))["outputs"]
         embeddings = outputs.embeddings[0].cpu() if "embeddings" in outputs else None
-        relevance = relevance_to_last(outputs.logits[0].softmax(-1).cpu(), embeddings)
+        relevance = relevance_to_last(probabilities(outputs.logits[0]).cpu(), embeddings)
         messages = messages[: len(example.turns)]  # A raw log may end in blank lines.
         sizes = list(map(count_tokens, messages[:-1])) if count_tokens else [turn.tokens for turn in example.turns]
         return [messages[index] for index in select(messages, relevance, sizes, max_tokens)]
@@ -106,5 +108,5 @@ def _checked(options: dict[str, Any]) -> float:
     return options.get("temperature", 1.0)
 
 
-def _writer(config: Any, heads: Sequence[str], options: dict[str, Any]) -> ResultWriter:
+def _writer(config: ConversationGNNConfig, heads: Sequence[str], options: dict[str, Any]) -> ResultWriter:
     return ResultWriter(config, heads, options.get("top_k", _TOP_K), options.get("explain", False))

@@ -21,7 +21,7 @@ from ..common.records import MAX_CHARACTERS, Record
 from .clock import read_time
 from .configuration_conversation_gnn import EDGE_TYPES, PRONOUNS, ROLES, ConversationGNNConfig
 from .coreference import antecedent_targets
-from .pair_features import describe_pairs
+from .pair_features import describe_pairs, pair_feature_names
 from .threads import connected_threads
 from .turns import Kind, Turn, TurnReader, Vocabulary
 
@@ -94,6 +94,11 @@ class ConversationGNNProcessor(ConversationProcessor):
     def _words(self) -> frozenset[str]:
         """The tokenizer's whole words, without the mark that some put in front of one."""
         return frozenset(token.lstrip("\u0120\u2581").casefold() for token in self.tokenizer.get_vocab())
+
+    @cached_property
+    def pair_feature_names(self) -> list[str]:
+        """What each column of `pair_features` says of a message and an earlier one."""
+        return pair_feature_names(self.read_turns([{"text": ""}], self.turn_reader())[0])
 
     def turn_reader(self) -> TurnReader:
         name_id = self.tokenizer.mask_token_id or self.tokenizer.unk_token_id or 0

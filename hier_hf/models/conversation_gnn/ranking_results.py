@@ -6,7 +6,9 @@ from typing import Any
 
 from torch import Tensor
 
+from ..common.decisions import probabilities
 from ..common.records import Record
+from .configuration_conversation_gnn import ConversationGNNConfig
 from .heads import antecedent_span
 from .processing_conversation_gnn import GraphExample
 from .turns import Kind, Turn
@@ -15,7 +17,7 @@ from .turns import Kind, Turn
 class ResultWriter:
     """Follows one conversation, and holds what results need of its earlier messages."""
 
-    def __init__(self, config: Any, heads: Sequence[str], top_k: int, explain: bool) -> None:
+    def __init__(self, config: ConversationGNNConfig, heads: Sequence[str], top_k: int, explain: bool) -> None:
         self._config, self._heads, self._top_k, self._explain = config, heads, top_k, explain
         self._threads: list[int] = []
         self._recent: deque[tuple[str, Turn]] = deque(maxlen=config.window + 1)
@@ -23,11 +25,13 @@ class ResultWriter:
     def write(self, example: GraphExample, inputs: dict[str, Tensor], outputs: Any, row: int) -> list[Record]:
         """A result for each message of `example`, which is row `row` of the batch."""
         count = len(example.turns)
-        best = outputs.logits[row, :count].softmax(-1).topk(min(self._top_k, outputs.logits.shape[-1]))
+        best = probabilities(outputs.logits[row, :count], self._config.score_temperature).topk(
+            min(self._top_k, outputs.logits.shape[-1])
+        )
         ranked = zip(best.indices.tolist(), best.values.tolist(), strict=True)
         pronouns: Iterator[tuple[int, float]] = iter(())
         if "references" in self._heads:
-            chosen = outputs.reference_logits[row].softmax(-1).max(-1)
+            chosen = probabilities(outputs.reference_logits[row]).max(-1)
             pronouns = zip(chosen.indices.tolist(), chosen.values.tolist(), strict=True)
         weights = iter(outputs.token_weights[row].tolist() if self._explain and "token_weights" in outputs else ())
         edges = inputs["edges"][row].cpu() if self._explain else None

@@ -85,7 +85,7 @@ class HAGMoEConfig(HierConfig):
     span_threshold: float | None = None
     find_conflicts: bool = False
     find_opinions: bool = False
-    opinion_threshold: float = 0.2
+    opinion_threshold: float = 0.3
     opinion_loss_weight: float = 0.5
     excerpts: float = 0.0
     plain_mentions: float = 0.0

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..common.records import Record, classification
+from ..common.decisions import likeliest, probabilities
+from ..common.records import Record
 from .configuration_hag_moe import HAGMoEConfig
 from .processing_hag_moe import HAGMoEProcessor
 from .review_example import ReviewExample
@@ -27,7 +28,7 @@ def opinion_entries(
     def by_token(scores: Tensor) -> list[Any]:
         return processor.in_text_order(example, scores.float().tolist())
 
-    tags = by_token(outputs.opinion_tag_logits[row].float().softmax(-1))
+    tags = by_token(probabilities(outputs.opinion_tag_logits[row]))
     implicit_logits = torch.tensor(by_token(outputs.implicit_logits[row]))
     polarity_logits = torch.tensor(by_token(outputs.polarity_logits[row]))
     link_logits = outputs.link_logits[row].float().cpu()
@@ -40,20 +41,22 @@ def opinion_entries(
     for first, last in likely_spans(example.words, tags, config.opinion_threshold, example.is_phrase):
         start, end = example.character_span((first, last))
         opinion = {"text": example.record["text"][start:end], "start": start, "end": end}
-        names_nothing = implicit_logits[first:last].mean().sigmoid().item()
+        names_nothing = probabilities(implicit_logits[first:last].mean(), independent=True).item()
 
         owners = []
         for index, slots in slots_by_window.items():
             window = example.windows[index]
             if window.start <= first and last <= window.end:
                 shift = processor.column_shift(window)
-                links = link_logits[slots, first + shift : last + shift].mean(-1).sigmoid().tolist()
+                links = probabilities(
+                    link_logits[slots, first + shift : last + shift].mean(-1), independent=True
+                ).tolist()
                 owners += [
                     slot for slot, link in zip(slots, links, strict=True) if link > max(_LINK_THRESHOLD, names_nothing)
                 ]
         for slot in owners:
             by_aspect[slot].append(dict(opinion))
         if not owners and names_nothing >= _IMPLICIT_THRESHOLD:
-            polarity = classification(POLARITIES, polarity_logits[first:last].mean(0).softmax(-1).tolist())
+            polarity = likeliest(POLARITIES, probabilities(polarity_logits[first:last].mean(0)).tolist())
             implicit.append({**opinion, "label": polarity["label"], "score": polarity["score"]})
     return by_aspect, implicit

@@ -6,8 +6,9 @@ from typing import Any
 from torch import Tensor
 
 from ..common.base_pipeline import HierPipeline
+from ..common.decisions import classify, probabilities
 from ..common.errors import InputError, quoted
-from ..common.records import Record, Span, classification
+from ..common.records import Record, Span
 from .opinion_results import opinion_entries
 from .review_example import ReviewExample
 from .reviews import POLARITIES
@@ -39,7 +40,7 @@ class AspectSentimentPipeline(HierPipeline):
                     )
         elif not all(example.spans for example in examples):
             states = self.model.encode(inputs["input_ids"], inputs["attention_mask"])
-            self._find_aspects(examples, self.model.tagger(states).float().softmax(-1).cpu())
+            self._find_aspects(examples, probabilities(self.model.tagger(states)).cpu())
             spans = self.processor.collate_spans(examples).to(self.device)
             inputs = {**inputs, "aspect_spans": spans, "encoder_states": states}
         return {"examples": examples, "outputs": self.model(**inputs, output_tags=False)}
@@ -65,8 +66,8 @@ class AspectSentimentPipeline(HierPipeline):
                     example.span_scores += [] if score is None else [score]
 
     def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
-        outputs, labels = batch["outputs"], self.model.config.labels
-        probabilities = outputs.logits.float().softmax(-1).tolist()
+        outputs, config = batch["outputs"], self.model.config
+        logits = outputs.logits.cpu()
         names = ("opinion_weights", "group_probs", "expert_probs") if explain else ()
         evidence = {name: outputs[name].tolist() for name in names if name in outputs}
 
@@ -74,18 +75,17 @@ class AspectSentimentPipeline(HierPipeline):
         for row, example in enumerate(batch["examples"]):
             text, given = example.record["text"], example.record.get("aspects")
             offsets = [(a["start"], a["end"]) for a in given] if given else map(example.character_span, example.spans)
-            aspects = []
+            aspects, decisions = [], classify(logits[row], config)
             for slot, (start, end) in enumerate(offsets):
-                aspect = {"term": text[start:end], "start": start, "end": end}
-                aspect |= classification(labels, probabilities[row][slot])
+                aspect = {"term": text[start:end], "start": start, "end": end, **decisions[slot]}
                 if example.span_scores:
                     aspect["span_score"] = example.span_scores[slot]
                 if explain:
                     aspect |= self._explain(example, slot, **{name: rows[row][slot] for name, rows in evidence.items()})
                 aspects.append(aspect)
             results.append({"aspects": aspects})
-            if self.model.config.find_opinions:
-                by_aspect, implicit = opinion_entries(example, outputs, row, self.processor, self.model.config)
+            if config.find_opinions:
+                by_aspect, implicit = opinion_entries(example, outputs, row, self.processor, config)
                 for aspect, opinions in zip(aspects, by_aspect, strict=True):
                     aspect["opinions"] = opinions
                 results[-1]["implicit"] = implicit

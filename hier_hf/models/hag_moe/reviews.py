@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Collection
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal
+
+from typing_extensions import NotRequired, TypedDict
 
 from ..common.errors import InputError, located, quoted, suggest
 from ..common.records import (

@@ -1,7 +1,9 @@
 """The document record, and its checks."""
 
 import math
-from typing import Any, NotRequired, TypedDict
+from typing import Any
+
+from typing_extensions import NotRequired, TypedDict
 
 from ..common.errors import InputError, quoted
 from ..common.records import Record, Span, check_size, identity, list_field, plain_text, present_fields, text_field

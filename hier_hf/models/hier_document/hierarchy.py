@@ -36,6 +36,7 @@ class HierDocumentPreTrainedModel(HierModel):
         document_ids: (batch, paragraphs): each paragraph's document. -1 pads.
     """
 
+    config: HierDocumentConfig
     config_class = HierDocumentConfig
     parameter_groups = ("backbone", "hierarchy", "head")
     has_baselines = False
@@ -91,7 +92,7 @@ class HierDocumentPreTrainedModel(HierModel):
         all_places, all_states = map(torch.cat, zip(*kept, strict=True))
         return means, spread(all_states[all_places.argsort()], is_token)
 
-    def climb(self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor) -> Levels:
+    def read_levels(self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor) -> Levels:
         """From the means of `read_windows` up through the three levels."""
         is_sentence, is_paragraph = paragraph_ids >= 0, document_ids >= 0
         num_paragraphs = document_ids.shape[1]

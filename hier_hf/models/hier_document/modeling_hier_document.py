@@ -64,7 +64,7 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
 
     def classify(self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor) -> Tensor:
         if self.config.aggregation == "hierarchy":
-            document = self.climb(sentence_means, paragraph_ids, document_ids).document
+            document = self.read_levels(sentence_means, paragraph_ids, document_ids).document
         else:  # The processor has made each window one sentence.
             document = mean_of_rows(sentence_means, paragraph_ids >= 0)
         logits = self.classifier(self.dropout(document))

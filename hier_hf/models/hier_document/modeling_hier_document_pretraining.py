@@ -1,13 +1,17 @@
 """Pretraining the hierarchy on unlabelled documents, as the counterpart of the zero-shot model."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
+from typing_extensions import Self
 
+from ..common.backbones import load_masked_word_head
 from ..common.losses import NO_TARGET, binary_cross_entropy, cross_entropy, total_loss
 from .configuration_hier_document import HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel
@@ -43,6 +47,19 @@ class HierDocumentForPreTraining(HierDocumentPreTrainedModel):
         self.sentence_head = nn.Linear(self.width, 5)
         self.post_init()
 
+    @classmethod
+    def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
+        """Where the checkpoint has a masked-word head, `token_head` starts as that, and ignores the levels at first."""
+        model = super().from_backbone(name, **config)
+        if head := load_masked_word_head(name):
+            with torch.no_grad():
+                project, norm = cast(nn.Linear, model.token_head[0]), cast(nn.LayerNorm, model.token_head[2])
+                project.weight.zero_()[:, : model.width] = head.project.weight
+                project.bias[:] = 0 if head.project.bias is None else head.project.bias
+                norm.weight[:], norm.bias[:] = head.norm.weight, 0 if head.norm.bias is None else head.norm.bias
+                model.token_bias.weight[:, 0] = 0 if head.word_bias is None else head.word_bias
+        return model
+
     def forward(
         self,
         input_ids: Tensor,
@@ -67,7 +84,7 @@ class HierDocumentForPreTraining(HierDocumentPreTrainedModel):
             input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1], keep_tokens=True
         )
         assert tokens is not None
-        levels = self.climb(means, paragraph_ids, document_ids)
+        levels = self.read_levels(means, paragraph_ids, document_ids)
         logits = self.sentence_head(self.dropout(levels.sentences))
 
         rows, places = (labels != NO_TARGET).nonzero(as_tuple=True)

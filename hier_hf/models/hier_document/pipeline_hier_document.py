@@ -5,15 +5,16 @@ from typing import Any
 from torch import Tensor
 
 from ..common.base_pipeline import HierPipeline
-from ..common.records import Record, classification
-from .configuration_hier_document import MULTI_LABEL, REGRESSION
-from .effects import sentence_effects
+from ..common.decisions import classify
+from ..common.records import Record
+from .configuration_hier_document import REGRESSION
 from .processing_hier_document import DocumentExample
+from .sentence_importance import sentence_importance
 
 
 class DocumentClassificationPipeline(HierPipeline):
-    """Gives `label`, `score` and `scores`. With several labels, `label` lists those that score over one half, and there
-    is no `score`. In regression there is only `label`, the number.
+    """Gives `label`, `score` and `scores`. With several labels, `label` lists those that pass their threshold, and
+    there is no `score`. In regression there is only `label`, the number.
 
     `explain=True` adds `sentences`: the `top_sentences` that moved the decision most, each with its `text`, `start`,
     `end` and `effect`. The effect is what the decision loses when that sentence is left out of the document.
@@ -28,7 +29,7 @@ class DocumentClassificationPipeline(HierPipeline):
         for row, (example, result) in enumerate(zip(batch["examples"], results, strict=True)):
             if explain:
                 inputs = {name: tensor[row] for name, tensor in batch["inputs"].items()}
-                effects = sentence_effects(self.model, batch["outputs"].sentence_means[row], top_sentences, **inputs)
+                effects = sentence_importance(self.model, batch["outputs"].sentence_means[row], top_sentences, **inputs)
                 result["sentences"] = _strongest(example, effects, top_sentences)
         return results
 
@@ -36,10 +37,7 @@ class DocumentClassificationPipeline(HierPipeline):
         config = self.model.config
         if config.problem_type == REGRESSION:
             return [{"label": value} for value in logits[:, 0].tolist()]
-        if config.problem_type == MULTI_LABEL:
-            rows = [dict(zip(config.labels, row, strict=True)) for row in logits.sigmoid().tolist()]
-            return [{"label": [name for name in scores if scores[name] > 0.5], "scores": scores} for scores in rows]
-        return [dict(classification(config.labels, row)) for row in logits.softmax(-1).tolist()]
+        return classify(logits, config)
 
 
 def _strongest(example: DocumentExample, effects: dict[int, float], count: int) -> list[Record]:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from ..common.base_pipeline import HierPipeline
-from ..common.records import Record, classification
+from ..common.decisions import classify, probabilities
+from ..common.records import Record
 from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
 
 _CANDIDATE_STARTS = 20
@@ -23,12 +24,13 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
 
     def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
         outputs, config = batch["outputs"], self.model.config
-        types, supports = outputs.logits.float().softmax(-1).tolist(), outputs.support_logits.float().sigmoid().tolist()
-        starts, ends = outputs.start_logits.softmax(-1).cpu(), outputs.end_logits.softmax(-1).cpu()
+        types = classify(outputs.logits, config)
+        supports = probabilities(outputs.support_logits, independent=True).tolist()
+        starts, ends = probabilities(outputs.start_logits).cpu(), probabilities(outputs.end_logits).cpu()
 
         results = []
         for row, example in enumerate(batch["examples"]):
-            kind = classification(config.labels, types[row])
+            kind = types[row]
             result: Record = {"answer": kind["label"], "score": kind["score"]}
             if kind["label"] == "span":
                 sentence, answer, score = _best_span(example, starts[row], ends[row], config.answer_tokens)

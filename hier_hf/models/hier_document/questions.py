@@ -1,7 +1,9 @@
 """The question record, and its checks."""
 
 from collections.abc import Mapping
-from typing import Any, NotRequired, TypedDict
+from typing import Any
+
+from typing_extensions import NotRequired, TypedDict
 
 from ..common.errors import InputError, located, quoted, suggest
 from ..common.records import Record, check_size, identity, index_field, list_field, present_fields, text_field

@@ -41,6 +41,7 @@ class HierUtteranceOutput(ModelOutput):
 class HierUtteranceModel(HierModel):
     """A class for a conversation, for each of its utterances, or for each sliding window."""
 
+    config: HierUtteranceConfig
     config_class = HierUtteranceConfig
     processor_class = HierUtteranceProcessor
     pipeline_class = ConversationClassificationPipeline

@@ -6,7 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from ..common.base_pipeline import HierPipeline
-from ..common.records import Record, classification
+from ..common.decisions import classify
+from ..common.records import Record
 from .streaming import ConversationStream
 
 
@@ -26,7 +27,7 @@ class ConversationClassificationPipeline(HierPipeline):
 
     def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
         config, outputs = self.model.config, batch["outputs"]
-        probabilities = outputs.logits.float().softmax(-1).tolist()
+        logits = outputs.logits.cpu()
         weights = outputs.pooling_weights.cpu() if explain and "pooling_weights" in outputs else None
         attentions = outputs.attentions.cpu() if explain and "attentions" in outputs else None
 
@@ -34,23 +35,19 @@ class ConversationClassificationPipeline(HierPipeline):
         for row, example in enumerate(batch["examples"]):
             turns = len(example.utterances)
             windows = config.windows(turns)
+            decisions = classify(logits[row].view(-1, config.num_labels), config)
             result: Record
             if config.layout == "window":
                 result = {"windows": []}
                 for slot, (start, end, _, _) in enumerate(windows):
-                    entry = {"start": start, "end": end, **classification(config.labels, probabilities[row][slot])}
+                    entry = {"start": start, "end": end, **decisions[slot]}
                     if weights is not None:
                         entry["pooling_weights"] = weights[row, slot, : end - start].tolist()
                     if attentions is not None:
                         entry["attention"] = _attention_rows(attentions[row, slot], start, end, range(start, end))
                     result["windows"].append(entry)
             else:
-                if config.layout == "conversation":
-                    result = dict(classification(config.labels, probabilities[row]))
-                else:
-                    result = {
-                        "messages": [classification(config.labels, scores) for scores in probabilities[row][:turns]]
-                    }
+                result = decisions[0] if config.layout == "conversation" else {"messages": decisions[:turns]}
                 if weights is not None:
                     result["pooling_weights"] = weights[row, :turns].tolist()
                 if attentions is not None:

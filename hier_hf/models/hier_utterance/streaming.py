@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from ..common.conversations import speaker_of
+from ..common.decisions import classify
 from ..common.errors import InputError
-from ..common.records import Record, classification
+from ..common.records import Record
 from ..common.windows import causal_start
 
 
@@ -43,7 +44,7 @@ class ConversationStream:
         self._speakers.append(speaker_of(example.record["messages"][0]))
 
         state = self._pool(self._read_window())
-        result: Record = dict(classification(config.labels, model.classify(state).float().softmax(-1).tolist()))
+        [result] = classify(model.classify(state)[None], config)
         if example.truncated:
             result["truncated"] = [{**example.truncated[0], "index": self._turns}]
         self._turns += 1

@@ -6,8 +6,8 @@ from ..common.windows import sliding_windows
 
 def conversation_label(conversation: Record) -> str | None:
     """Its own label; or else the one that all of its messages share, as in a table that repeats it on each row."""
-    shared = {message.get("label") for message in conversation["messages"]}
-    return conversation.get("label", shared.pop() if len(shared) == 1 else None)
+    labels = {message.get("label") for message in conversation["messages"]}
+    return conversation.get("label", labels.pop() if len(labels) == 1 else None)
 
 
 def target_labels(conversation: Record, layout: str, window_size: int, window_stride: int) -> list[str | None]:

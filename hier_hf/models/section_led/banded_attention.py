@@ -36,12 +36,12 @@ def attend_locally(
 
     Blocks are split off once and joined as needed. A slice for each would get a gradient as large as the whole.
     """
-    shared = [whole[:, global_places] for whole in (keys, values)]
+    global_parts = [whole[:, global_places] for whole in (keys, values)]
     blocks = [whole.split(_BLOCK, dim=1) for whole in (keys, values)]
     attended = []
     for index, (block, mask) in enumerate(zip(queries.split(_BLOCK, dim=1), band.masks, strict=True)):
         near = slice(max(0, index - band.reach), index + band.reach + 1)
-        seen = [[first, *parts[near]] for first, parts in zip(shared, blocks, strict=True)]
+        seen = [[first, *parts[near]] for first, parts in zip(global_parts, blocks, strict=True)]
         attended.append(_attend(block, seen[0], seen[1], mask, dropout).transpose(0, 1))
     return torch.cat(attended)
 

@@ -6,13 +6,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoTokenizer, GenerationConfig, GenerationMixin, LEDForConditionalGeneration
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
+from typing_extensions import Self
 
 from ..common.base_model import HierModel
 from ..common.losses import NO_TARGET, cross_entropy, label_loss, total_loss
@@ -50,6 +51,7 @@ class SectionLEDModel(HierModel, GenerationMixin):
     `backbone` is a stock LED. Everything that is trained lies beside it.
     """
 
+    config: SectionLEDConfig
     config_class = SectionLEDConfig
     processor_class = SectionLEDProcessor
     pipeline_class = PaperSummarizationPipeline

@@ -3,7 +3,9 @@
 import re
 from bisect import bisect_left
 from itertools import accumulate
-from typing import Any, NotRequired, TypedDict
+from typing import Any
+
+from typing_extensions import NotRequired, TypedDict
 
 from ..common.errors import InputError, located
 from ..common.records import Record, check_size, identity, list_field, present_fields, text_field

@@ -9,13 +9,14 @@ from transformers.utils import GENERATION_CONFIG_NAME, SAFE_WEIGHTS_NAME, cached
 
 from ..common.errors import InputError, quoted
 from .base_conversion import load_base, weights_checksum
+from .configuration_section_led import SectionLEDConfig
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
 
-def load_adapters(model_class: Any, name: str | os.PathLike[str], config: Any, **hub_options: Any) -> Any:
+def load_adapters(model_class: Any, name: str | os.PathLike[str], config: SectionLEDConfig, **hub_options: Any) -> Any:
     """The base that `config` names, with the adapters of `name` on it."""
-    base = load_base(config.base_name, config.text_config)
+    base = load_base(str(config.base_name), config.text_config)
     if weights_checksum(base) != config.base_checksum:
         raise InputError(
             f"the base {quoted(config.base_name, 200)} has other weights than these adapters were trained on. "

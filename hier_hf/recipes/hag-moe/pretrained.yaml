@@ -1,6 +1,6 @@
-# The ready-made model `hag-moe`: product reviews, restaurant reviews and news, on eight layers of RoBERTa.
+# The ready-made model `hag-moe`: product reviews, restaurant reviews and news, on a twelve-layer encoder of 33M weights.
 architecture: hag-moe
-backbone: FacebookAI/roberta-base
+backbone: intfloat/e5-small-v2
 data:
   validation_share: 0.04
   sources:
@@ -33,8 +33,6 @@ data:
     laptops:
       test: absa/semeval14_xml/Laptops_Test_Gold.xml
 model:
-  attn_implementation: eager  # On a CPU in bfloat16, its backward pass is the faster one.
-  backbone_layers: 8
   head_width: 256
   fusion: concat
   expert_type: low_rank
@@ -49,9 +47,9 @@ model:
 training:
   num_train_epochs: 1
   per_device_train_batch_size: 12
-  lora_rank: 12
+  lora_rank: 18
   lora_alpha: 32
-  learning_rate: 8e-4
+  learning_rate: 1.1e-3
   learning_rates: {head: 1e-3}
   warmup_steps: 0.04
   weight_decay: 0.01
@@ -60,7 +58,7 @@ training:
   save_strategy: steps
   save_steps: 200
 card:
-  license: apache-2.0
+  license: mit
   language: en
   data: DMASTE, MAMS, SEntFiN and NewsMTSC
   data_credit: >-

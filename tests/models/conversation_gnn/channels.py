@@ -2,7 +2,7 @@ import random
 
 from hier_hf import ConversationGNNModel
 
-from ...support import pipeline_of, sharpen, start
+from ...support import pipeline_of, start, with_large_head_weights
 
 SMALL = {"token_width": 16, "message_width": 8, "token_heads": 2, "message_heads": 2, "window": 4}
 WORDS = ["the", "food", "was", "great", "awful", "screen", "it", "them", "battery", "window", "laptop", ",", "?"]
@@ -12,7 +12,7 @@ NAMES = ["zorblat", "quix", "vex_9"]
 def small_pipeline(backbone, heads=(True, True), **settings):
     model, processor = start(ConversationGNNModel, backbone, **{**SMALL, **settings})
     model.head_was_trained.copy_(model.head_was_trained.new_tensor(heads))
-    return pipeline_of(sharpen(model), processor)
+    return pipeline_of(with_large_head_weights(model), processor)
 
 
 def channel(count, seed=0, names=NAMES):

@@ -84,7 +84,7 @@ def test_counts_over_the_band_equal_plain_loops(processor):
         assert pairs.about_their_speaker(addressees, pairs.exists, only_between=True)[i, d] == sum(
             turn.named[:1] == [earlier.speaker] for turn in between
         )
-        assert pairs.shared("words")[i, d] == len(later.words & earlier.words)
+        assert pairs.in_common("words")[i, d] == len(later.words & earlier.words)
 
 
 def test_long_log_has_the_same_features_wherever_it_is_cut(processor):
@@ -92,3 +92,10 @@ def test_long_log_has_the_same_features_wherever_it_is_cut(processor):
     whole, tail = (processor([{**m, "links": None} for m in part]) for part in (messages, messages[1000:]))
     assert whole["pair_features"].shape[-1] == NUM_PAIR_FEATURES
     assert torch.equal(whole["pair_features"][0, 1020:], tail["pair_features"][0, 20:])
+
+
+def test_each_pair_feature_has_a_name_that_says_what_it_marks(processor):
+    names, features = processor.pair_feature_names, processor([{"messages": TALK}])["pair_features"][0]
+    assert len(set(names)) == len(names) == NUM_PAIR_FEATURES
+    assert features[..., names.index("same speaker")].nonzero().tolist() == [[3, 3], [4, 3], [5, 3]]
+    assert features[2, :, names.index("I name them")].nonzero().tolist() == [[2]]

@@ -14,7 +14,7 @@ from hier_hf.models.hag_moe.fusion import FUSIONS
 from hier_hf.models.hag_moe.routers import balance_loss
 
 from ...backbones import KINDS, WIDTH
-from ...support import sharpen, start
+from ...support import start, with_large_head_weights
 
 GROUPS = ["negative", "neutral", "positive"]
 REVIEW = {
@@ -85,7 +85,7 @@ SETTINGS = [
 @pytest.mark.parametrize(("kind", "settings"), [("bert", s) for s in SETTINGS] + [(k, {}) for k in KINDS[1:]], ids=str)
 def test_logits_follow_the_equations_and_reach_every_parameter(backbones, kind, settings):
     model, processor = start(HAGMoEModel, backbones(kind), **settings)
-    outputs = sharpen(model)(**processor(REVIEW))
+    outputs = with_large_head_weights(model)(**processor(REVIEW))
     expected = [slow_aspect(model, processor.tokenizer, REVIEW["text"], a["term"])[0] for a in REVIEW["aspects"]]
     assert_close(outputs.logits[0], torch.stack(expected), atol=2e-4, rtol=1e-4)
     outputs.loss.backward()
@@ -96,7 +96,7 @@ def test_logits_follow_the_equations_and_reach_every_parameter(backbones, kind, 
 @pytest.mark.parametrize("gamma", [0, 2])
 def test_loss_terms_follow_the_equations_whatever_the_order_of_labels(backbone, labels, gamma):
     model, processor = start(HAGMoEModel, backbone, labels=labels, loss="focal" if gamma else "cross_entropy")
-    terms = sharpen(model)(**processor(REVIEW)).loss_terms
+    terms = with_large_head_weights(model)(**processor(REVIEW)).loss_terms
     slow = [slow_aspect(model, processor.tokenizer, REVIEW["text"], a["term"]) for a in REVIEW["aspects"]]
 
     sentiment = group = diversity = balance = 0

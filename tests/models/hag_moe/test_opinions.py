@@ -14,7 +14,7 @@ from hier_hf.models.hag_moe.tagging import BEGIN, INSIDE, OUTSIDE, likely_spans
 from hier_hf.models.hag_moe.words import find_words, is_whole_phrase
 from hier_hf.training.lora import without_wrapper
 
-from ...support import assert_same, pipeline_of, run_without_package, sharpen, start
+from ...support import assert_same, pipeline_of, run_without_package, start, with_large_head_weights
 
 SETTINGS = {"find_opinions": True, "head_width": 24, "window_tokens": 64}
 REVIEWS = [
@@ -49,7 +49,7 @@ def taught(backbone, tmp_path_factory):
 def eager(backbones):
     """An untrained pipeline that marks spans wherever it may."""
     model, processor = start(HAGMoEModel, backbones("roberta"), **SETTINGS, span_threshold=0.01, opinion_threshold=0.01)
-    return pipeline_of(sharpen(model), processor)
+    return pipeline_of(with_large_head_weights(model), processor)
 
 
 def test_opinions_go_to_their_aspects_or_are_implicit(taught):

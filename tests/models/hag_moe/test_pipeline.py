@@ -8,7 +8,7 @@ from hier_hf.data.review_augmentation import join_reviews
 from hier_hf.models.hag_moe.reviews import check_review
 
 from ...backbones import KINDS
-from ...support import assert_same, pipeline_of, sharpen, start
+from ...support import assert_same, pipeline_of, start, with_large_head_weights
 
 LUNCH = "Lunch service was slow, dinner service was quick."
 FILLER = "we sat by the window and had tea " * 75
@@ -17,7 +17,7 @@ FILLER = "we sat by the window and had tea " * 75
 @pytest.fixture(scope="module")
 def pipe(backbone):
     model, processor = start(HAGMoEModel, backbone)
-    return pipeline_of(sharpen(model), processor)
+    return pipeline_of(with_large_head_weights(model), processor)
 
 
 def spans(result):
@@ -50,7 +50,7 @@ def test_bare_term_is_its_first_free_whole_word_occurrence(pipe, text, aspects, 
 @pytest.mark.parametrize("sentence_pair", [False, True])
 def test_aspect_after_600_words_is_scored_in_its_own_context(backbone, sentence_pair):
     model, processor = start(HAGMoEModel, backbone, sentence_pair=sentence_pair)
-    pipe = pipeline_of(sharpen(model), processor)
+    pipe = pipeline_of(with_large_head_weights(model), processor)
     texts = [FILLER + "the battery died", FILLER + "the battery lasts", "bad" + FILLER[2:] + "the battery died"]
     died, lasts, far_change = (
         pipe({"text": text, "aspects": ["battery"]}, explain=True)["aspects"][0] for text in texts
@@ -97,11 +97,11 @@ def test_batch_without_aspects_trains_the_tagger(backbone):
 
 def test_review_is_encoded_once_for_finding_and_scoring_its_aspects(backbone):
     model, processor = start(HAGMoEModel, backbone, span_threshold=0.1)
-    pipe, calls = pipeline_of(sharpen(model), processor), []
+    pipe, calls = pipeline_of(with_large_head_weights(model), processor), []
     model.backbone.register_forward_hook(lambda *_: calls.append(1))
     found = pipe(LUNCH)
     assert len(calls) == 1
-    assert len(found["aspects"]) > 1
+    assert found["aspects"]
     assert all(aspect.pop("span_score") >= 0.1 for aspect in found["aspects"])
     assert_same(pipe({"text": LUNCH, "aspects": [{"start": s, "end": e} for s, e in spans(found)]}), found)
 

@@ -16,7 +16,7 @@ from hier_hf import (
 )
 
 from ...backbones import KINDS
-from ...support import sharpen, start
+from ...support import start, with_large_head_weights
 
 PARAGRAPHS = [
     ["The food is great.", "The room is awful and the bed is hard."],
@@ -81,7 +81,7 @@ def slow_logits(model, processor, paragraphs):
 def test_pooling_equals_a_plain_loop(backbones, kind):
     tables = {"token_positions": 6, "sentence_positions": 2, "paragraph_positions": 2}
     model, processor = start(HierDocumentModel, backbones(kind), window_tokens=24, tokens_per_pass=50, **tables)
-    logits = sharpen(model)(**processor([{"paragraphs": PARAGRAPHS}, {"paragraphs": LONG}])).logits
+    logits = with_large_head_weights(model)(**processor([{"paragraphs": PARAGRAPHS}, {"paragraphs": LONG}])).logits
     expected = torch.stack([slow_logits(model, processor, paragraphs) for paragraphs in (PARAGRAPHS, LONG)])
     torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
 
@@ -89,7 +89,7 @@ def test_pooling_equals_a_plain_loop(backbones, kind):
 def test_window_baseline_is_the_mean_of_window_means(backbone):
     model, processor = start(HierDocumentModel, backbone, window_tokens=16, aggregation="windows")
     _, windows = window_states(model, processor, [s for paragraph in PARAGRAPHS for s in paragraph])
-    expected = sharpen(model).classifier(torch.stack([window.mean(0) for window in windows]).mean(0))
+    expected = with_large_head_weights(model).classifier(torch.stack([window.mean(0) for window in windows]).mean(0))
     torch.testing.assert_close(model(**processor({"paragraphs": PARAGRAPHS})).logits[0], expected)
     assert list(model.parameter_counts()) == ["backbone", "classifier"]
 
@@ -132,7 +132,9 @@ def test_three_learning_rates_and_the_long_warmup(backbone, tmp_path):
 
 def test_several_labels_use_binary_cross_entropy_and_pass_over_unlabelled_documents(backbone):
     model, processor = start(HierDocumentModel, backbone, problem_type="multi_label_classification", labels=["a", "b"])
-    outputs = sharpen(model)(**processor([{"text": "Good.", "label": ["b"]}, {"text": "Bad.", "label": []}, "Ok."]))
+    outputs = with_large_head_weights(model)(
+        **processor([{"text": "Good.", "label": ["b"]}, {"text": "Bad.", "label": []}, "Ok."])
+    )
     expected = functional.binary_cross_entropy_with_logits(outputs.logits[:2], torch.tensor([[0.0, 1], [0, 0]]))
     torch.testing.assert_close(outputs.loss, expected)
 
@@ -152,7 +154,7 @@ def test_answer_losses_are_the_three_stated(backbone):
     model, processor = start(HierDocumentForQuestionAnswering, backbone)
     context = [["A", ["The food is great.", "The room is great, great."]], ["B", ["No view."]]]
     batch = processor({"question": "How?", "context": context, "answer": "great", "supporting_facts": [["A", 1]]})
-    outputs = sharpen(model)(**batch)
+    outputs = with_large_head_weights(model)(**batch)
     mentions = (batch["input_ids"][0] == processor.tokenizer.convert_tokens_to_ids("great")).nonzero()[1:, 0]
     together = (outputs.start_logits[0].softmax(0)[mentions] * outputs.end_logits[0].softmax(0)[mentions]).sum()
     support = functional.binary_cross_entropy_with_logits(
@@ -174,13 +176,13 @@ TWO_CONTEXTS = {
 
 def test_each_context_has_the_position_of_its_document(backbone):
     model, processor = start(HierDocumentForQuestionAnswering, backbone)
-    sharpen(model)(**processor(TWO_CONTEXTS)).logits.sum().backward()
+    with_large_head_weights(model)(**processor(TWO_CONTEXTS)).logits.sum().backward()
     assert model.document_positions.weight.grad.any(1).nonzero().flatten().tolist() == [0, 1]
 
 
 def test_span_has_no_probability_on_the_question_or_on_special_tokens(backbone):
     model, processor = start(HierDocumentForQuestionAnswering, backbone)
     batch = processor(TWO_CONTEXTS)
-    outputs = sharpen(model)(**batch)
+    outputs = with_large_head_weights(model)(**batch)
     for logits in (outputs.start_logits, outputs.end_logits):
         assert torch.equal(logits.softmax(-1) > 0, batch["sentence_ids"] >= 0)

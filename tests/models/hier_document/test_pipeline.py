@@ -6,7 +6,7 @@ from transformers import AutoModel, AutoProcessor
 
 from hier_hf import HierDocumentForQuestionAnswering, HierDocumentModel, HierDocumentQuestionProcessor, InputError
 
-from ...support import assert_same, pipeline_of, sharpen, start
+from ...support import assert_same, pipeline_of, start, with_large_head_weights
 
 TEXT = "The food is great. The room is awful.\n\nThe view is good. The bed is hard. The staff are slow."
 QUESTION = {
@@ -20,7 +20,7 @@ QUESTION = {
 
 def sharp(model_class, backbone, **settings):
     model, processor = start(model_class, backbone, **settings)
-    return pipeline_of(sharpen(model), processor)
+    return pipeline_of(with_large_head_weights(model), processor)
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ def test_effect_is_what_the_log_odds_lose_without_the_sentence(backbone, monkeyp
         without = explain([[text for text in paragraph if text != part["text"]] for paragraph in paragraphs])
         assert part["effect"] == pytest.approx(log_odds(result) - log_odds(without), abs=1e-4)
 
-    monkeypatch.setattr("hier_hf.models.hier_document.effects._TRIED_SENTENCES", 1)
+    monkeypatch.setattr("hier_hf.models.hier_document.sentence_importance._TRIED_SENTENCES", 1)
     by_text = {part["text"]: part for part in result["sentences"]}
     shortlisted = explain(paragraphs, top_sentences=2)["sentences"]
     assert_same(shortlisted, [by_text[part["text"]] for part in shortlisted])

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import pytest
 import torch
-from transformers import AutoModel, AutoModelForPreTraining
+from transformers import AutoModel, AutoModelForMaskedLM, AutoModelForPreTraining, AutoTokenizer
 
 from hier_hf import HierDocumentForPreTraining, HierDocumentModel, HierTrainer, HierTrainingArguments, InputError
 
-from ...support import run_without_package, sharpen, start
+from ...support import run_without_package, start, with_large_head_weights
 
 SENTENCES = [f"The {thing} is good." for thing in ("food", "room", "bed", "view", "screen", "battery")]
 
@@ -90,7 +90,7 @@ def test_shuffled_input_is_that_of_a_document_written_in_that_order(processor):
 def test_ordering_loss_is_over_every_pair(backbone):
     model, processor = start(HierDocumentForPreTraining, backbone)
     inputs, targets = view_of(processor, [section(), "Short."], "shuffled")
-    outputs = sharpen(model)(**inputs, **targets)
+    outputs = with_large_head_weights(model)(**inputs, **targets)
     lateness = outputs.logits[0, targets["order_targets"][0].argsort(), 4]
     pairs = [-(lateness[late] - lateness[early]).sigmoid().log() for late in range(6) for early in range(late)]
     torch.testing.assert_close(outputs.loss_terms["ordering"], torch.stack(pairs).mean())
@@ -131,3 +131,18 @@ from transformers import AutoModel
 print(int(AutoModel.from_pretrained(".", trust_remote_code=True).config.hierarchy_pretrained))
 """
     assert run_without_package(code, tmp_path) == 1
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert"])
+def test_masked_word_head_starts_as_the_checkpoints_own(backbones, tmp_path, kind):
+    checkpoint = AutoModelForMaskedLM.from_pretrained(backbones(kind)).eval()
+    torch.nn.init.normal_(checkpoint.get_output_embeddings().bias)
+    checkpoint.save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(backbones(kind)).save_pretrained(tmp_path)
+    model, processor = start(HierDocumentForPreTraining, tmp_path)
+
+    ids = processor.tokenizer(SENTENCES[0], return_tensors="pt")["input_ids"]
+    states = checkpoint.base_model(ids).last_hidden_state
+    with_levels = torch.cat([states, torch.randn(*ids.shape, 3 * model.width)], dim=-1)
+    logits = model.token_head(with_levels) @ model.get_input_embeddings().weight.T + model.token_bias.weight[:, 0]
+    torch.testing.assert_close(logits, checkpoint(ids).logits, atol=1e-3, rtol=0)

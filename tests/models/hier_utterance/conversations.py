@@ -2,7 +2,7 @@ import random
 
 from hier_hf import HierUtteranceModel
 
-from ...support import pipeline_of, sharpen, start
+from ...support import pipeline_of, start, with_large_head_weights
 
 LAYOUTS = ["conversation", "utterance", "window"]
 SEQUENCE_MODELS = ["transformer", "lstm", "none"]
@@ -13,7 +13,7 @@ WORDS = ["the", "food", "was", "great", "awful", "screen", "we", "had", "tea", "
 
 def small_pipeline(backbone, **settings):
     model, processor = start(HierUtteranceModel, backbone, **{**SMALL, **settings})
-    return pipeline_of(sharpen(model), processor)
+    return pipeline_of(with_large_head_weights(model), processor)
 
 
 def chat(turns, seed=0):

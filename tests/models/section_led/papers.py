@@ -2,7 +2,7 @@
 
 from hier_hf import SectionLEDModel
 
-from ...support import sharpen, start
+from ...support import start, with_large_head_weights
 
 TEXTS = {
     "Introduction": "The food is great.",
@@ -19,4 +19,4 @@ def paper(*headings, repeats=1):
 
 def sharp_model(base, **settings):
     model, processor = start(SectionLEDModel, base, **{**SETTINGS, **settings})
-    return sharpen(model), processor
+    return with_large_head_weights(model), processor

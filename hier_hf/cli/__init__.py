@@ -1,0 +1,201 @@
+"""The `hier-hf` command. The package is imported inside the commands, so that `--help` does not wait for torch."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .output import print_lines, print_metrics, print_table, user_errors, warn
+
+app = typer.Typer(
+    help="Train, evaluate and run hierarchical text models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+_DATA_HELP = "a file, a folder or a Hub data set id"
+RecipeName = Annotated[str, typer.Argument(metavar="RECIPE", help="A packaged recipe, or a YAML file.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A ready-made model's name, a folder or a Hub id.")]
+Data = Annotated[str, typer.Argument(metavar="DATA", help=f"The records: {_DATA_HELP}; - is standard input.")]
+Out = Annotated[Path, typer.Option("--out", help="The folder to write.")]
+Train = Annotated[str | None, typer.Option("--train", help=f"Training data: {_DATA_HELP}.")]
+Validation = Annotated[str | None, typer.Option("--validation", help="Without it, a share of training is held out.")]
+Test = Annotated[str | None, typer.Option("--test", help="Data that is scored once, at the end.")]
+Backbone = Annotated[str | None, typer.Option("--backbone", help="The pretrained encoder: a Hub id or a folder.")]
+Device = Annotated[str | None, typer.Option("--device", help="cpu, cuda or mps; an accelerator if there is one.")]
+From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune a ready-made or saved model.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")]
+Skip = Annotated[bool, typer.Option("--skip-invalid", help="Go on past bad records, and report them.")]
+
+
+def _recipe_command(name: str, summary: str) -> None:
+    """`train` and `compare` take the same options."""
+
+    @app.command(name, help=summary)
+    def command(
+        recipe: RecipeName,
+        out: Out,
+        train: Train = None,
+        validation: Validation = None,
+        test: Test = None,
+        backbone: Backbone = None,
+        device: Device = None,
+        start_from: From = None,
+        assignments: Set = None,
+        resume: Resume = False,
+        skip_invalid: Skip = False,
+    ) -> None:
+        with user_errors("Run the same command with --resume to go on."):
+            from hier_hf.runs.compare import compare
+            from hier_hf.runs.recipe_files import recipe_with
+            from hier_hf.runs.train import train as train_recipe
+            from hier_hf.runs.trained_reading import read_as_trained
+
+            given = {"data.train": train, "data.validation": validation, "data.test": test, "backbone": backbone}
+            overrides = {key: value for key, value in given.items() if value is not None}
+            settings = recipe_with(recipe, overrides | _overrides(assignments, skip_invalid))
+            settings = read_as_trained(settings, start_from) if start_from else settings
+            if name == "compare":
+                print(compare(settings, out, start_from, device, resume).partition("## Details")[0], end="")
+                print(f"The report is {out / 'report.md'}.")
+                return
+            for split, figures in train_recipe(settings, out, start_from, device, resume).items():
+                print_metrics(split, figures)
+            print(f"The model is in {out}, and its mistakes are in {out / 'predictions'}.")
+
+
+_recipe_command("train", "Train a model, and save it as a folder that is a complete Hub repository.")
+_recipe_command("compare", "Train every variant of a recipe with every seed, then write one report.")
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    data: Data,
+    out: Annotated[Path | None, typer.Option(help="Write the figures, plots, predictions and mistakes here.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the metrics as JSON.")] = False,
+    device: Device = None,
+    assignments: Set = None,
+    skip_invalid: Skip = False,
+) -> None:
+    """Score a saved model on labelled data, with 95% bootstrap intervals."""
+    with user_errors():
+        from hier_hf.runs.evaluate import evaluate_saved
+
+        evaluation = evaluate_saved(model, data, _overrides(assignments, skip_invalid), device, out)
+        if as_json:
+            warn(evaluation.warnings)
+            print(json.dumps(evaluation.summary()))
+            return
+        print_metrics(data, evaluation.to_dict())
+        for title, rows in evaluation.tables.items():
+            has_fractions = any(isinstance(cell, float) for row in rows for cell in row.values())
+            print_table(f"{title}, in percent" if has_fractions else title, rows)
+        if out is not None:
+            print(f"The figures are in {out}, and the mistakes in {out / 'predictions'}.")
+
+
+@app.command()
+def predict(
+    model: Model,
+    data: Data,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the model's explanation.")] = False,
+    device: Device = None,
+    assignments: Set = None,
+    skip_invalid: Skip = False,
+) -> None:
+    """Print one JSON line of results for each record, as they come."""
+    with user_errors():
+        from hier_hf.runs.predict import predict_saved
+
+        print_lines(predict_saved(model, data, _overrides(assignments, skip_invalid), device, explain))
+
+
+@app.command()
+def convert(
+    architecture: Annotated[
+        str, typer.Argument(metavar="ARCHITECTURE", help="Whose records to read, such as hag-moe.")
+    ],
+    data: Data,
+    assignments: Set = None,
+    skip_invalid: Skip = False,
+) -> None:
+    """Check data as training does, and print its records as JSON lines."""
+    with user_errors():
+        from hier_hf.runs.records import convert as convert_records
+
+        print_lines(convert_records(architecture, data, _overrides(assignments, skip_invalid)))
+
+
+@app.command()
+def recipes(name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The recipe to print.")] = None) -> None:
+    """List the packaged recipes, or print one to copy."""
+    with user_errors():
+        from hier_hf.runs.recipe_files import find_recipe, packaged_recipes
+
+        if name is not None:
+            print(find_recipe(name).read_text(encoding="utf-8"), end="")
+            return
+        for recipe, path in packaged_recipes().items():
+            print(f"{recipe:<28} {path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+
+
+@app.command()
+def models() -> None:
+    """List the ready-made models: what each does, its size, its licence and its figures."""
+    from hier_hf.pretrained.catalogue import ready_made_models
+
+    for model in ready_made_models().values():
+        print(f"{model.name}\n  {model.job}")
+        print(f"  Size: {model.download_bytes / 1e6:,.0f} MB to download once, from {model.base}")
+        print(f"  Licence: {model.license}")
+        for title, value in model.figures.items():
+            print(f"  {100 * value:5.1f}  {title}")
+        print()
+    print("Figures are on test sets, in percent. To try a model: hier-hf predict NAME FILE")
+
+
+@app.command()
+def push(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder that train wrote, or a ready-made model.")],
+    repo_id: Annotated[str, typer.Argument(metavar="REPO_ID", help="OWNER/NAME on the Hub.")],
+    private: Annotated[
+        bool, typer.Option("--private", help="Create it private, and refuse one that is public.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the files, and send nothing.")] = False,
+) -> None:
+    """Push a model with its code, card and plots. Checkpoints, logs and predictions stay here."""
+    with user_errors():
+        from hier_hf.runs import publish
+
+        if not dry_run:
+            print(f"The model is at {publish.push(folder, repo_id, private)}")
+            return
+        sizes = publish.check_push(folder, repo_id)
+        for name, size in sizes.items():
+            print(f"{size:>14,}  {name}")
+        print(f"{sum(sizes.values()):>14,}  bytes in {len(sizes)} files. Nothing was sent.")
+
+
+@app.command()
+def demo(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Saved models' folders or Hub ids.")],
+    port: Annotated[int | None, typer.Option("--port", help="The first free one from 7860 by default.")] = None,
+    host: Annotated[str, typer.Option("--host", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    notice: Annotated[str | None, typer.Option("--notice", help="A line to show at the top of the page.")] = None,
+    device: Device = None,
+) -> None:
+    """Serve a page on which to try models."""
+    with user_errors():
+        from hier_hf.demo.app import serve
+
+        serve(models, host, port, device, notice)
+
+
+def _overrides(assignments: list[str] | None, skip_invalid: bool) -> dict[str, Any]:
+    from hier_hf.runs.recipe_files import parse_overrides
+
+    return parse_overrides(assignments or []) | ({"data.skip_invalid": True} if skip_invalid else {})

@@ -1,0 +1,84 @@
+"""What the commands print, and how they end on a user's mistake."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import typer
+
+
+@contextmanager
+def user_errors(after_interrupt: str = "") -> Iterator[None]:
+    """Send the package's messages to stderr, and end a user's mistake with its message and status 2.
+
+    Of several processes, only the first prints.
+    """
+    from transformers.utils.logging import disable_progress_bar
+
+    from hier_hf.models.common.errors import InputError, printable
+
+    class Printable(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return printable(super().format(record))
+
+    disable_progress_bar()
+    is_main = os.environ.get("RANK", "0") == "0"
+    logger, handler = logging.getLogger("hier_hf"), logging.StreamHandler()
+    handler.setFormatter(Printable())
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO if is_main else logging.ERROR)
+    logger.propagate = False  # A library may have given the root logger a handler of its own.
+    try:
+        with Path(os.devnull).open("w") as nowhere, redirect_stdout(sys.stdout if is_main else nowhere):
+            yield
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has gone, as after `| head`. Python would fail once more in flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt as interrupt:
+        logger.warning("%s %s", str(interrupt) or "Stopped.", after_interrupt)
+        raise typer.Exit(getattr(interrupt, "status", 130)) from None
+    except (InputError, OSError) as error:
+        logger.error("Error: %s", error)
+        raise typer.Exit(2) from None
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True
+
+
+def print_lines(values: Iterable[Any]) -> None:
+    from hier_hf.reports.json_files import json_line
+
+    for value in values:
+        sys.stdout.buffer.write(json_line(value).encode())
+        sys.stdout.buffer.flush()
+
+
+def print_metrics(name: str, figures: Mapping[str, Any]) -> None:
+    warn(figures["warnings"])
+    groups = figures["slices"] | {f"baseline, {name}": part for name, part in figures.get("baselines", {}).items()}
+    slices = {f"{title}: {key}": value for title, part in groups.items() for key, value in part.items()}
+    rows = [{"metric": metric, **interval} for metric, interval in (figures["metrics"] | slices).items()]
+    print_table(f"{name}: {figures['n']:,} labelled items, in percent, with 95% intervals", rows)
+
+
+def print_table(title: str, rows: list[dict[str, Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    from hier_hf.hub.markdown import cell_text
+
+    table = Table(*map(cell_text, rows[0]), box=None)
+    for row in rows:
+        table.add_row(*map(cell_text, row.values()))
+    print(title)
+    Console(markup=False, emoji=False, highlight=False).print(table, "")
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)

@@ -1,0 +1,135 @@
+"""Conversations in a table or in JSON."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+from ....models.common.errors import InputError, quoted
+from ....models.common.records import Record, plain_text
+from ...io.columns import Columns, missing_column
+from ...io.reading import Reading, WithPlace, converted
+from ...io.tables import parse_list
+from ..column_names import table_format
+
+_AS_GIVEN = ("links", "known_links", "tool_calls", "name")
+
+
+def _conversations_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+    """Conversations from rows that each hold a whole one, or from rows that each hold an utterance."""
+    while (first := next(rows, None)) and isinstance(first[1], InputError):
+        yield first
+    if first is None:
+        return
+    rows = chain([first], rows)
+    if isinstance(first[1], str):
+        lines = [row for _, row in rows]
+        yield "", next((line for line in lines if isinstance(line, InputError)), lines)
+    elif isinstance(first[1], Mapping) and "messages" not in columns.pick(first[1]):
+        yield from _group_utterances(rows, columns, reading)
+    else:
+        yield from converted(rows, lambda row: _whole_conversation(row, columns), Mapping)
+
+
+def _whole_conversation(row: Mapping[str, Any], columns: Columns) -> Record:
+    cells = columns.pick(row)
+    messages = cells.get("messages")
+    if isinstance(messages := parse_list(messages) if isinstance(messages, str) else messages, list):
+        messages = [{**item, **_renamed(item, columns)} if isinstance(item, Mapping) else item for item in messages]
+    return {
+        **row,
+        "id": cells.get("id", cells.get("conversation_id")),
+        "label": cells.get("conversation_label", cells.get("label")),
+        "messages": messages,
+    }
+
+
+def _renamed(message: Mapping[str, Any], columns: Columns) -> Record:
+    """A message's fields under our names. Chat content keeps its own, since it may be more than text."""
+    cells = columns.pick({key: value for key, value in message.items() if key != "content"})
+    return {key: value for key, value in cells.items() if value is not None}
+
+
+def _group_utterances(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+    """Rows may be interleaved and out of order. An id counts within its file, and its `split` if any.
+
+    With `data.streaming`, a conversation ends where the next begins, so that only one is held at a time.
+    """
+    groups: dict[tuple[Any, Any], list[WithPlace]] = {}
+    ended = set[tuple[Any, Any]]()
+
+    def finish() -> Iterator[WithPlace]:
+        found = [(members[0][0], (name, members)) for (_, name), members in groups.items()]
+        ended.update(groups)
+        groups.clear()
+        return converted(found, lambda group: _conversation_of_rows(group[0], group[1], reading))
+
+    for place, cells in converted(rows, lambda row: _utterance(row, columns, reading)):
+        if isinstance(cells, InputError):
+            yield place, cells
+            continue
+        key = (str(cells.get("split")), plain_text(cells["conversation_id"]) if "conversation_id" in cells else None)
+        if key in ended:
+            raise InputError(
+                f"{place}: conversation {quoted(key[1])} goes on after another began. Sort the rows by conversation, "
+                "or leave out data.streaming."
+            )
+        if reading.options.streaming and key not in groups:
+            yield from finish()
+        groups.setdefault(key, []).append((place, cells))
+    yield from finish()
+
+
+def _utterance(row: Any, columns: Columns, reading: Reading) -> Record:
+    if not isinstance(row, Mapping):
+        raise InputError(f"an utterance must be a dictionary like those before it, but is {quoted(row)}.")
+    cells = columns.pick(row)
+    if "text" not in cells and "tool_calls" not in row:
+        raise missing_column("text", row)
+    if "conversation_id" in cells and cells["conversation_id"] is None:
+        raise InputError("the conversation id is empty. Fill it in on every row.")
+    if not (cells.keys() & {"speaker", "role"}) and (unread := [n for n in columns.unread(row) if n not in _AS_GIVEN]):
+        names = ", ".join(map(quoted, unread))
+        reading.counts[f"rows without a speaker (data.columns.speaker can name one of {names})"] += 1
+    cells["content"] = "" if (text := cells.pop("text", None)) is None else text
+    return cells | {key: row[key] for key in _AS_GIVEN if row.get(key)}
+
+
+def _conversation_of_rows(name: str | None, members: list[WithPlace], reading: Reading) -> Record:
+    if name is None:
+        reading.counts["tables without data.columns.conversation_id, each read as one conversation"] += 1
+    labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
+    if len(labels) > 1:
+        raise InputError(f"its conversation has the labels {sorted(labels)}. Give it one.")
+    return {"id": name, "label": min(labels, default=None), "messages": _with_links(_in_turn_order(members))}
+
+
+def _with_links(members: list[WithPlace]) -> list[Record]:
+    """`reply_to` names a row's `id`, or else its turn number. Where any row has one, a row without starts a thread."""
+    messages = [cells for _, cells in members]
+    if all(cells.get("reply_to") is None for cells in messages):
+        return messages
+    indices = {plain_text(cells.get("id", cells.get("turn", index))): index for index, cells in enumerate(messages)}
+    for index, (place, cells) in enumerate(members):
+        parent = cells.get("reply_to")
+        if parent is not None and plain_text(parent) not in indices:
+            raise InputError(f"{place}: it replies to {quoted(parent)}, which is the id of no row of its conversation.")
+        cells["links"] = [index if parent is None else indices[plain_text(parent)]]
+    return messages
+
+
+def _in_turn_order(members: list[WithPlace]) -> list[WithPlace]:
+    """Sorted by turn number where every row has one, and otherwise as in the file."""
+    numbers = [plain_text(cells.get("turn")) for _, cells in members]
+    if not all(number.isdecimal() and len(number) < 19 for number in numbers):
+        return members
+    by_turn: dict[int, WithPlace] = {}
+    for number, (place, cells) in zip(map(int, numbers), members, strict=True):
+        if by_turn.setdefault(number, (place, cells))[1] is not cells:
+            raise InputError(
+                f"{place}: its conversation has a turn {number} already. Give each conversation an id of its own "
+                "(data.columns.conversation_id), or add a column named split where ids start again."
+            )
+    return [by_turn[number] for number in sorted(by_turn)]
+
+
+FORMAT = table_format("conversations", _conversations_of_rows)

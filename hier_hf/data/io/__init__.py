@@ -1,0 +1,1 @@
+"""Locations, bytes, tables and times. Nothing here knows a task."""

@@ -1,0 +1,41 @@
+"""Records as a `datasets.Dataset`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import datasets
+import pyarrow
+
+from ...models.common.records import Record
+
+
+def to_dataset(records: Sequence[Record]) -> datasets.Dataset:
+    """A data set with a column for every key; `Dataset.from_list` would keep those of the first record only.
+
+    A column has one type, so a key that is a number here and a string there, as ids can be, becomes a string.
+    """
+    types: dict[str, set[type]] = defaultdict(set)
+    _collect_types(list(records), "", types)
+    if mixed := {key for key, kinds in types.items() if len(kinds) > 1 and not kinds <= {int, float}}:
+        records = _as_strings(list(records), "", mixed)
+    return datasets.Dataset(pyarrow.Table.from_struct_array(pyarrow.array(records)))
+
+
+def _collect_types(value: Any, key: str, types: dict[str, set[type]]) -> None:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            _collect_types(item, name, types)
+    elif isinstance(value, list):
+        for item in value:
+            _collect_types(item, key, types)
+    else:
+        types[key].add(type(value))
+
+
+def _as_strings(value: Any, key: str, keys: Collection[str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_strings(item, name, keys) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_as_strings(item, key, keys) for item in value]
+    return str(value) if key in keys else value

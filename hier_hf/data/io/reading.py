@@ -1,0 +1,119 @@
+"""What a reader is given, and what it gives."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ...models.common.errors import InputError
+from ...models.common.records import plain_text
+from .source import MAX_DEPTH, MAX_FILE_BYTES, Source
+
+# The words for a place in a file, such as "row 14", and the record that stands there, not yet checked. A bad record is
+# given as its `InputError`: raising that would end the reading, and the user may want to go on.
+WithPlace = tuple[str, Any]
+
+# Layouts with marks of their own are tried first, then tables, and last those that take any text.
+TABLE, FALLBACK = 10, 20
+_LISTED_INVALID = 100
+
+
+@dataclass
+class ReadOptions:
+    """The settings under `data` that say how a file is read."""
+
+    format: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    labels: dict[Any, Any] = field(default_factory=dict)
+    encoding: str | None = None
+    max_file_bytes: int = MAX_FILE_BYTES
+    max_depth: int = MAX_DEPTH
+    time_format: Literal["day-first", "month-first", "spreadsheet", "seconds"] | None = None
+    skip_invalid: bool = False
+    streaming: bool = False
+
+
+@dataclass
+class Reading:
+    """One pass over a user's data.
+
+    Args:
+        with_labels: False for prediction, where labels are neither read nor checked.
+        usual_columns: Columns to prefer where a table has them, without asking for them as `options.columns` does.
+        spellings: Each label's first spelling, by its key. Another that differs in case only is the same label.
+        counts: What was dropped, merged or guessed, and how often.
+        invalid: The messages of the first few records that were skipped.
+    """
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    with_labels: bool = True
+    usual_columns: dict[str, str] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    invalid: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._labels = {_label_key(theirs): ours for theirs, ours in self.options.labels.items()}
+
+    def reject(self, error: InputError) -> None:
+        """Raise the error of a bad record, or count it if those are skipped."""
+        if not self.options.skip_invalid:
+            raise error
+        self.counts["invalid records, skipped"] += 1
+        if len(self.invalid) < _LISTED_INVALID:
+            self.invalid.append(str(error))
+
+    def label(self, value: object, default: str | None = None) -> str | None:
+        """`value` under `data.labels`; else `default`, or itself. None where it is blank or mapped to null."""
+        if not self.with_labels or value is None or not plain_text(value):
+            return None
+        ours = self._labels.get(_label_key(value), default or value)
+        return None if ours is None else plain_text(ours)
+
+    def one_spelling(self, label: str) -> str:
+        if (first := self.spellings.setdefault(_label_key(label), label)) != label:
+            self.counts["labels in another case, read as their first spelling"] += 1
+        return first
+
+
+@dataclass(frozen=True)
+class Format:
+    """A file layout.
+
+    Args:
+        name: What `data.format` calls it.
+        recognises: Whether a file has this layout. It may look at the head of the source only.
+        read: The file's records, each with its place.
+        order: Where a file fits several layouts, the one with the lowest number reads it.
+        join: For a record that spans the files of a folder. `read` then gives its parts, and this makes it from them.
+        parts: Picks out those of a folder's files that other files include, and that are no records themselves.
+        read_rows: For the table layout: the records of rows that come from a `Dataset`, not from a file.
+    """
+
+    name: str
+    recognises: Callable[[Source, Reading], bool]
+    read: Callable[[Source, Reading], Iterator[WithPlace]]
+    order: int = 0
+    join: Callable[[str, list[Any], Reading], Any] | None = None
+    parts: Callable[[Sequence[Path]], set[Path]] | None = None
+    read_rows: Callable[[Iterator[WithPlace], Reading], Iterator[WithPlace]] | None = None
+
+
+def converted(items: Iterable[WithPlace], convert: Callable[[Any], Any], only: type = object) -> Iterator[WithPlace]:
+    """`convert` of each item of the type `only`, or the `InputError` that it raises. Other items stay as they are."""
+    for place, item in items:
+        try:
+            result = convert(item) if isinstance(item, only) and not isinstance(item, InputError) else item
+        except InputError as error:
+            result = error
+        yield place, result
+
+
+def by_line(source: Source, reading: Reading | None = None) -> Iterator[WithPlace]:
+    """Each line that is not blank. It can serve as a layout's `read`."""
+    return ((f"line {number}", line) for number, line in source.filled_lines())
+
+
+def _label_key(value: object) -> str:
+    return plain_text(value).casefold()

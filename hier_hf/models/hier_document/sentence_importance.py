@@ -1,0 +1,69 @@
+"""What each sentence does to a document's decision, found by leaving it out."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from .configuration_hier_document import MULTI_LABEL, REGRESSION, HierDocumentConfig
+
+_TRIED_SENTENCES = 64
+
+
+def sentence_importance(
+    model: Any, means: Tensor, at_least: int, paragraph_ids: Tensor, document_ids: Tensor, **tokens: Tensor
+) -> dict[int, float]:
+    """For each sentence's index, how much the decision falls without it.
+
+    The tensors are one row of the model's outputs and inputs.
+
+    Trying every sentence of a long document would take quadratic time, so there the gradient picks those to try.
+    """
+    with torch.inference_mode(False), torch.enable_grad():
+        paragraph_ids, document_ids = (ids[ids >= 0].clone() for ids in (paragraph_ids, document_ids))
+        means = means[: len(paragraph_ids)].clone().requires_grad_()
+        logits = model.classify(means[None], paragraph_ids[None], document_ids[None]).float()
+        label = int(logits.argmax())
+        whole = _decision(logits, label, model.config)
+        [slopes] = torch.autograd.grad(whole, means)
+    if len(means) == 1:
+        return {0: whole.item()}
+    guesses = (slopes * (means - means.mean(0))).float().sum(-1).abs()
+    tried = guesses.topk(min(len(means), max(at_least, _TRIED_SENTENCES))).indices
+
+    falls = []
+    for left_out in tried.split(max(1, model.config.tokens_per_pass // len(means))):
+        paragraphs = paragraph_ids.repeat(len(left_out), 1).scatter(1, left_out[:, None], -1)
+        is_filled = (paragraphs[..., None] == torch.arange(len(document_ids), device=means.device)).any(1)
+        changed = _means_without(model, means, left_out, **tokens)
+        logits = model.classify(changed, paragraphs, document_ids.where(is_filled, -1))
+        falls.append(whole - _decision(logits.float(), label, model.config))
+    return dict(zip(tried.tolist(), torch.cat(falls).tolist(), strict=True))
+
+
+def _means_without(
+    model: Any, means: Tensor, left_out: Tensor, input_ids: Tensor, window_lengths: Tensor, sentence_ids: Tensor
+) -> Tensor:
+    """(left out, sentences, width). The encoder spreads a sentence's sense over its window, so that is read again."""
+    windows = torch.repeat_interleave(window_lengths)
+    input_ids, sentence_ids = input_ids[: len(windows)], sentence_ids[: len(windows)]
+    rows = [torch.isin(windows, windows[sentence_ids == one]) & (sentence_ids != one) for one in left_out]
+    kept = pad_sequence([sentence_ids[row] for row in rows], batch_first=True, padding_value=-1)
+    again, _ = model.read_windows(
+        pad_sequence([input_ids[row] for row in rows], batch_first=True),
+        torch.stack([windows[row].bincount(minlength=len(window_lengths)) for row in rows]),
+        kept,
+        len(means),
+    )
+    # A sentence that runs on into a window that was not read again keeps its vector.
+    sizes = (sentence_ids + 1).bincount(minlength=len(means) + 1)
+    read = sizes.new_zeros(len(rows), len(sizes)).scatter_add(1, kept + 1, torch.ones_like(kept))
+    return again.where((read == sizes)[:, 1:, None], means)
+
+
+def _decision(logits: Tensor, label: int, config: HierDocumentConfig) -> Tensor:
+    """The log-odds of `label` in each row, or the number."""
+    if config.problem_type in (MULTI_LABEL, REGRESSION):
+        return logits[:, label]
+    return logits[:, label] - torch.cat([logits[:, :label], logits[:, label + 1 :]], dim=1).logsumexp(1)

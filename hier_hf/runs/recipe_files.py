@@ -1,0 +1,89 @@
+"""Finding recipes, and reading them and `--set` as YAML."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from ruamel import yaml
+
+from ..data.io.locations import paths_at
+from ..data.io.source import Source
+from ..models.common.errors import InputError, located, quoted, suggest
+from .recipe import SPLITS, Recipe
+
+logger = logging.getLogger("hier_hf")
+
+_TIED_TO_DATA = ("data.validation", "data.test", "card.data", "card.data_credit")
+_RECIPES = Path(__file__).parents[1] / "recipes"
+
+
+def packaged_recipes() -> dict[str, Path]:
+    paths = {path.relative_to(_RECIPES).with_suffix("").as_posix(): path for path in _RECIPES.rglob("*.yaml")}
+    return dict(sorted(paths.items()))
+
+
+def find_recipe(name: str) -> Path:
+    packaged = packaged_recipes()
+    if Path(name).is_file():
+        return Path(name)
+    if name not in packaged:
+        raise InputError(f"{quoted(name, 200)} is neither a file nor a packaged recipe. {suggest(name, packaged)}")
+    return packaged[name]
+
+
+def load_recipe(name: str) -> Recipe:
+    """A packaged recipe or a YAML file. A data path in a file is relative to that file, if it leads anywhere."""
+    path = find_recipe(name)
+    with located(name), path.open("rb") as stream:
+        settings = parse_yaml(Source(name, stream).whole_text())
+        if not isinstance(settings, dict):
+            raise InputError("it is no recipe. Copy one from `hier-hf recipes`.")
+        recipe = Recipe.from_dict(settings)
+    for settings in [vars(recipe.data), *filter(None, recipe.data.sources.values())]:
+        for split in SPLITS:
+            if (location := settings.get(split)) and paths_at(path.parent / location):
+                settings[split] = str((path.parent / location).resolve())
+    return recipe
+
+
+def recipe_with(name: str, overrides: Mapping[str, Any]) -> Recipe:
+    """The recipe `name` under `overrides`, with a warning where other training data leaves parts of it stale."""
+    original = load_recipe(name)
+    recipe = original.with_settings(overrides)
+    if original.data.train not in (None, recipe.data.train):
+        before, now = (attrgetter(*_TIED_TO_DATA)(one) for one in (original, recipe))
+        stale = [
+            key for key, old, new in zip(_TIED_TO_DATA, before, now, strict=True) if old is not None and old == new
+        ]
+        if stale:
+            logger.warning(
+                "The training data is not the recipe's, but these still are: %s. Set them, or unset one with "
+                "--set %s=null.",
+                ", ".join(stale),
+                stale[0],
+            )
+    return recipe
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """The arguments of `--set`, with each value read as YAML."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        with located(f"--set {assignment}"):
+            if not equals:
+                raise InputError("give KEY=VALUE, such as training.learning_rate=2e-5.")
+            overrides[key.strip()] = value if key.startswith("data.columns.") else parse_yaml(value)
+    return overrides
+
+
+def parse_yaml(text: str) -> Any:
+    """As version 1.2 reads it, where 2e-5 is a number and `no` is a word."""
+    try:
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.YAML(typ="safe", pure=True).parse(text)):
+            raise InputError("it uses a YAML alias, and those can expand without bound. Write the value out.")
+        return yaml.YAML(typ="safe", pure=True).load(text)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"it is not valid YAML ({' '.join(str(error).split())}). Correct it.") from None
