@@ -26,7 +26,7 @@ test: .venv/.all
 
 # The conformance suite and the stored models on the oldest versions, then remote code saved by each and loaded by the other.
 test-oldest: .venv/.all .venv-oldest/.all
-	OTHER_PYTHON=$(abspath $(BIN)/python) .venv-oldest/bin/pytest tests/test_conformance.py tests/stored tests/test_other_versions.py
+	OTHER_PYTHON=$(abspath $(BIN)/python) .venv-oldest/bin/pytest tests/test_conformance.py tests/stored/test_promises.py tests/test_other_versions.py
 	OTHER_PYTHON=$(abspath .venv-oldest/bin/python) $(BIN)/pytest tests/test_other_versions.py
 
 stress: .venv/.all

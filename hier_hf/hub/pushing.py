@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import tenacity
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
-from huggingface_hub.utils import httpx, validate_repo_id
+from huggingface_hub.utils import validate_repo_id
 
 from ..models.common.errors import InputError, quoted
 from .repository import Files
@@ -17,6 +17,7 @@ logger = logging.getLogger("hier_hf")
 
 Result = TypeVar("Result")
 
+_HTTPError: Any = HfHubHTTPError.__bases__[0]  # Which HTTP library it is from depends on the version of the client.
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN, with a token that may write."
 
 
@@ -75,15 +76,15 @@ class Repository:
             return retrying(request)
         except OfflineModeIsEnabled:
             raise InputError("HF_HUB_OFFLINE is set. Unset it to push.") from None
-        except (httpx.HTTPError, ValueError, RuntimeError) as error:
+        except (_HTTPError, ValueError, RuntimeError) as error:
             raise InputError(f"{self._explain(error)[0]} The local files are as they were.") from None
 
     def _explain(self, error: BaseException) -> tuple[str, bool]:
         """The cause with its mend, and whether another try may succeed."""
-        cause: BaseException | None = error
-        while cause is not None and not isinstance(cause, httpx.HTTPError):
+        cause: Any = error
+        while cause is not None and not isinstance(cause, _HTTPError):
             cause = cause.__cause__
-        if cause is not None and not isinstance(cause, HfHubHTTPError | httpx.HTTPStatusError):
+        if cause is not None and not hasattr(cause, "response"):
             return "the connection to the Hub failed. Check the network, and push again.", True
         status = 0 if cause is None else cause.response.status_code
         if status == 429:

@@ -12,8 +12,8 @@ from .base import Task
 
 def _find_tasks() -> dict[str, Task[Any]]:
     modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
-    classes = [value for module in modules for value in vars(module).values() if isinstance(value, type)]
-    return {task.name: task() for task in classes if issubclass(task, Task) and hasattr(task, "name")}
+    classes = [value for module in modules for value in vars(module).values() if Task in getattr(value, "__mro__", ())]
+    return {task.name: task() for task in classes if hasattr(task, "name")}
 
 
 TASKS = _find_tasks()

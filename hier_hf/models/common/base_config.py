@@ -3,9 +3,10 @@
 import dataclasses
 from typing import Any, ClassVar
 
-from transformers import AutoConfig, PreTrainedConfig
+from transformers import AutoConfig
 
 from .backbones import load_backbone_config, refuse_hub_kernel
+from .dataclass_config import DataclassConfig
 from .errors import InputError, quoted, suggest
 from .packing import position_limit
 from .records import MAX_CHARACTERS
@@ -15,7 +16,7 @@ from .settings import check_names, check_range, check_type
 FORMAT_VERSION = 1
 
 
-class HierConfig(ShipsOwnCode, PreTrainedConfig):
+class HierConfig(ShipsOwnCode, DataclassConfig):
     """Base of our configurations.
 
     Args:
@@ -78,7 +79,7 @@ class HierConfig(ShipsOwnCode, PreTrainedConfig):
 
     @classmethod
     def _own_fields(cls) -> list[dataclasses.Field[Any]]:
-        inherited = {field.name for field in dataclasses.fields(PreTrainedConfig)} - set(cls.inherited_settings)
+        inherited = {field.name for field in dataclasses.fields(DataclassConfig)} - set(cls.inherited_settings)
         return [field for field in dataclasses.fields(cls) if field.name not in inherited]
 
     @classmethod

@@ -10,6 +10,7 @@ import re
 from pathlib import Path
 
 _LOCAL_IMPORT = re.compile(r"^from \.(?P<common>\.common\.)?(?P<module>\w+) import", flags=re.MULTILINE)
+_ENTRY_FILES = ("configuration_", "modeling_", "pipeline_", "processing_")
 
 
 def class_reference(shipped_class: type) -> str:
@@ -41,7 +42,16 @@ def copy_source(shipped_class: type, folder: str | os.PathLike[str]) -> None:
     sources = source_files(Path(inspect.getfile(shipped_class)))
     Path(folder).mkdir(parents=True, exist_ok=True)
     for path, source in sources.items():
-        Path(folder, path.name).write_text(source, encoding="utf-8")
+        is_entry = path.name.startswith(_ENTRY_FILES)
+        Path(folder, path.name).write_text(source + _indirect_imports(path) if is_entry else source, encoding="utf-8")
+
+
+def _indirect_imports(entry: Path) -> str:
+    """From a local folder, early versions of transformers 5 take only the files that the entry file itself names."""
+    sources = source_files(entry)
+    named = {entry.stem, *re.findall(r"from \.(\w+) import", sources[entry])}
+    lines = [f"    from .{name} import __doc__\n" for name in sorted({path.stem for path in sources} - named)]
+    return "".join(["\n\nif False:  # Further files that this one needs.\n", *lines]) if lines else ""
 
 
 class ShipsOwnCode:
