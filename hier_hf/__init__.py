@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from .evaluation.regression_metrics import Pearson, RSquared
     from .evaluation.summary_metrics import Rouge1, Rouge2, RougeL, RougeLsum
     from .runs.evaluate import evaluate_model, record_metrics
+    from .runs.frames import predict
     from .runs.loading import load
     from .runs.records import read_records
     from .runs.trainer import HierTrainer
@@ -60,6 +61,7 @@ _LAZY_NAMES = {
     "evaluation.regression_metrics": "Pearson RSquared",
     "evaluation.summary_metrics": "Rouge1 Rouge2 RougeL RougeLsum",
     "runs.evaluate": "evaluate_model record_metrics",
+    "runs.frames": "predict",
     "runs.loading": "load",
     "runs.records": "read_records",
     "runs.trainer": "HierTrainer",
@@ -119,6 +121,7 @@ __all__ = [
     "WeightedF1",
     "evaluate_model",
     "load",
+    "predict",
     "pretrained",
     "read_records",
     "record_metrics",

@@ -14,6 +14,8 @@ from unittest import mock
 
 import pytest
 import torch
+import transformers
+from packaging.version import Version
 from typer.testing import CliRunner
 
 from hier_hf import HierTrainer
@@ -25,6 +27,7 @@ from hier_hf.tasks import TASKS
 ROOT = Path(__file__).parents[1]
 # The architectures that have a script, and its path.
 SCRIPTS = {path.stem.removeprefix("train_").replace("_", "-"): path for path in sorted(ROOT.glob("scripts/train_*.py"))}
+ON_OLDER_VERSIONS = Version(transformers.__version__) < Version("5.27")
 SHORT = ["training.num_train_epochs=2", "training.learning_rate=3e-3", "training.disable_tqdm=true"]
 # The settings that turn off what depends on how a batch is divided.
 WITHOUT_BATCH_TERMS = {

@@ -20,7 +20,15 @@ from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
 
-from .support import WITHOUT_BATCH_TERMS, assert_same, pipeline_of, run_without_package, start, with_large_head_weights
+from .support import (
+    ON_OLDER_VERSIONS,
+    WITHOUT_BATCH_TERMS,
+    assert_same,
+    pipeline_of,
+    run_without_package,
+    start,
+    with_large_head_weights,
+)
 
 # The settings that turn off what only `HierTrainer` schedules.
 WITHOUT_SCHEDULES = {"conversation-gnn": {"relevance_boost": 0.0, "curriculum": None}}
@@ -102,7 +110,9 @@ def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uniniti
 def test_installed_model_gets_the_installed_pipeline(subject, tmp_path):
     pipe = subject.decisive_pipeline()
     pipe.save_pretrained(tmp_path / "saved")
-    assert type(transformers.pipeline(pipe.task, model=str(tmp_path / "saved"), trust_remote_code=True)) is type(pipe)
+    loaded = transformers.pipeline(pipe.task, model=str(tmp_path / "saved"), trust_remote_code=True)
+    # Early versions of transformers 5 prefer the folder's code, for the model as well.
+    assert (type(loaded) is type(pipe)) == (type(loaded.model) is type(pipe.model))
 
 
 def test_moved_folder_loads_and_saves_again_without_the_package(subject, tmp_path):
@@ -276,7 +286,9 @@ def test_accumulation_equals_the_plain_run(subject, tmp_path):
 
 def test_activation_checkpointing_equals_the_plain_run(subject, tmp_path):
     checkpointed = subject.train(tmp_path, activation_checkpointing=True)
-    assert checkpointed.model.is_activation_checkpointing
+    assert (
+        getattr(checkpointed.model, "is_activation_checkpointing", None) or checkpointed.model.is_gradient_checkpointing
+    )
     assert_same_weights(checkpointed, subject.train(tmp_path), 1e-6)
 
 
@@ -319,6 +331,8 @@ def test_model_loaded_in_bf16_predicts(subject):
 
 def test_no_tensor_is_made_on_the_default_device(subject):
     """With the default elsewhere, such a tensor would meet the model's own and fail, as it would on a GPU."""
+    if ON_OLDER_VERSIONS and subject.task.model_class.can_generate():
+        pytest.skip("the LED of early transformers 5 makes such a tensor itself")
     model, processor = subject.start()
     batch = processor(subject.records)
     expected = model.train()(**batch).logits

@@ -106,12 +106,30 @@ def predict(
     device: Device = None,
     assignments: Set = None,
     skip_invalid: Skip = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a table (.csv .xlsx .parquet .jsonl) or a report (.html)."),
+    ] = None,
+    categories: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help='Topics for opinions. Example words follow a colon: "price:cost cheap,size".'),
+    ] = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="In a report, compare its values or dates.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with a run for --out that was stopped.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file that --out names.")] = False,
 ) -> None:
-    """Print one JSON line of results for each record, as they come."""
-    with user_errors():
-        from hier_hf.runs.predict import predict_saved
+    """Write your rows with the results beside them, or a report. Without --out, print a JSON line for each record."""
+    if out is None and (by is not None or resume or overwrite):
+        raise typer.BadParameter("--by, --resume and --overwrite need --out FILE.")
+    with user_errors("Run the same command with --resume to go on." if out else ""):
+        from hier_hf.runs.predict_command import predict_saved
+        from hier_hf.runs.predict_to_file import Output
 
-        print_lines(predict_saved(model, data, _overrides(assignments, skip_invalid), device, explain))
+        options = {"explain": explain, "categories": None if categories is None else categories.split(",")}
+        output = None if out is None else Output(out, by, resume, overwrite)
+        print_lines(predict_saved(model, data, _overrides(assignments, skip_invalid), device, options, output))
+        if out is not None:
+            print(f"The results are in {out}.")
 
 
 @app.command()
@@ -150,7 +168,8 @@ def models() -> None:
 
     for model in ready_made_models().values():
         print(f"{model.name}\n  {model.job}")
-        print(f"  Size: {model.download_bytes / 1e6:,.0f} MB to download once, from {model.base}")
+        sources = " and ".join([model.base, *model.companions])
+        print(f"  Size: {model.download_bytes / 1e6:,.0f} MB to download once, from {sources}")
         print(f"  Licence: {model.license}")
         for title, value in model.figures.items():
             print(f"  {100 * value:5.1f}  {title}")

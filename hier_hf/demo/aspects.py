@@ -1,6 +1,7 @@
 """The Aspects tab: a review with its aspects coloured, their opinion words, and the routing."""
 
-from .tab import Tab, pieces
+from ..reports.page import pieces
+from .tab import Tab
 
 TAB = Tab(
     title="Aspects",

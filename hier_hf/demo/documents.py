@@ -5,8 +5,9 @@ from typing import Any
 from ..models.common.errors import InputError
 from ..models.common.records import Record
 from ..models.common.sentences import find_paragraphs
+from ..reports.page import pieces
 from ..runs.pool import PooledModel
-from .tab import Tab, pieces
+from .tab import Tab
 
 _ANSWERING = "multihop-question-answering"
 

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -88,16 +88,6 @@ class Tab:
 
 def render(template_name: str, **values: Any) -> str:
     return _TEMPLATES.get_template(f"{template_name}.html").render(**values)
-
-
-def pieces(text: str, marks: Sequence[Record]) -> Iterator[tuple[str, Record | None]]:
-    """`text` in runs, each with the mark whose `start` and `end` it has, or None. One that overlaps is left out."""
-    done = 0
-    for mark in sorted(marks, key=lambda mark: mark["start"]):
-        if mark["start"] >= done:
-            yield from [(text[done : mark["start"]], None), (text[mark["start"] : mark["end"]], mark)]
-            done = mark["end"]
-    yield text[done:], None
 
 
 @contextmanager

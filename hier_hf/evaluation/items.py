@@ -31,6 +31,11 @@ class Item:
     def key(self) -> str:
         return f"{self.kind} {self.place}"
 
+    @property
+    def turn(self) -> int | None:
+        """The index of the message that it is about, in a conversation."""
+        return self.place.get("turn", self.place.get("message"))
+
     def as_mistake(self) -> Record:
         """A line of a file of mistakes."""
         score = {} if self.score is None else {"score": self.score}

@@ -148,6 +148,19 @@ class TripletF1(SpanF1):
     key = "triplet_f1"
 
 
+class CategoryF1(SpanF1):
+    """Micro F1 of the categories that reviews speak of. An item lists one review's, each as a list of its name."""
+
+    key = "category_f1"
+    item = datasets.List(datasets.List(datasets.Value("string")))
+
+
+class LabelledCategoryF1(CategoryF1):
+    """As `CategoryF1`, where the polarity must be right too. An item lists pairs of a name and a label."""
+
+    key = "labelled_category_f1"
+
+
 def class_f1(totals: Array) -> Array:
     return ratio(2 * totals[..., 0, :], totals[..., 1, :] + totals[..., 2, :])
 

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import shutil
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
@@ -35,6 +36,8 @@ def assembled(model: ReadyMade) -> Path:
             partial = folder.with_name("partial")
             shutil.rmtree(partial, ignore_errors=True)
             base = fetch_base(model)
+            for name, files in model.companions.items():
+                fetch_base(replace(model, base=name, base_files=files))
             logger.warning("Assembling %s in %s. This happens once.", model.name, folder)
             with writing_to(folder):
                 write_model(model, base, partial)

@@ -50,11 +50,11 @@ def _download(model: ReadyMade, names: list[str]) -> dict[str, Path]:
     size = f"{sum(model.base_files[name]['bytes'] for name in names) / 1e6:,.0f} MB"
     try:
         get_hf_file_metadata(hf_hub_url(model.base, names[0]))  # It fails at once where a download would retry.
-        logger.warning("First use of %s: downloading its base, %s (%s).", model.name, model.base, size)
+        logger.warning("First use of %s: downloading %s (%s).", model.name, model.base, size)
         return {name: Path(hf_hub_download(model.base, name, tqdm_class=tqdm)) for name in names}
     except Exception as error:  # The Hub's client raises errors of the network, the disk and its own, with no one base.
         raise InputError(
-            f"{model.name} needs its base, {model.base} ({size}), which is not in the cache and could not be "
+            f"{model.name} needs {model.base} ({size}), which is not in the cache and could not be "
             f"downloaded ({str(error).strip().partition(chr(10))[0]}). Run this once with a connection to the Hub and "
             f'HF_HUB_OFFLINE unset, or copy the folder of hier_hf.pretrained("{model.name}") from another machine.'
         ) from error

@@ -1,7 +1,7 @@
 """Which ready-made models there are. A folder with an `entry.json` is one, so adding a model needs no code."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from typing_extensions import NotRequired, TypedDict
@@ -29,6 +29,7 @@ class ReadyMade:
         base: The Hub id of the model that it was trained from.
         base_files: The files of that model that it needs, by name.
         figures: Its headline results on test sets, as fractions, by a name for each.
+        companions: Other models that its pipeline loads, with their files. They are fetched with the base.
     """
 
     folder: Path
@@ -37,6 +38,7 @@ class ReadyMade:
     base: str
     base_files: dict[str, BaseFile]
     figures: dict[str, float]
+    companions: dict[str, dict[str, BaseFile]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -44,7 +46,7 @@ class ReadyMade:
 
     @property
     def download_bytes(self) -> int:
-        return sum(file["bytes"] for file in self.base_files.values())
+        return sum(file["bytes"] for files in [self.base_files, *self.companions.values()] for file in files.values())
 
 
 def ready_made_models() -> dict[str, ReadyMade]:

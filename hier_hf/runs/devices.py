@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 def choose_device(name: str | None) -> torch.device:
     """The named device; by default an accelerator where there is one. Each of several processes gets its own."""
-    present = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    present = (torch.accelerator.is_available() and torch.accelerator.current_accelerator()) or torch.device("cpu")
     kinds = {"cpu", present.type}
     kind, _, index = (name or present.type).partition(":")
     if kind not in kinds or not (index or "0").isdecimal():

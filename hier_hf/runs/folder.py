@@ -35,10 +35,14 @@ def require_empty(folder: Path, mend: str = "Choose another --out, or delete it.
 
 def check_free(folder: Path, resume: bool) -> None:
     """Refuse a folder that is in use, or that holds anything but the run that is to be resumed."""
+    require_unlocked(folder)
+    _check_contents(folder, resume)
+
+
+def require_unlocked(folder: Path) -> None:
     if (folder / _LOCK).is_file():
         with _locked(folder):
             pass
-    _check_contents(folder, resume)
 
 
 @contextmanager

@@ -2,48 +2,61 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
-from tqdm import tqdm
 
-from ..data.io.reading import Reading, WithPlace
-from ..data.public_data import locate
+from ..data.io.reading import Blank, Reading, WithPlace
 from ..models.common.base_pipeline import HierPipeline, in_chunks
-from ..models.common.errors import InputError, at_place
+from ..models.common.errors import InputError, at_place, quoted, suggest
 from ..models.common.records import Record
 from ..reports.json_files import write_json
 from ..tasks.base import Predict
-from .devices import autocast, choose_device, is_main_process, on_main, split_among_processes
+from .devices import autocast, on_main, split_among_processes
 from .folder import KEPT_RESULTS
 from .loading import load_model, make_pipeline
 from .notices import report_counts
+from .prediction_input import PredictionInput
+from .progress import Progress
 from .records import checksum
-from .trained_reading import reading_for
+
+# A few seconds' work on a CPU. Progress is shown, and a long job is saved, after each chunk of this size.
+CHUNK_CHARACTERS = 60_000
 
 
-def predict_saved(
-    name: str, location: str, overrides: Mapping[str, Any], device: str | None, explain: bool
-) -> Iterator[Record]:
-    """A result for each record. One that is skipped as invalid gets `{"error": ...}`."""
-    recipe, reading = reading_for(name, overrides, with_labels=False)
-    pipe = make_pipeline(*load_model(name, recipe.model), choose_device(device))
-    task = recipe.task
-    records = task.read_with_places(locate(location), reading, pipe.model.config, "test")
-    results = _results(pipe, records, reading, {"explain": explain})
-    for result in results if sys.stdout.isatty() else _progress(results, None):
-        reading.counts.update([] if "error" in result else task.remarks(result))
-        yield result
-    report_counts(location, reading)
+def checked_options(pipe: HierPipeline, options: Mapping[str, Any]) -> Record:
+    """Those that are set. One that this pipeline does not take, or that makes no sense, is refused before any work."""
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    for name in given.keys() - pipe.options:
+        raise InputError(f"{pipe.task_name} has no option {quoted(name)}. {suggest(name, pipe.options)}")
+    pipe([], **given)
+    return given
+
+
+def predict_lines(pipe: HierPipeline, source: PredictionInput, options: Record) -> Iterator[Record]:
+    """A result for each record, as it comes. One that is skipped as invalid gets `{"error": ...}`."""
+    reading = source.fresh_reading()
+    with closing(Progress(None, shown=not sys.stdout.isatty())) as progress:
+        for chunk in in_chunks(source.read(reading), CHUNK_CHARACTERS):
+            for (_, record), result in zip(chunk, chunk_results(pipe, chunk, reading, options), strict=True):
+                reading.counts.update(source.remarks(record, result))
+                yield result
+            progress.advance(len(chunk))
+    report_counts(str(source.location), reading)
 
 
 def predictor(pipe: HierPipeline) -> Predict:
     def predict(records: Sequence[Record], **options: Any) -> list[Record]:
-        placed = [(f"record {index}", record) for index, record in enumerate(records)]
-        return list(_progress(_results(pipe, placed, Reading(), options), len(records)))
+        results: list[Record] = []
+        with closing(Progress(len(records))) as progress:
+            for chunk in in_chunks([(f"record {index}", record) for index, record in enumerate(records)]):
+                results += chunk_results(pipe, chunk, Reading(), options)
+                progress.advance(len(chunk))
+        return results
 
     return predict
 
@@ -62,15 +75,19 @@ def run_predictor(folder: Path, device: torch.device) -> Predict:
     return predict
 
 
-def _results(pipe: HierPipeline, records: Iterable[WithPlace], reading: Reading, options: Record) -> Iterator[Record]:
-    for chunk in in_chunks(records):
-        valid = [record for _, record in chunk if not isinstance(record, InputError)]
-        results = iter(split_among_processes(lambda share: _attempt(pipe, share, options), valid))
-        for place, record in chunk:
-            result = record if isinstance(record, InputError) else next(results)
-            if isinstance(result, InputError) and result is not record:
-                reading.reject(result := at_place(place, result))
-            yield {"error": str(result)} if isinstance(result, InputError) else result
+def chunk_results(
+    pipe: HierPipeline, chunk: Sequence[WithPlace], reading: Reading, options: Record
+) -> Iterator[Record]:
+    valid = [record for _, record in chunk if not isinstance(record, InputError | Blank)]
+    results = iter(split_among_processes(lambda share: _attempt(pipe, share, options), valid))
+    for place, record in chunk:
+        if isinstance(record, Blank):
+            yield {**record.identity, **pipe.empty_result()}
+            continue
+        result = record if isinstance(record, InputError) else next(results)
+        if isinstance(result, InputError) and result is not record:
+            reading.reject(result := at_place(place, result))
+        yield {"error": str(result)} if isinstance(result, InputError) else result
 
 
 def _attempt(pipe: HierPipeline, records: Sequence[Record], options: Record) -> list[Record | InputError]:
@@ -82,8 +99,3 @@ def _attempt(pipe: HierPipeline, records: Sequence[Record], options: Record) -> 
         if (half := len(records) // 2) == 0:
             return [error]
     return _attempt(pipe, records[:half], options) + _attempt(pipe, records[half:], options)
-
-
-def _progress(results: Iterator[Record], total: int | None) -> Iterator[Record]:
-    hidden = None if is_main_process() else True
-    return iter(tqdm(results, desc="Predicting", total=total, unit=" records", leave=False, disable=hidden))

@@ -35,6 +35,7 @@ def pack(run: Path, recipe: Recipe, out: Path, job: str, headlines: Mapping[str,
     base = str(recipe.backbone)
     model, _ = load_model(str(run), recipe.model)
     changes = changes_between(untrained_model(model.config, base).state_dict(), model.state_dict())
+    others = {name: describe_base(name) for name in model.config.companions if name != base}
     facts = json.loads((run / "run.json").read_bytes())
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -48,7 +49,9 @@ def pack(run: Path, recipe: Recipe, out: Path, job: str, headlines: Mapping[str,
         facts = {key: facts[key] for key in ("steps", "parameters")}
         facts["data"] = {split: part.describe() for split, part in splits.items()}
         figures = report(recipe, tests, assembled, choose_device(None), None, facts)
-        entry = dataclasses.replace(staged, folder=out, figures=_headline_figures(figures, headlines))
+        entry = dataclasses.replace(
+            staged, folder=out, figures=_headline_figures(figures, headlines), companions=others
+        )
 
         for path in (
             path for name in ("README.md", "run.json", "metrics.json", PLOTS) for path in assembled.glob(name)

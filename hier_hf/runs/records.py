@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import datasets
+import pandas
 
 from ..data.io.arrow import to_dataset
 from ..data.io.locations import Location
@@ -40,15 +41,15 @@ def read_records(
     labels: Mapping[Any, Any] | None = None,
     **options: Any,
 ) -> datasets.Dataset:
-    """The checked records of a file, a folder, a Hub data set or a `Dataset`.
+    """The checked records of a file, a folder, a Hub data set, a `Dataset` or a DataFrame.
 
     `columns` maps our names to yours, and `labels` yours to ours. `split` is for a Hub id that names none. `options`
     are the other reading settings, such as `encoding` and `skip_invalid`. What was dropped is logged, with its count.
     """
     task = get_task(architecture)
-    if not isinstance(location, str | os.PathLike | datasets.Dataset):
+    if not isinstance(location, str | os.PathLike | datasets.Dataset | pandas.DataFrame):
         raise InputError(
-            f'a {type(location).__name__} cannot be read. Give a path, or one Dataset such as ds["train"].'
+            f'a {type(location).__name__} cannot be read. Give a path, a DataFrame, or one Dataset such as ds["train"].'
         )
     check_settings(options, ReadOptions)
     reading = Reading(ReadOptions(format, dict(columns or {}), dict(labels or {}), **options))
@@ -58,7 +59,7 @@ def read_records(
 def stream_records(
     task: Task[Any], location: Location, reading: Reading, config: HierConfig, split: str
 ) -> Iterator[Record]:
-    name = "the data set" if isinstance(location, datasets.Dataset) else str(location)
+    name = str(location) if isinstance(location, str | os.PathLike) else "the data set"
     yield from task.read(locate(location) if isinstance(location, str) else location, reading, config, split)
     report_counts(name, reading)
 

@@ -21,7 +21,7 @@ logger = logging.getLogger("hier_hf")
 def reading_for(name: str, overrides: Mapping[str, Any], with_labels: bool) -> tuple[Recipe, Reading]:
     """Files are read with the columns and labels that the model was trained with, unless `overrides` says otherwise."""
     recipe = recipe_of_overrides(task_of(load_config(name)).name, overrides)
-    trained = _trained_with(name)
+    trained = trained_with(name)
     if with_labels and trained.labels and not any(key.startswith("data.labels") for key in overrides):
         recipe.data.labels = trained.labels
         logger.info("Labels are mapped as in training: %s", trained.labels)
@@ -30,7 +30,7 @@ def reading_for(name: str, overrides: Mapping[str, Any], with_labels: bool) -> t
 
 def read_as_trained(recipe: Recipe, name: str) -> Recipe:
     """`recipe` with the columns and labels of the model `name`, where it sets no columns and its data has those."""
-    trained, location = _trained_with(name), recipe.data.train
+    trained, location = trained_with(name), recipe.data.train
     if recipe.data.columns or not trained.columns or location in (None, "-"):
         return recipe
     same = recipe.with_settings({"data.columns": trained.columns, "data.labels": recipe.data.labels or trained.labels})
@@ -43,6 +43,6 @@ def read_as_trained(recipe: Recipe, name: str) -> Recipe:
     return same
 
 
-def _trained_with(name: str) -> DataSettings:
+def trained_with(name: str) -> DataSettings:
     path = Path(name, RECIPE_FILE)
     return load_recipe(str(path)).data if path.is_file() else DataSettings()

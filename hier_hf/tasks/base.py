@@ -1,8 +1,9 @@
 """What the workflows need to know of an architecture."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from random import Random
 from statistics import fmean
@@ -10,7 +11,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from ..data.formats import formats_of
 from ..data.io.locations import Location, read_location
-from ..data.io.reading import Format, Reading, WithPlace, converted
+from ..data.io.reading import WITHOUT_TEXT, Blank, Format, Reading, WithPlace, converted
+from ..data.io.rows import Row
 from ..evaluation.intervals import Score
 from ..evaluation.items import Item
 from ..evaluation.metrics import CLASS_METRICS
@@ -20,8 +22,9 @@ from ..hub.card import Description
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
 from ..models.common.decisions import decision
-from ..models.common.errors import InputError, at_place
-from ..models.common.records import Record
+from ..models.common.errors import EmptyRecord, InputError, at_place
+from ..models.common.records import Record, identity, present_fields
+from ..reports.page import Page
 
 # A pipeline, or anything else that is called as one: `predict(records, explain=False)`.
 Predict = Callable[..., list[Record]]
@@ -35,6 +38,7 @@ class Task(ABC, Generic[Config]):
         name: The architecture's name in recipes and on the command line.
         record_kind: The folder under `data/formats` whose layouts it reads.
         label_help: What a file must hold to count as labelled, for the error where it does not.
+        page_class: The report that `predict --out report.html` writes.
         main_metric: What the best checkpoint is chosen by, unless the recipe says otherwise.
         has_classes: Whether the model chooses among the labels that its training data holds.
         pretraining_class: The model that a recipe's `pretraining` trains first, where the architecture has one.
@@ -46,6 +50,7 @@ class Task(ABC, Generic[Config]):
     record_kind: ClassVar[str]
     description: ClassVar[Description]
     label_help: ClassVar[str]
+    page_class: ClassVar[type[Page]]
     main_metric: ClassVar[str] = "macro_f1"
     has_classes: ClassVar[bool] = True
     pretraining_class: ClassVar[type[HierModel] | None] = None
@@ -67,15 +72,22 @@ class Task(ABC, Generic[Config]):
 
     def read_with_places(self, location: Location, reading: Reading, config: Config, split: str) -> Iterator[WithPlace]:
         """Each checked record with its place. Where bad ones are skipped, each leaves its `InputError`."""
-        empty, raw = True, read_location(location, self.formats, reading, split)
-        for place, record in converted(raw, lambda item: self.check(item, reading, config)):
+        empty = True
+        for place, raw in read_location(location, self.formats, reading, split):
+            [(_, record)] = converted([(place, raw)], lambda item: self.check(item, reading, config))
+            name = identity(present_fields(raw, "a record")) if isinstance(raw, dict) and raw else {}
+            place = reading.with_row(place, self.own_cells(record) if isinstance(record, dict) else name)
+            if reading.keeps_rows and isinstance(record, EmptyRecord):
+                reading.counts[WITHOUT_TEXT] += 1
+                record = Blank(name)
             if isinstance(record, InputError):
                 reading.reject(record := at_place(place, record))
             else:
                 empty = False
             yield place, record
         if empty:
-            raise InputError(f"{location}: it holds no records." + "".join(f" {why}" for why in reading.invalid[:1]))
+            source = location if isinstance(location, str | os.PathLike) else "the table"
+            raise InputError(f"{source}: it holds no records." + "".join(f" {why}" for why in reading.invalid[:1]))
 
     def count_labels(self, records: Sequence[Record]) -> Counter[str]:
         return Counter(label for record in records for label in self.labels_of(record))
@@ -141,6 +153,34 @@ class Task(ABC, Generic[Config]):
         """What an ensemble writes into the entry of one item, from that item as each of its members gave it."""
         labels = items[0].entry["scores"]
         return decision({label: fmean(item.entry["scores"][label] for item in items) for label in labels}, config)
+
+    def own_cells(self, record: Record) -> Record:
+        """What a table of results shows of a record that did not come from a table."""
+        return identity(record)
+
+    def shown_rows(
+        self, record: Record, rows: Sequence[Row], config: Config, columns: Mapping[str, str]
+    ) -> Sequence[Row]:
+        """The rows that a table of results has for a record which was read from `rows`, under `data.columns`."""
+        return rows
+
+    def table_columns(self, config: Config) -> dict[str, type]:
+        """Our columns in a table of results, each with the type of its values."""
+        return {"label": str, "score": float}
+
+    def table_items(self, record: Record, result: Record) -> list[Item]:
+        """The items that each get a line of the table."""
+        return self.items(record, result)
+
+    def cells(self, item: Item) -> Record:
+        """An item's values for `table_columns`."""
+        return {"label": item.label, "score": item.score}
+
+    def cell_maker(
+        self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record
+    ) -> Callable[[Item], Record]:
+        """`cells`, or for a task whose cells depend on all the `results` of a prediction, what stands in for it."""
+        return self.cells
 
     @abstractmethod
     def items(self, record: Record, result: Record) -> list[Item]:

@@ -19,6 +19,7 @@ from ..models.conversation_gnn.coreference import clusters_by_mention
 from ..models.conversation_gnn.modeling_conversation_gnn import ConversationGNNModel
 from ..models.conversation_gnn.processing_conversation_gnn import check_graph_message
 from ..models.conversation_gnn.threads import connected_threads
+from ..reports.tables import beginning
 from .base import Predict
 from .conversations import ConversationTask, truncation_warnings
 
@@ -105,6 +106,25 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
                 cluster, found = clusters.get((index, span["start"], span["end"])), pronoun.get("antecedent", {})
                 items.append(Item(record, "pronoun", place | span, found, pronoun["score"], cluster, pronoun))
         return items
+
+    def table_columns(self, config: ConversationGNNConfig) -> dict[str, type]:
+        return {"thread": int, "parent": int, "parent_text": str, "score": float, "pronouns": str}
+
+    def table_items(self, record: Record, result: Record) -> list[Item]:
+        """One for each message, which its pronouns share."""
+        messages = enumerate(result["messages"])
+        return [Item(record, "turn", {"turn": turn}, None, None, None, entry) for turn, entry in messages]
+
+    def cells(self, item: Item) -> Record:
+        resolved = [one for one in item.entry.get("pronouns", []) if "antecedent" in one]
+        cells: Record = {
+            "pronouns": "; ".join(f"{one['text']}: {one['antecedent']['text']}" for one in resolved) or None
+        }
+        for best in item.entry.get("parents", [])[:1]:
+            cells |= {"thread": item.entry["thread"], "parent": best["index"], "score": best["score"]}
+            if best["index"] != item.turn:
+                cells["parent_text"] = beginning(item.record["messages"][best["index"]]["text"])
+        return cells
 
     def combine(self, items: Sequence[Item], config: ConversationGNNConfig) -> Record:
         """Each candidate's mean score. One that a member does not list scores 0 with that member."""

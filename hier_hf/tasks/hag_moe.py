@@ -1,6 +1,7 @@
 """Aspect sentiment with HAG-MoE."""
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import zip_longest
 from operator import itemgetter
 from random import Random
@@ -8,25 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from ..data.formats.reviews.labels import merge_repeats, prepare_aspects
+from ..data.formats.reviews.labels import merge_categories, merge_repeats, prepare_aspects, prepare_categories
 from ..data.io.reading import Reading
 from ..data.review_augmentation import excerpts, joined_pairs, plain_mentions, retyped
-from ..evaluation.intervals import Score
 from ..evaluation.items import Item
-from ..evaluation.metrics import LabelledSpanF1, SpanF1, TripletF1
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record
 from ..models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
 from ..models.hag_moe.reviews import POLARITIES, check_review, marks_all_aspects, marks_all_opinions
+from ..reports.review_page import ReviewPage
 from .base import Predict, Task
+from .review_scoring import CATEGORY_METRICS, add_category_scores, finding_metrics, finding_score
 
 
 class AspectSentimentTask(Task[HAGMoEConfig]):
     name = "hag-moe"
     model_class = HAGMoEModel
     record_kind = "reviews"
+    page_class = ReviewPage
     label_help = "Each aspect needs a polarity: a table needs the columns text, aspect and label (see data.columns)."
     description = Description(
         title="HAG-MoE",
@@ -46,7 +48,11 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     )
 
     def check(self, raw: Any, reading: Reading, config: HAGMoEConfig) -> Record:
-        review = check_review(prepare_aspects(raw, reading, config.find_conflicts), config.max_characters)
+        review = check_review(
+            prepare_categories(prepare_aspects(raw, reading, config.find_conflicts), reading), config.max_characters
+        )
+        if "categories" in review:
+            review["categories"] = merge_categories(review["categories"])
         if "aspects" in review:
             review["aspects"] = merge_repeats(review["aspects"], reading, config.find_conflicts)
             if reading.with_labels and (unlabelled := sum("label" not in aspect for aspect in review["aspects"])):
@@ -54,21 +60,28 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return review
 
     def labels_of(self, record: Record) -> list[str]:
-        return [aspect["label"] for aspect in record.get("aspects", []) if "label" in aspect]
+        return [one["label"] for key in ("aspects", "categories") for one in record.get(key, []) if "label" in one]
 
     def group_of(self, record: Record) -> Hashable:
         return record["text"]
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         has_opinions = any(map(marks_all_opinions, records)) and not given.get("sentence_pair")
-        return super().settings_from(records, given) | ({"find_opinions": True} if has_opinions else {})
+        settings = super().settings_from(records, given) | ({"find_opinions": True} if has_opinions else {})
+        if names := sorted({one["category"] for record in records for one in record.get("categories", [])}):
+            settings["category_names"] = names
+            if not any("aspects" in record for record in records):  # Nothing would teach the finders, or keep them so.
+                settings |= {"find_aspects": False, "find_opinions": False}
+        return settings
 
     def training_records(self, records: Sequence[Record], reading: Reading, config: HAGMoEConfig) -> list[Record]:
         """One record for each text: it is encoded once, and the tagger sees all of its aspects together."""
         reviews = _one_for_each_text(records, reading, config)
         labelled = [review for review in reviews if self.labels_of(review)]
         others = [review for review in reviews if config.find_aspects and _teaches_finding_only(review)]
-        return labelled + others + joined_pairs(labelled, round(config.joined_reviews * len(labelled)), Random(0))
+        others += [review for review in reviews if "aspects" not in review and not self.labels_of(review)]
+        joinable = [review for review in labelled if "categories" not in review]
+        return labelled + others + joined_pairs(joinable, round(config.joined_reviews * len(joinable)), Random(0))
 
     def augmented_records(self, records: Sequence[Record], config: HAGMoEConfig, generator: Random) -> list[Record]:
         whole = list(filter(marks_all_opinions, records))
@@ -78,24 +91,53 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return [retyped(one, generator) if generator.random() < config.retyped_share else one for one in reviews]
 
     def remarks(self, result: Record) -> list[str]:
-        return [] if result["aspects"] or result.get("implicit") else ["reviews in which no aspect was found"]
+        found = any(map(result.get, ("aspects", "implicit", "categories")))
+        return [] if found else ["reviews in which no aspect was found"]
 
     def metric_names(self, records: Sequence[Record], config: HAGMoEConfig) -> list[str]:
-        return super().metric_names(records, config) + [metric.key for metric in _finding_metrics(records, config)]
+        has_categories = any("categories" in record for record in records)
+        further = [*finding_metrics(records, config), *(CATEGORY_METRICS if has_categories else ())]
+        return super().metric_names(records, config) + [metric.key for metric in further]
 
     def items(self, record: Record, result: Record) -> list[Item]:
-        """Each aspect, and then each implicit opinion. `result` may also be an annotated record."""
+        """Each aspect, each implicit opinion, and each category. `result` may also be an annotated record."""
         golds = [aspect.get("label") for aspect in record.get("aspects", [])]
 
         def item(kind: str, entry: Record, gold: str | None) -> Item:
-            place: Record = {
-                "text": record["text"],
-                **{key: entry[key] for key in ("term", "start", "end") if key in entry},
-            }
+            keys = ["category"] if kind == "category" else [key for key in ("term", "start", "end") if key in entry]
+            place = {"text": record["text"], **{key: entry[key] for key in keys}}
             return Item(record, kind, place, entry.get("label"), entry.get("score"), gold, entry)
 
         aspects = [item("aspect", aspect, gold) for aspect, gold in zip_longest(result["aspects"], golds)]
-        return aspects + [item("implicit", opinion, None) for opinion in result.get("implicit", [])]
+        implicit = [item("implicit", opinion, None) for opinion in result.get("implicit", [])]
+        given = {one["category"]: one.get("label") for one in record.get("categories", [])}
+        categories = [item("category", one, given.get(one["category"])) for one in result.get("categories", [])]
+        return aspects + implicit + categories
+
+    def own_cells(self, record: Record) -> Record:
+        return {**super().own_cells(record), "text": record["text"]}
+
+    def table_columns(self, config: HAGMoEConfig) -> dict[str, type]:
+        return {"aspect": str, "start": int, "end": int, "opinion": str, "category": str, "label": str, "score": float}
+
+    def cells(self, item: Item) -> Record:
+        entry = item.entry
+        cells = {**super().cells(item), "category": entry.get("category")}
+        if item.kind != "aspect":
+            return {**cells, "opinion": entry.get("text")}
+        opinion = "; ".join(one["text"] for one in entry.get("opinions", [])) or None
+        return {**cells, "aspect": entry["term"], "start": entry["start"], "end": entry["end"], "opinion": opinion}
+
+    def cell_maker(
+        self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record
+    ) -> Callable[[Item], Record]:
+        """Where the user names no categories, an aspect's category is its group of like terms."""
+        if "categories" in options:
+            return self.cells
+        group_of = pipe.topics.group(Counter(one["term"] for result in results() for one in result.get("aspects", [])))
+        return lambda item: (
+            self.cells(item) | ({"category": group_of[item.entry["term"]]} if item.kind == "aspect" else {})
+        )
 
     def combine(self, items: Sequence[Item], config: HAGMoEConfig) -> Record:
         """An implicit opinion has one score, so the surest member decides."""
@@ -104,20 +146,26 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return super().combine(items, config)
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: HAGMoEConfig) -> Evaluation:
-        reviews = [record for record in records if self.labels_of(record)]
+        evaluation = self._evaluate_aspects(predict, records, config)
+        if categorised := [one for one in _one_for_each_text(records, Reading(), config) if "categories" in one]:
+            evaluation = add_category_scores(evaluation, predict, self.items, categorised, config)
+        assert evaluation is not None  # `require_targets` has seen labels of one kind or the other.
+        return evaluation
+
+    def _evaluate_aspects(self, predict: Predict, records: Sequence[Record], config: HAGMoEConfig) -> Evaluation | None:
+        if not (reviews := [one for one in records if any("label" in aspect for aspect in one.get("aspects", []))]):
+            return None
         results = predict(reviews, explain=True)
-        items = [item for item in self.all_items(reviews, results) if item.gold]
+        items = [item for item in self.all_items(reviews, results) if item.kind == "aspect" and item.gold]
         evaluation = Evaluation.of_classes(items, (item.record["text"] for item in items), config.labels)
         evaluation.predictions = results
         if routed := [item.entry for item in self.all_items(reviews, results) if "experts" in item.entry]:
             evaluation.tables["expert use"] = _expert_use(routed)
-        if metrics := _finding_metrics(records, config):
+        if metrics := finding_metrics(records, config):
             true = list(filter(marks_all_aspects, _one_for_each_text(records, Reading(), config)))
             texts = [{"text": review["text"]} for review in true]
             sides = [list(map(self.items, texts, side)) for side in (predict(texts), true)]
-            for metric in metrics:
-                found, wanted = ([_MARKED[metric](items) for items in side] for side in sides)
-                evaluation.scores[metric.key] = Score.of(metric, found, wanted, range(len(true)))
+            evaluation.scores |= {metric.key: finding_score(metric, *sides) for metric in metrics}
         return evaluation
 
 
@@ -125,58 +173,22 @@ def _one_for_each_text(records: Sequence[Record], reading: Reading, config: HAGM
     """The annotated texts. Formats with one aspect a row spread a text's aspects over several records."""
     rows: dict[str, list[Record]] = {}
     for record in records:
-        if "aspects" in record or "implicit" in record:
+        if record.keys() & {"aspects", "implicit", "categories"}:
             rows.setdefault(record["text"], []).append(record)
     reviews = []
     for text, repeats in rows.items():
         aspects = [aspect for record in repeats for aspect in record.get("aspects", [])]
         others: Record = {key: record[key] for record in repeats for key in ("implicit", "partial") if key in record}
-        reviews.append({"text": text, "aspects": merge_repeats(aspects, reading, config.find_conflicts), **others})
+        if any("categories" in record for record in repeats):
+            others["categories"] = merge_categories(one for record in repeats for one in record.get("categories", []))
+        if any(record.keys() & {"aspects", "implicit"} for record in repeats):
+            others = {"aspects": merge_repeats(aspects, reading, config.find_conflicts), **others}
+        reviews.append({"text": text, **others})
     return reviews
 
 
 def _teaches_finding_only(review: Record) -> bool:
     return marks_all_aspects(review) and not review["aspects"]
-
-
-def _finding_metrics(records: Sequence[Record], config: HAGMoEConfig) -> list[type[SpanF1]]:
-    """Those that score what the model finds in the bare text, as far as the records mark it all."""
-    if not config.find_aspects or not any(map(marks_all_aspects, records)):
-        return []
-    if config.find_opinions and any(map(marks_all_opinions, records)):
-        return [SpanF1, LabelledSpanF1, TripletF1]
-    return [SpanF1, LabelledSpanF1] if config.find_opinions else [SpanF1]
-
-
-def _spans(items: Sequence[Item]) -> list[tuple[int, ...]]:
-    return [_span(item.entry) for item in items if item.kind == "aspect"]
-
-
-def _labelled_spans(items: Sequence[Item]) -> list[tuple[int, ...]]:
-    """An aspect of mixed sentiment counts once for each polarity of its opinions."""
-    return [
-        (*_span(item.entry), POLARITIES.index(marked["label"]))
-        for item in items
-        if item.kind == "aspect"
-        for marked in [item.entry, *item.entry.get("opinions", [])]
-        if "label" in marked
-    ]
-
-
-def _triplets(items: Sequence[Item]) -> list[tuple[int, ...]]:
-    return [
-        (*(_span(item.entry) if item.kind == "aspect" else (-1, -1)), *_span(opinion), POLARITIES.index(label))
-        for item in items
-        for opinion in (item.entry.get("opinions", []) if item.kind == "aspect" else [item.entry])
-        if (label := opinion.get("label", item.label))
-    ]
-
-
-def _span(marked: Record) -> tuple[int, int]:
-    return marked["start"], marked["end"]
-
-
-_MARKED = {SpanF1: _spans, LabelledSpanF1: _labelled_spans, TripletF1: _triplets}
 
 
 def _expert_use(aspects: Sequence[Record]) -> list[dict[str, Any]]:

@@ -21,6 +21,8 @@ from ..models.hier_document.configuration_hier_document import MULTI_LABEL, REGR
 from ..models.hier_document.documents import check_document
 from ..models.hier_document.modeling_hier_document import HierDocumentModel
 from ..models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
+from ..reports.document_pages import ClassPage
+from ..reports.tables import beginning
 from .base import Predict, Task
 
 
@@ -29,6 +31,7 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     model_class = HierDocumentModel
     pretraining_class = HierDocumentForPreTraining
     record_kind = "documents"
+    page_class = ClassPage
     label_help = "Give a label column (data.columns.label names it), or put the files of each class in a folder."
     description = Description(
         title="a hierarchical document transformer",
@@ -92,6 +95,17 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     def items(self, record: Record, result: Record) -> list[Item]:
         place = {"text": record["text"]}
         return [Item(record, "document", place, result["label"], result.get("score"), record.get("label"), result)]
+
+    def own_cells(self, record: Record) -> Record:
+        return {**super().own_cells(record), "beginning": beginning(record["text"])}
+
+    def table_columns(self, config: HierDocumentConfig) -> dict[str, type]:
+        if config.problem_type == REGRESSION:
+            return {"label": float}
+        return {"label": str} if config.is_multi_label else super().table_columns(config)
+
+    def cells(self, item: Item) -> Record:
+        return {"label": "; ".join(item.label)} if isinstance(item.label, list) else super().cells(item)
 
     def combine(self, items: Sequence[Item], config: HierDocumentConfig) -> Record:
         if config.problem_type == REGRESSION:

@@ -23,6 +23,7 @@ from ..models.hier_document.configuration_hier_document import HierDocumentConfi
 from ..models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
 from ..models.hier_document.modeling_hier_document_qa import HierDocumentForQuestionAnswering
 from ..models.hier_document.questions import ANSWER_TYPES, answer_type, check_question
+from ..reports.document_pages import TextPage
 from .base import Predict, Task
 
 _METRICS = {
@@ -37,6 +38,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
     model_class = HierDocumentForQuestionAnswering
     pretraining_class = HierDocumentForPreTraining
     record_kind = "questions"
+    page_class = TextPage
     main_metric = AnswerF1.key
     has_classes = False
     label_help = "Give each question an answer, supporting_facts, or both."
@@ -97,6 +99,19 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
     def items(self, record: Record, result: Record) -> list[Item]:
         place = {"question": record["question"]}
         return [Item(record, "answer", place, result["answer"], result["score"], record.get("answer"), result)]
+
+    def table_columns(self, config: HierDocumentConfig) -> dict[str, type]:
+        return {"answer": str, "score": float, "evidence": str}
+
+    def cells(self, item: Item) -> Record:
+        """The evidence has a line for each supporting sentence, after the title of its text."""
+        evidence = [
+            ": ".join(filter(None, [title, " ".join(context["sentences"][index].split())]))
+            for title, index in item.entry["supporting_facts"]
+            for context in item.record["context"]
+            if context["title"] == title and index < len(context["sentences"])
+        ]
+        return {"answer": item.label, "score": item.score, "evidence": "\n".join(evidence)}
 
     def combine(self, items: Sequence[Item], config: HierDocumentConfig) -> Record:
         """The answer with the highest mean score, and the facts that half of the members or more give."""

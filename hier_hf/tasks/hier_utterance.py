@@ -93,6 +93,9 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
             reading.counts["conversations or pieces without a label, not trained on"] += len(records) - len(kept)
         return kept
 
+    def decides_on_turns(self, config: HierUtteranceConfig) -> bool:
+        return config.layout != "conversation"
+
     def items(self, record: Record, result: Record) -> list[Item]:
         """The conversation, each of its turns, or each window, which stands at its last turn."""
         if "label" in result:

@@ -18,6 +18,7 @@ from ..models.common.sentences import split_sentences
 from ..models.section_led.configuration_section_led import SectionLEDConfig
 from ..models.section_led.modeling_section_led import SectionLEDModel
 from ..models.section_led.papers import check_paper, without_abstract
+from ..reports.document_pages import TextPage
 from .base import Predict, Task
 
 
@@ -25,6 +26,7 @@ class SummarizationTask(Task[SectionLEDConfig]):
     name = "section-led"
     model_class = SectionLEDModel
     record_kind = "papers"
+    page_class = TextPage
     main_metric = Rouge1.key
     model_metrics = (BertScore, Factuality)
     has_classes = False
@@ -77,6 +79,15 @@ class SummarizationTask(Task[SectionLEDConfig]):
     def items(self, record: Record, result: Record) -> list[Item]:
         place = {"title": record["title"]} if "title" in record else {}
         return [Item(record, "summary", place, result["summary_text"], None, record.get("summary"), result)]
+
+    def own_cells(self, record: Record) -> Record:
+        return {key: record[key] for key in ("id", "title") if key in record}
+
+    def table_columns(self, config: SectionLEDConfig) -> dict[str, type]:
+        return {"summary": str}
+
+    def cells(self, item: Item) -> Record:
+        return {"summary": item.label}
 
     def combine(self, items: Sequence[Item], config: SectionLEDConfig) -> Record:
         """Texts have no mean, so it is the summary that agrees most with the other members'."""

@@ -1,7 +1,7 @@
 """`TrainingArguments`, with the settings of `HierTrainer`."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Literal
 
 import torch
@@ -9,6 +9,8 @@ from transformers import TrainingArguments
 
 from ..models.common.errors import InputError
 from ..models.common.settings import check_range
+
+_STOCK_NAMES = {stock.name for stock in fields(TrainingArguments)}
 
 
 @dataclass
@@ -39,8 +41,15 @@ class HierTrainingArguments(TrainingArguments):
     lora_alpha: float | None = None
     lora_dropout: float = 0.0
     lora_targets: list[str] | None = None
+    # Recipes use these two names, which early versions of transformers 5 lack.
+    if "train_sampling_strategy" not in _STOCK_NAMES:
+        train_sampling_strategy: Literal["random", "group_by_length"] = "random"
+    if "activation_checkpointing" not in _STOCK_NAMES:
+        activation_checkpointing: bool = False
 
     def __post_init__(self) -> None:
+        if "activation_checkpointing" not in _STOCK_NAMES and self.activation_checkpointing:
+            self.gradient_checkpointing = True
         check_range(self, "early_stopping_patience", "lora_rank", "per_device_train_batch_size", low=1)
         check_range(self, "learning_rate", "frozen_layers", low=0)
         check_range(self, "lora_dropout", "backbone_dropout", low=0, high=1)

@@ -91,7 +91,8 @@ class BaseHierTrainer(Trainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         """Records have no `input_ids` for the stock sampler to measure, so their tokens are counted here."""
         records = self.train_dataset if train_dataset is None else train_dataset
-        if self.args.train_sampling_strategy != "group_by_length" or not isinstance(records, Sized):
+        strategy = getattr(self.args, "train_sampling_strategy", None)
+        if strategy != "group_by_length" or not isinstance(records, Sized):
             return super()._get_train_sampler(train_dataset)
         processor = self.processing_class
         lengths = [example.num_tokens for example in processor.encode_all(processor.check_all(records))]
@@ -103,12 +104,13 @@ class BaseHierTrainer(Trainer):
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
         """The stock optimizer, with its groups divided further by the model's `parameter_group`."""
         rates = getattr(self.args, "learning_rates", None)
+        given = () if model is None else (model,)  # Early versions of transformers 5 take none.
         if self.optimizer is not None or not rates:
-            return super().create_optimizer(model)
+            return super().create_optimizer(*given)
         ours = without_wrapper(self.model)
         group_of = {parameter: ours.parameter_group(name) for name, parameter in ours.named_parameters()}
 
-        optimizer = super().create_optimizer(model)
+        optimizer = super().create_optimizer(*given)
         stock_groups, optimizer.param_groups = optimizer.param_groups, []
         for stock in stock_groups:
             members = defaultdict(list)

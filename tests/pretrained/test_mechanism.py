@@ -75,7 +75,7 @@ def test_assembled_model_answers_as_the_run_did(name, packed):
 
 def test_first_use_tells_the_size_and_later_ones_need_no_hub(hub):
     first = hier_hf("predict", "tiny-aspects", "sample:reviews_raw.txt")
-    assert f"downloading its base, {BASE} (0 MB)" in first.stderr
+    assert f"downloading {BASE} (0 MB)" in first.stderr
     assert "100%" in first.stderr
     hub.requests.clear()
     again = hier_hf("predict", "tiny-aspects", "sample:reviews_raw.txt")
@@ -101,7 +101,7 @@ def test_local_folder_wins_and_a_misspelt_name_gets_the_right_one(packed):
 def test_offline_with_nothing_cached_gets_one_message(monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     [message] = hier_hf("predict", "tiny-aspects", "sample:reviews_raw.txt", status=2).stderr.splitlines()
-    assert f"needs its base, {BASE}" in message
+    assert f"needs {BASE}" in message
     assert "Run this once with a connection" in message
 
 

@@ -136,7 +136,8 @@ def test_accelerate_launch_gives_the_weights_of_one_process_too(backbone, tmp_pa
 )
 def test_accelerator_is_chosen_with_its_precision(monkeypatch, kind, has_bf16, precision):
     monkeypatch.setattr(devices, "PartialState", lambda cpu: SimpleNamespace(num_processes=1))
-    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda check_available: torch.device(kind))
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda: torch.device(kind))
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: has_bf16)
     monkeypatch.setattr(devices, "is_bf16_available", lambda: has_bf16)
     assert devices.choose_device(None) == torch.device(kind)

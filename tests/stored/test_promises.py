@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from transformers import AutoModel, pipeline
 
-from hier_hf import InputError
+from hier_hf import InputError, load
 from hier_hf.tasks import TASKS
 
-from ..support import assert_same, hier_hf, json_lines, run_without_package
+from ..support import ON_OLDER_VERSIONS, assert_same, hier_hf, json_lines, run_without_package
 
 HERE = Path(__file__).parent
 RUNS = sorted(HERE.glob("format-*/run.zip"))
@@ -39,6 +39,9 @@ def test_stored_model_gives_its_results_with_the_installed_code_and_with_its_own
     task = TASKS[archive.stem].model_class.pipeline_class.task_name
     assert json_lines(hier_hf("convert", archive.stem, "records.jsonl").stdout) == records
     for folder in filter(Path.exists, map(Path, ["model", "adapters"])):
+        assert_same(load(folder)(records, explain=True), expected)
+        if ON_OLDER_VERSIONS and archive.parent.name == "format-1":
+            continue  # The code inside these folders needs transformers 5.27.
         assert_same(pipeline(task, model=str(folder), trust_remote_code=True)(records, explain=True), expected)
         code = f"""
 import json, transformers

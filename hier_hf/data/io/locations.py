@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import datasets
+import pandas
 
 from ...models.common.errors import InputError, at_place, located, quoted, suggest
 from .reading import Format, Reading, WithPlace
+from .rows import within
 from .source import Source
-from .tables import dataset_rows
+from .tables import dataset_rows, pandas_rows
 
-Location: TypeAlias = str | os.PathLike[str] | datasets.Dataset
+Location: TypeAlias = str | os.PathLike[str] | datasets.Dataset | pandas.DataFrame
 
 _HUB_ID = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)(:(?P<config>[^:]+)(?=:))?(:(?P<split>[^:]+))?")
 _FILE_SUFFIX = re.compile(
@@ -32,14 +34,17 @@ def read_location(location: Location, formats: Sequence[Format], reading: Readin
     """Every record at `location`, with its file and place. A Hub id that names no split means `split`."""
     read_rows = next(layout.read_rows for layout in formats if layout.read_rows)
     if isinstance(location, datasets.Dataset):
-        yield from read_rows(dataset_rows(location, location.features), reading)
+        yield from read_rows(dataset_rows(location, location.features, reading, location.data.schema), reading)
+        return
+    if isinstance(location, pandas.DataFrame):
+        yield from read_rows(pandas_rows(location, reading), reading)
         return
     name = os.fspath(location)
     if is_hub_id(name):
         with located(name):
             dataset = _load_from_hub(name, split, reading.options.streaming)
-            for place, record in read_rows(dataset_rows(dataset, dataset.features), reading):
-                yield f"{name}, {place}", record
+            for place, record in read_rows(dataset_rows(dataset, dataset.features, reading), reading):
+                yield within(name, place), record
         return
     files = [Path(name)] if name == "-" else _record_files(name, formats, reading)
     for folder, paths in groupby(files, key=lambda path: path.parent):
@@ -72,8 +77,9 @@ def _read_file(path: Path, named: Path, formats: Sequence[Format], reading: Read
     """Each record, after its format's `join` and its place. One file of many may be skipped, if it fails at once."""
     is_stdin, options, started = path == Path("-"), reading.options, False
     name = "standard input" if is_stdin else str(path)
+    file = reading.saved_stdin if is_stdin else path
     try:
-        with nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb") as stream:
+        with nullcontext(sys.stdin.buffer) if file is None else file.open("rb") as stream:
             source = Source(name, stream, options.encoding, options.max_file_bytes, options.max_depth)
             source.subfolders = path.parent.relative_to(named).parts if named in path.parents else ()
             if not (source.is_binary or source.encoding.startswith("utf") or options.encoding):
@@ -85,7 +91,7 @@ def _read_file(path: Path, named: Path, formats: Sequence[Format], reading: Read
                 raise InputError("it is a PDF, and those are read as papers only. Give its text.")
             for place, record in layout.read(source, reading):
                 started = True
-                yield layout.join, f"{name}, {place}" if place else name, record
+                yield layout.join, within(name, place), record
     except MemoryError:
         raise InputError(f"{name}: it does not fit in memory. Split it, or lower data.max_file_bytes.") from None
     except InputError as error:

@@ -1,13 +1,15 @@
 """What a reader is given, and what it gives."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ...models.common.errors import InputError
 from ...models.common.records import plain_text
+from .rows import Row, place_with, rows_at
 from .source import MAX_DEPTH, MAX_FILE_BYTES, Source
 
 # The words for a place in a file, such as "row 14", and the record that stands there, not yet checked. A bad record is
@@ -16,7 +18,14 @@ WithPlace = tuple[str, Any]
 
 # Layouts with marks of their own are tried first, then tables, and last those that take any text.
 TABLE, FALLBACK = 10, 20
+SKIPPED, WITHOUT_TEXT = "invalid records, skipped", "records without text, given an empty result"
 _LISTED_INVALID = 100
+
+
+class Blank(NamedTuple):
+    """Stands for a record without text. `identity` is its `id` entry, if it has one."""
+
+    identity: dict[str, Any]
 
 
 @dataclass
@@ -44,6 +53,10 @@ class Reading:
         spellings: Each label's first spelling, by its key. Another that differs in case only is the same label.
         counts: What was dropped, merged or guessed, and how often.
         invalid: The messages of the first few records that were skipped.
+        keeps_rows: For prediction, where no row may go missing. Places then carry their rows, and a record without
+            text is given as a `Blank`.
+        column_types: With `keeps_rows`, the types that typed files declare for each column.
+        saved_stdin: A copy of standard input to read in its stead, where it has to be read more than once.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -52,15 +65,29 @@ class Reading:
     spellings: dict[str, str] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     invalid: list[str] = field(default_factory=list)
+    keeps_rows: bool = False
+    column_types: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
+    saved_stdin: Path | None = None
 
     def __post_init__(self) -> None:
+        self._row_numbers = count()
         self._labels = {_label_key(theirs): ours for theirs, ours in self.options.labels.items()}
+
+    def with_row(self, place: str, cells: Mapping[str, Any]) -> str:
+        """`place`, carrying the next row of the input, unless it has rows already or none are kept."""
+        if not self.keeps_rows or rows_at(place):
+            return place
+        return place_with(place, [Row(next(self._row_numbers), dict(cells))])
+
+    def other_counts(self) -> Counter[str]:
+        """Those that are not of records without a result."""
+        return Counter({what: number for what, number in self.counts.items() if what not in (SKIPPED, WITHOUT_TEXT)})
 
     def reject(self, error: InputError) -> None:
         """Raise the error of a bad record, or count it if those are skipped."""
         if not self.options.skip_invalid:
-            raise error
-        self.counts["invalid records, skipped"] += 1
+            raise InputError(f"{error} --skip-invalid goes on past such records.") if self.keeps_rows else error
+        self.counts[SKIPPED] += 1
         if len(self.invalid) < _LISTED_INVALID:
             self.invalid.append(str(error))
 

@@ -7,22 +7,27 @@ import json
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from itertools import chain, dropwhile, islice, repeat
 from typing import Any
 
 import clevercsv
 import datasets
+import pandas
 import pyarrow
 import pyarrow.parquet
 
 from ...models.common.errors import InputError, quoted
+from ...models.common.frames import frame_rows
 from .columns import Columns
 from .json_text import is_json, read_json, starts_with_record
-from .reading import Reading, WithPlace, converted
+from .reading import Reading, WithPlace
+from .rows import distinct_names
 from .source import Source
 
 _DELIMITERS = "\t,;|"
 _TITLE_ROWS = 10
+_TOP_ROWS = 100  # Those in which the first filled ones are looked for.
+_SHEET_ESCAPE = re.compile(r"_x(00[015][0-9A-F])_")  # As Excel stores a control character, or an underscore.
 _EMPTY_ROW = re.compile(r"\s*(```\w*)?")  # Or the fence round a table that was copied from Markdown.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', flags=re.IGNORECASE)
 
@@ -47,21 +52,33 @@ def holds_rows(source: Source, columns: Columns) -> bool:
 def read_table(source: Source, columns: Columns, reading: Reading) -> Iterator[WithPlace]:
     """Each row as a dictionary by column name; from JSON, each item as it stands. Text cells stay text."""
     if source.head_bytes.startswith(b"PAR1"):
-        return _read_parquet(source, columns)
+        return _read_parquet(source, columns, reading)
     if source.is_binary_table:
         return _under_header(_sheet_rows(source, reading), columns, reading)
     if is_json(source):
-        return read_json(source)
+        return ((reading.with_row(at, row) if isinstance(row, dict) else at, row) for at, row in read_json(source))
     return _under_header(_delimited_rows(source, columns), columns, reading)
 
 
-def dataset_rows(rows: Iterable[dict[str, Any]], features: datasets.Features | None) -> Iterator[WithPlace]:
+def dataset_rows(
+    rows: Iterable[dict[str, Any]],
+    features: datasets.Features | None,
+    reading: Reading,
+    schema: pyarrow.Schema | None = None,
+) -> Iterator[WithPlace]:
     """The rows of a data set, with the names of its classes in place of their numbers."""
     classes = {name: kind for name, kind in (features or {}).items() if isinstance(kind, datasets.ClassLabel)}
+    for column in schema or []:
+        reading.column_types[column.name].add(column.type)
     for index, row in enumerate(rows):
+        place = reading.with_row(f"record {index}", row)
         for name, kind in classes.items():
             row[name] = None if row[name] is None or row[name] < 0 else kind.int2str(row[name])
-        yield f"record {index}", row
+        yield place, row
+
+
+def pandas_rows(frame: pandas.DataFrame, reading: Reading) -> Iterator[WithPlace]:
+    return dataset_rows(frame_rows(frame.set_axis(distinct_names(frame.columns), axis=1)), None, reading)
 
 
 def parse_list(cell: str) -> Any:
@@ -74,14 +91,16 @@ def parse_list(cell: str) -> Any:
     raise InputError(f'{quoted(cell)} is no list. Write it as ["one", "two"], or give each item a row of its own.')
 
 
-def _read_parquet(source: Source, columns: Columns) -> Iterator[WithPlace]:
+def _read_parquet(source: Source, columns: Columns, reading: Reading) -> Iterator[WithPlace]:
     try:
         file = pyarrow.parquet.ParquetFile(source.seekable())
         for group in range(file.num_row_groups):
             source.check_size(file.metadata.row_group(group).total_byte_size)
         columns.require_asked(file.schema_arrow.names)
         rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist())
-        yield from dataset_rows(rows, datasets.Features.from_arrow_schema(file.schema_arrow))
+        yield from dataset_rows(
+            rows, datasets.Features.from_arrow_schema(file.schema_arrow), reading, file.schema_arrow
+        )
     except InputError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError) as error:
@@ -148,33 +167,63 @@ def _sheet_rows(source: Source, reading: Reading) -> Iterator[tuple[int, list[An
         if len(sheets) > 1:
             reading.counts["sheets after the first, not read"] += len(sheets) - 1
         sheets[0].reset_dimensions()  # Some programs state too few rows, and the rest would be passed over.
-        for number, cells in enumerate(sheets[0].iter_rows(values_only=True), 1):
-            yield number, ["" if cell is None else str(cell) for cell in cells]
+        for number, cells in enumerate(sheets[0].iter_rows(), 1):
+            yield number, list(map(_sheet_value, cells)) or [None]
     except InputError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
         raise InputError("it is a zip archive, but no readable .xlsx. Unpack it, or save it again.") from error
 
 
+def _sheet_value(cell: Any) -> Any:
+    """A cell's value. A number that is shown with leading zeros, as a postcode may be, becomes that text."""
+    if isinstance(cell.value, str):
+        return _SHEET_ESCAPE.sub(lambda match: chr(int(match[1], 16)), cell.value)
+    if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    return cell.value
+
+
 def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
-    filled = ((number, cells) for number, cells in rows if not _EMPTY_ROW.fullmatch("".join(cells)))
-    top = list(islice(filled, _TITLE_ROWS))
-    if not top:
+    """Readers get every cell as text. The row that a place carries keeps the values as they were."""
+    top = list(islice(dropwhile(lambda row: _is_empty(row[1]), rows), _TOP_ROWS))
+    if not (filled := [index for index, (_, cells) in enumerate(top) if not _is_empty(cells)][:_TITLE_ROWS]):
         return
-    titles = max(range(len(top)), key=lambda index: columns.count_known(top[index][1]))
-    if titles:
+    first = max(filled, key=lambda index: columns.count_known(_as_text(top[index][1])))
+    if titles := filled.index(first):
         reading.counts["rows above the header, skipped"] += titles
-    header = [name.strip() for name in top[titles][1]]
+    as_written = distinct_names(_as_text(top[first][1]))
+    header = [name.strip() for name in _as_text(top[first][1])]
     columns.require_asked(header)
     for name in header:
         if header.count(name) > 1 and columns.count_known([name]):
             raise InputError(f"two columns are named {quoted(name)}. Rename one.")
 
-    def named(cells: list[str]) -> dict[str, str]:
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(
-                f"it has {len(cells)} cells for {len(header)} columns. Quote text that holds the delimiter."
-            )
-        return {name: cell for name, cell in zip(header, chain(cells, repeat("")), strict=False) if name}
+    for number, cells in _data_rows(chain(top[first + 1 :], rows), len(header), reading.keeps_rows):
+        own = zip(as_written, header, chain(cells, repeat(None)), strict=False)
+        kept = {written: cell for written, name, cell in own if name or cell not in (None, "")}
+        place, texts = reading.with_row(f"row {number}", kept), _as_text(cells)
+        if any(text.strip() for text in texts[len(header) :]):
+            advice = "Quote text that holds the delimiter."
+            yield place, InputError(f"it has {len(cells)} cells for {len(header)} columns. {advice}")
+        else:
+            yield place, {name: text for name, text in zip(header, chain(texts, repeat("")), strict=False) if name}
 
-    yield from converted(((f"row {number}", cells) for number, cells in chain(top[titles + 1 :], filled)), named)
+
+def _data_rows(rows: Iterable[tuple[int, list[Any]]], width: int, with_empty: bool) -> Iterator[tuple[int, list[Any]]]:
+    """Empty rows count only before a filled one. A line of text without even its delimiters is no row."""
+    empty: list[tuple[int, list[Any]]] = []
+    for number, cells in rows:
+        if not _is_empty(cells):
+            yield from [*empty, (number, cells)]
+            empty = []
+        elif with_empty and (len(cells) > 1 or width == 1 or cells == [None]):
+            empty.append((number, cells))
+
+
+def _is_empty(cells: Sequence[Any]) -> bool:
+    return bool(_EMPTY_ROW.fullmatch("".join(_as_text(cells))))
+
+
+def _as_text(cells: Sequence[Any]) -> list[str]:
+    return ["" if cell is None else str(cell) for cell in cells]

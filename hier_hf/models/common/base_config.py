@@ -106,6 +106,11 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
     def is_multi_label(self) -> bool:
         return self.problem_type == "multi_label_classification"
 
+    @property
+    def companions(self) -> list[str]:
+        """Other models that some options of the pipeline load, by their Hub ids."""
+        return []
+
     def within_backbone(self, tokens: int) -> int:
         """`tokens`, or the most that the backbone can read in one text if that is less."""
         return min(tokens, position_limit(self.text_config))

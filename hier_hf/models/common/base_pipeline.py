@@ -3,14 +3,16 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import torch
 from transformers import Pipeline
 
 from .base_processor import Example, truncation
-from .errors import InputError, quoted
+from .errors import EmptyRecord, InputError, located, quoted
+from .frames import is_pandas, pandas_records
 from .records import Record, identity
 from .settings import check_names
 
@@ -23,7 +25,8 @@ class HierPipeline(Pipeline):
     """A pipeline whose three steps each take a batch of records.
 
     A subclass names its task and writes `postprocess`. One record gives one result, a list or a data set gives a list
-    in the same order, and any other iterable gives an iterator.
+    in the same order, and any other iterable gives an iterator. A pandas Series, a DataFrame and a `KeyDataset`
+    give a list, in which a row without text has an empty result.
     """
 
     task_name: ClassVar[str]
@@ -56,11 +59,29 @@ class HierPipeline(Pipeline):
         if isinstance(inputs, str) and _FILE_NAME.fullmatch(inputs):
             advice = "Give the file's text, or its records from hier_hf.read_records."
             warnings.warn(f"{quoted(inputs)} is read as text, and no file is opened. {advice}", stacklevel=2)
+        size = batch_size or self._batch_size
+        if is_pandas(inputs):
+            return self._for_table(pandas_records(inputs), size, options)
+        if isinstance(inputs, torch.utils.data.Dataset) and isinstance(inputs, Sized):
+            cells = (inputs[index] for index in range(len(inputs)))
+            return self._for_table(["" if cell is None else cell for cell in cells], size, options)
         single = self.processor.is_record(inputs)
-        results = self._stream([inputs] if single else inputs, batch_size or self._batch_size, options)
+        results = self._stream([inputs] if single else inputs, size, options)
         if single:
             return next(results)
         return list(results) if isinstance(inputs, Sized) else results
+
+    def empty_result(self) -> Record:
+        """What a row without text gets."""
+        return {}
+
+    def _for_table(self, rows: Sequence[Any], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
+        filled = {}
+        for index, row in enumerate(rows):
+            with suppress(EmptyRecord), located(f"record {index}"):
+                filled[index] = self.processor.check(row)
+        results = dict(zip(filled, self._stream(list(filled.values()), batch_size, options), strict=True))
+        return [results[index] if index in results else self.empty_result() for index in range(len(rows))]
 
     def _stream(self, inputs: Iterable[Any], batch_size: int | None, options: dict[str, Any]) -> Iterator[Record]:
         done = 0
@@ -87,18 +108,22 @@ class HierPipeline(Pipeline):
         self.processor.save_pretrained(save_directory)
 
 
-def in_chunks(inputs: Iterable[Any]) -> Iterator[list[Any]]:
+def in_chunks(
+    inputs: Iterable[Any],
+    most: int = _CHUNK_CHARACTERS,
+    size_of: Callable[[Any], int] = lambda record: len(str(record)),
+) -> Iterator[list[Any]]:
     """Runs of records that are sorted and batched together, and that bound the memory.
 
     From an iterator, the first is one record and each is twice the size of the last, so the first results come at once.
     """
-    limit, size, chunk = _CHUNK_CHARACTERS if isinstance(inputs, Sized) else 0, 0, []
+    limit, size, chunk = most if isinstance(inputs, Sized) else 0, 0, []
     for record in inputs:
         chunk.append(record)
-        size += len(str(record)) + 100
+        size += size_of(record) + 100
         if size >= limit:
             yield chunk
-            limit, size, chunk = min(2 * size, _CHUNK_CHARACTERS), 0, []
+            limit, size, chunk = min(2 * size, most), 0, []
     if chunk:
         yield chunk
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
-from .errors import InputError, located, quoted
+from .errors import EmptyRecord, InputError, located, quoted
 from .records import Record, check_size, identity, index_field, list_field, plain_text, present_fields, text_field
 
 MAX_MESSAGES = 100_000
@@ -48,7 +48,7 @@ def check_conversation(value: object, max_messages: int, max_characters: int) ->
     fields = present_fields(value, "a conversation")
     items = list_field(fields, "messages")
     if not items:
-        raise InputError("the conversation has no messages. Add one, or remove the record.")
+        raise EmptyRecord("the conversation has no messages. Add one, or remove the record.")
     check_size(len(items), max_messages, "messages")
 
     messages = []

@@ -5,7 +5,6 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-
 _with_fields = dataclasses.dataclass(init=False, repr=False, eq=False)
 
 if dataclasses.is_dataclass(PreTrainedConfig):

@@ -10,6 +10,10 @@ class InputError(ValueError):
     """A mistake in a file, record or setting. The message names the place, the cause and the mend."""
 
 
+class EmptyRecord(InputError):
+    """A record without text. Training refuses it, and prediction from a file or a table gives it an empty result."""
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
     """Put `place` in front of any `InputError` raised inside."""
@@ -22,9 +26,9 @@ def located(place: str) -> Iterator[None]:
 def at_place(place: str, error: InputError) -> InputError:
     """A row that the error names itself is more exact than the one at which its record starts, and stands in for it."""
     if not (inner := re.match(r"(row|line|record|message) \d+: ", str(error))):
-        return InputError(f"{place}: {error}")
+        return type(error)(f"{place}: {error}")
     outer = re.sub(rf"(^|, ){inner[1]} \d+$", "", place)
-    return InputError(f"{outer}, {error}" if outer else str(error))
+    return type(error)(f"{outer}, {error}" if outer else str(error))
 
 
 def quoted(value: object, limit: int = 60) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# safetensors, tokenizers and torch each tell of a failed write in their own way, and none as an `OSError`.
-_FAILED_WRITE = re.compile(r"os error \d+|I/?O ?error|write failed|unexpected pos", flags=re.IGNORECASE)
+# safetensors, tokenizers, torch and lxml each tell of a failed write in their own way, and none as an `OSError`.
+_FAILED_WRITE = re.compile(r"os error \d+|I/?O ?error|IO_[A-Z]+|write failed|unexpected pos", flags=re.IGNORECASE)
 
 
 @contextmanager

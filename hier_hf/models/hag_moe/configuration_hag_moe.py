@@ -50,6 +50,10 @@ class HAGMoEConfig(HierConfig):
         plain_mentions: It also adds this many sentences, for each such review, that name a common aspect and hold no
             opinion. They teach "neutral" where the data marks only the aspects that someone judged.
         retyped_share: It writes this share of the records in lower case, in capitals, or with a line for each sentence.
+        category_names: The topics for which there is a head, which gives a review's `categories`. `hier-hf train`
+            takes them from data that is labelled by category.
+        topic_encoder: The Hub id or folder of a sentence encoder, which is loaded when opinions are put under
+            categories or terms into groups. Without one the backbone does that, less well.
     """
 
     model_type = "hag_moe"
@@ -58,6 +62,7 @@ class HAGMoEConfig(HierConfig):
     keys_to_ignore_at_inference = [
         *("loss_terms", "tag_logits", "opinion_weights", "group_probs", "expert_probs"),
         *("opinion_tag_logits", "implicit_logits", "polarity_logits", "link_logits"),
+        *("presence_logits", "category_logits"),
     ]
 
     mode: Literal["moe", "base"] = "moe"
@@ -90,6 +95,12 @@ class HAGMoEConfig(HierConfig):
     excerpts: float = 0.0
     plain_mentions: float = 0.0
     retyped_share: float = 0.0
+    category_names: list[str] | None = None
+    topic_encoder: str | None = None
+
+    @property
+    def companions(self) -> list[str]:
+        return [self.topic_encoder] if self.topic_encoder else []
 
     def __post_init__(self, **kwargs: object) -> None:
         super().__post_init__(**kwargs)

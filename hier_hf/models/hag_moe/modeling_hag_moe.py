@@ -22,6 +22,7 @@ from ..common.losses import (
 from ..common.packing import encode_tokens
 from ..common.padding import spread
 from ..common.pooling import masked_softmax, weighted_sum
+from .category_head import CategoryHead
 from .configuration_hag_moe import HAGMoEConfig
 from .experts import GroupedExperts, expert_overlap
 from .fusion import make_fusion
@@ -44,6 +45,8 @@ _TARGETS_OF_TERMS = {
     "opinion_implicit": "opinion_implicit",
     "opinion_polarity": "opinion_polarities",
     "opinion_link": "opinion_links",
+    "category_presence": "category_presence",
+    "category_polarity": "category_polarities",
 }
 
 
@@ -63,6 +66,8 @@ class HAGMoEOutput(ModelOutput):
         implicit_logits: (batch, windows, tokens): that an opinion at this token names no aspect.
         polarity_logits: (batch, windows, tokens, 3): that an opinion at this token is negative, neutral, positive.
         link_logits: (batch, aspects, tokens): that an opinion at this token of the aspect's window is about it.
+        presence_logits: (batch, categories): that the review speaks of each of `category_names`.
+        category_logits: (batch, categories, labels)
     """
 
     loss: Tensor | None = None
@@ -76,6 +81,8 @@ class HAGMoEOutput(ModelOutput):
     implicit_logits: Tensor | None = None
     polarity_logits: Tensor | None = None
     link_logits: Tensor | None = None
+    presence_logits: Tensor | None = None
+    category_logits: Tensor | None = None
 
 
 class HAGMoEModel(HierModel):
@@ -101,6 +108,8 @@ class HAGMoEModel(HierModel):
         self.classifier = nn.Linear(width, config.num_labels)
         self.tagger = SpanTagger(width, config.dropout) if config.find_aspects else None
         self.opinion_head = OpinionHead(width, config.dropout) if config.find_opinions else None
+        names = config.category_names
+        self.category_head = CategoryHead(width, len(names), config.num_labels, config.dropout) if names else None
         self.post_init()
 
     def forward(
@@ -118,6 +127,8 @@ class HAGMoEModel(HierModel):
         opinion_implicit: Tensor | None = None,
         opinion_polarities: Tensor | None = None,
         opinion_links: Tensor | None = None,
+        category_presence: Tensor | None = None,
+        category_polarities: Tensor | None = None,
     ) -> HAGMoEOutput:
         """
         Args:
@@ -130,6 +141,7 @@ class HAGMoEModel(HierModel):
             output_tags: Whether the tagging head runs even without `aspect_tags`.
             opinion_tags, opinion_implicit, opinion_polarities, opinion_links: The targets of the four logits of the
                 opinion head, in the order of `HAGMoEOutput`, with -100 for none.
+            category_presence, category_polarities: (batch, categories), the category head's targets, or -100.
         """
         states = self.encode(input_ids, attention_mask, token_type_ids) if encoder_states is None else encoder_states
         is_aspect = aspect_spans[..., 0] >= 0
@@ -150,6 +162,10 @@ class HAGMoEModel(HierModel):
         opinions = (
             {**self.opinion_head(states), "link_logits": spread(links[0], is_aspect)} if self.opinion_head else {}
         )
+        presence: Any = None
+        by_category: Any = None
+        if self.category_head:
+            presence, by_category = self.category_head(states.flatten(1, 2), text_mask.flatten(1))
 
         terms = {}
         if labels is not None:
@@ -161,12 +177,17 @@ class HAGMoEModel(HierModel):
                 terms |= self._opinion_losses(
                     opinions, opinion_tags, opinion_implicit, opinion_polarities, opinion_links
                 )
+        if self.category_head and category_presence is not None and category_polarities is not None:
+            terms["category_presence"] = binary_cross_entropy(presence, category_presence)
+            terms["category_polarity"] = label_loss(by_category, category_polarities, self.config)
         return HAGMoEOutput(
             loss=total_loss(terms),
             logits=logits,
             loss_terms=terms or None,
             tag_logits=tag_logits,
             opinion_weights=spread(opinion_weights, is_aspect),
+            presence_logits=presence,
+            category_logits=by_category,
             **routing,
             **opinions,
         )

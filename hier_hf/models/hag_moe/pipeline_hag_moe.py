@@ -1,6 +1,7 @@
 """The `aspect-sentiment` pipeline."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from torch import Tensor
@@ -10,9 +11,11 @@ from ..common.decisions import classify, probabilities
 from ..common.errors import InputError, quoted
 from ..common.records import Record, Span
 from .opinion_results import opinion_entries
+from .phrase_vectors import PhraseVectors
 from .review_example import ReviewExample
 from .reviews import POLARITIES
 from .tagging import likely_spans, tags_to_spans
+from .topics import Categories, Topics, read_categories
 
 _OPINION_WORDS = 5
 
@@ -23,17 +26,35 @@ class AspectSentimentPipeline(HierPipeline):
     Where a review names no aspects, the tagging head finds them, on the same encoder pass, and each has a
     `span_score`. A model with `find_opinions` gives each aspect's `opinions`, and the review's `implicit` ones.
 
+    `categories=[names]` gives each aspect and implicit opinion the `category` that fits it, if one does. A name may be
+    followed by example words, as in "price: cheap costly". A model that was trained on categories gives the review's
+    `categories` as well.
+
     `explain=True` adds to each aspect its `opinion_words`, and the probabilities of the `groups` and of the `experts`
     within each.
     """
 
     task_name = "aspect-sentiment"
+    options = ("explain", "categories")
+
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        if options.get("categories") is not None:
+            options["categories"] = read_categories(options["categories"])
+        return super()._sanitize_parameters(**options)
+
+    def empty_result(self) -> Record:
+        return {"aspects": []}
+
+    @cached_property
+    def topics(self) -> Topics:
+        """What puts terms under categories, or into groups of like meaning."""
+        return Topics(PhraseVectors(self.model, self.processor.tokenizer))
 
     def _forward(self, batch: dict[str, Any], **options: Any) -> dict[str, Any]:
         examples, inputs = batch["examples"], batch["inputs"]
         if self.model.tagger is None:
             for example in examples:
-                if "aspects" not in example.record:
+                if "aspects" not in example.record and self.model.category_head is None:
                     raise InputError(
                         f"review {quoted(example.record['text'])} names no aspects, and this model cannot find them. "
                         'Give "aspects", or train with find_aspects=true.'
@@ -65,7 +86,9 @@ class AspectSentimentPipeline(HierPipeline):
                     example.aspect_windows.append(index)
                     example.span_scores += [] if score is None else [score]
 
-    def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
+    def postprocess(
+        self, batch: dict[str, Any], explain: bool = False, categories: Categories | None = None
+    ) -> list[Record]:
         outputs, config = batch["outputs"], self.model.config
         logits = outputs.logits.cpu()
         names = ("opinion_weights", "group_probs", "expert_probs") if explain else ()
@@ -89,7 +112,17 @@ class AspectSentimentPipeline(HierPipeline):
                 for aspect, opinions in zip(aspects, by_aspect, strict=True):
                     aspect["opinions"] = opinions
                 results[-1]["implicit"] = implicit
+            if config.category_names:
+                results[-1]["categories"] = self._present_categories(outputs, row)
+        if categories:
+            self.topics.assign([example.record["text"] for example in batch["examples"]], results, categories)
         return results
+
+    def _present_categories(self, outputs: Any, row: int) -> list[Record]:
+        config = self.model.config
+        presence = probabilities(outputs.presence_logits[row], independent=True).tolist()
+        found = zip(config.category_names, presence, classify(outputs.category_logits[row], config), strict=True)
+        return [{"category": name, **decided, "presence_score": score} for name, score, decided in found if score > 0.5]
 
     def _explain(
         self,

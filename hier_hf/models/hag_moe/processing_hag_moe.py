@@ -35,6 +35,7 @@ class HAGMoEProcessor(HierProcessor):
         find_aspects: bool = True,
         max_characters: int = MAX_CHARACTERS,
         find_opinions: bool = False,
+        category_names: Sequence[str] | None = None,
     ) -> None:
         super().__init__(tokenizer, labels)
         self.window_tokens = window_tokens
@@ -42,6 +43,7 @@ class HAGMoEProcessor(HierProcessor):
         self.find_aspects = find_aspects and not sentence_pair
         self.max_characters = max_characters
         self.find_opinions = find_opinions
+        self.category_names = list(category_names) if category_names else None
 
     def check(self, record: object) -> Record:
         return check_review(record, self.max_characters)
@@ -110,9 +112,10 @@ class HAGMoEProcessor(HierProcessor):
         ]
         # A review without a label can be annotated too: an empty list of aspects teaches that there are none.
         states_no_aspects = any(example.record.get("aspects") == [] for example in examples)
-        if not states_no_aspects and all(label == NO_TARGET for row in labels for label in row):
+        targets = self._category_targets([example.record for example in examples])
+        if not targets and not states_no_aspects and all(label == NO_TARGET for row in labels for label in row):
             return {}
-        targets = {"labels": pad_lists(labels, NO_TARGET)}
+        targets["labels"] = pad_lists(labels, NO_TARGET)
         if self.find_aspects:
             targets["aspect_tags"] = pad_lists(list(map(self._aspect_tags, examples)), NO_TARGET, depth=3)
         if self.find_opinions:
@@ -120,6 +123,23 @@ class HAGMoEProcessor(HierProcessor):
             rows = [self._opinion_targets(example, width) for example in examples]
             targets |= {name: pad_lists([row[name] for row in rows], NO_TARGET, depth=3) for name in rows[0]}
         return targets
+
+    def _category_targets(self, reviews: Sequence[Record]) -> dict[str, Tensor]:
+        """A review that lists its categories is taken to speak of no others."""
+        if not self.category_names or not any("categories" in review for review in reviews):
+            return {}
+        presence, labels = [], []
+        for review in reviews:
+            given = {one["category"]: one.get("label") for one in review.get("categories", [])}
+            absent = 0 if "categories" in review and "partial" not in review else NO_TARGET
+            presence.append([1 if name in given else absent for name in self.category_names])
+            labels.append(
+                [self._label_id(given[name]) if given.get(name) else NO_TARGET for name in self.category_names]
+            )
+        return {
+            "category_presence": pad_lists(presence, NO_TARGET),
+            "category_polarities": pad_lists(labels, NO_TARGET),
+        }
 
     def _aspect_tags(self, example: ReviewExample) -> list[list[int]]:
         length = len(example.offsets)

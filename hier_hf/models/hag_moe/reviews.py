@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from typing_extensions import NotRequired, TypedDict
 
-from ..common.errors import InputError, located, quoted, suggest
+from ..common.errors import EmptyRecord, InputError, located, quoted, suggest
 from ..common.records import (
     MAX_CHARACTERS,
     Record,
@@ -42,13 +42,22 @@ class Aspect(TypedDict):
     opinions: NotRequired[list[Opinion]]
 
 
+class Category(TypedDict):
+    category: str
+    label: NotRequired[str]
+
+
 class Review(TypedDict):
-    """`implicit` holds the opinions that name no aspect. With `partial`, the text may hold more than is marked."""
+    """`implicit` holds the opinions that name no aspect, and `categories` the topics that the review speaks of.
+
+    With `partial`, the text may hold more than is marked.
+    """
 
     id: NotRequired[str | int]
     text: str
     aspects: NotRequired[list[Aspect]]
     implicit: NotRequired[list[Opinion]]
+    categories: NotRequired[list[Category]]
     partial: NotRequired[bool]
 
 
@@ -58,7 +67,7 @@ def check_review(value: object, max_characters: int = MAX_CHARACTERS) -> Record:
     text = text_field(fields, "text")
     check_size(len(text), max_characters, "characters")
     if not text.strip():
-        raise InputError("the text is empty. Fill it in, or remove the record.")
+        raise EmptyRecord("the text is empty. Fill it in, or remove the record.")
     if "aspects" not in fields and "aspect" in fields:
         raise InputError('a review has no key "aspect". Give "aspects", a list.')
 
@@ -67,7 +76,17 @@ def check_review(value: object, max_characters: int = MAX_CHARACTERS) -> Record:
         review["aspects"] = _check_aspects(text, list_field(fields, "aspects"))
     if "implicit" in fields:
         review["implicit"] = _check_opinions(text, list_field(fields, "implicit"))
+    if is_category_list(fields.get("categories")):
+        review["categories"] = [
+            {"category": plain_text(given["category"]), **_label_entry(given)}
+            for given in (present_fields(item, "a category") for item in fields["categories"])
+        ]
     return review | ({"partial": True} if fields.get("partial") is True else {})
+
+
+def is_category_list(value: object) -> bool:
+    """A shop's export may have a key of the same name for the kinds of product, which are no annotation."""
+    return isinstance(value, list) and all(isinstance(item, Mapping) and item.get("category") for item in value)
 
 
 def marks_all_aspects(review: Record) -> bool:

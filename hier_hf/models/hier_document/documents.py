@@ -5,7 +5,7 @@ from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
-from ..common.errors import InputError, quoted
+from ..common.errors import EmptyRecord, InputError, quoted
 from ..common.records import Record, Span, check_size, identity, list_field, plain_text, present_fields, text_field
 from ..common.sentences import find_paragraphs, has_words
 from .configuration_hier_document import MULTI_LABEL, REGRESSION
@@ -28,7 +28,7 @@ def check_document(value: object, problem_type: str | None, max_characters: int)
     document = {**identity(fields), "text": text_field(fields, "text"), **own}
     check_size(len(document["text"]), max_characters, "characters")
     if not has_words(document["text"]) or (own and not own["paragraphs"]):
-        raise InputError("the document is empty. Give it text, or leave it out.")
+        raise EmptyRecord("the document is empty. Give it text, or leave it out.")
     if own:
         paragraph_spans(document, "")
     if "label" in fields:

@@ -5,7 +5,7 @@ from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
-from ..common.errors import InputError, located, quoted, suggest
+from ..common.errors import EmptyRecord, InputError, located, quoted, suggest
 from ..common.records import Record, check_size, identity, index_field, list_field, present_fields, text_field
 from ..common.sentences import split_sentences
 
@@ -38,9 +38,9 @@ def check_question(value: object, language: str, max_characters: int) -> Record:
         with located(f"context {index}"):
             contexts.append(_check_context(item, index, language))
     if not question.strip():
-        raise InputError("the question is empty. Give it text, or leave it out.")
+        raise EmptyRecord("the question is empty. Give it text, or leave it out.")
     if not any(sentence.strip() for context in contexts for sentence in context["sentences"]):
-        raise InputError("the context is empty. Give the texts that hold the answer.")
+        raise EmptyRecord("the context is empty. Give the texts that hold the answer.")
 
     record = {**identity(fields), "question": question, "context": contexts}
     if answer := str(fields.get("answer", "")).strip():

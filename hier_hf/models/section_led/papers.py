@@ -7,7 +7,7 @@ from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
-from ..common.errors import InputError, located
+from ..common.errors import EmptyRecord, located
 from ..common.records import Record, check_size, identity, list_field, present_fields, text_field
 from .plain_papers import paper_of_text
 from .roles import plain_heading
@@ -85,7 +85,7 @@ def _section_fields(item: object) -> Record:
 
 def _require_text(sections: list[Any]) -> None:
     if not any(section["text"] for section in sections):
-        raise InputError("the paper has no text besides its title and abstract. Give its sections, or leave it out.")
+        raise EmptyRecord("the paper has no text besides its title and abstract. Give its sections, or leave it out.")
 
 
 def _cut_out(text: str, sentences: list[str]) -> str:

@@ -44,6 +44,7 @@ model:
   excerpts: 0.5
   plain_mentions: 0.15
   retyped_share: 0.15
+  topic_encoder: sentence-transformers/all-MiniLM-L6-v2
 training:
   num_train_epochs: 1
   per_device_train_batch_size: 12

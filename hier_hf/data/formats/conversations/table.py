@@ -4,14 +4,19 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
-from ....models.common.errors import InputError, quoted
+from ....models.common.errors import EmptyRecord, InputError, quoted
 from ....models.common.records import Record, plain_text
 from ...io.columns import Columns, missing_column
 from ...io.reading import Reading, WithPlace, converted
+from ...io.rows import place_with, rows_at
 from ...io.tables import parse_list
 from ..column_names import table_format
 
 _AS_GIVEN = ("links", "known_links", "tool_calls", "name")
+
+
+class Interleaved(InputError):
+    """The rows of a conversation do not stand together, so the table cannot be read a conversation at a time."""
 
 
 def _conversations_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
@@ -58,10 +63,10 @@ def _group_utterances(rows: Iterator[WithPlace], columns: Columns, reading: Read
     ended = set[tuple[Any, Any]]()
 
     def finish() -> Iterator[WithPlace]:
-        found = [(members[0][0], (name, members)) for (_, name), members in groups.items()]
+        found = [_placed_conversation(name, members, reading) for (_, name), members in groups.items()]
         ended.update(groups)
         groups.clear()
-        return converted(found, lambda group: _conversation_of_rows(group[0], group[1], reading))
+        return iter(found)
 
     for place, cells in converted(rows, lambda row: _utterance(row, columns, reading)):
         if isinstance(cells, InputError):
@@ -69,7 +74,7 @@ def _group_utterances(rows: Iterator[WithPlace], columns: Columns, reading: Read
             continue
         key = (str(cells.get("split")), plain_text(cells["conversation_id"]) if "conversation_id" in cells else None)
         if key in ended:
-            raise InputError(
+            raise Interleaved(
                 f"{place}: conversation {quoted(key[1])} goes on after another began. Sort the rows by conversation, "
                 "or leave out data.streaming."
             )
@@ -85,6 +90,8 @@ def _utterance(row: Any, columns: Columns, reading: Reading) -> Record:
     cells = columns.pick(row)
     if "text" not in cells and "tool_calls" not in row:
         raise missing_column("text", row)
+    if reading.keeps_rows and all(value in (None, "") for value in row.values()):
+        raise EmptyRecord("the row is empty.")
     if "conversation_id" in cells and cells["conversation_id"] is None:
         raise InputError("the conversation id is empty. Fill it in on every row.")
     if not (cells.keys() & {"speaker", "role"}) and (unread := [n for n in columns.unread(row) if n not in _AS_GIVEN]):
@@ -94,13 +101,26 @@ def _utterance(row: Any, columns: Columns, reading: Reading) -> Record:
     return cells | {key: row[key] for key in _AS_GIVEN if row.get(key)}
 
 
+def _placed_conversation(name: str | None, members: list[WithPlace], reading: Reading) -> WithPlace:
+    """Its place is that of its first row, and carries the row of each message."""
+    first = members[0][0]
+    conversation: Record | InputError
+    try:
+        members = _in_turn_order(members)
+        conversation = _conversation_of_rows(name, members, reading)
+    except InputError as error:
+        conversation = error
+    rows = [row._replace(turn=turn) for turn, (place, _) in enumerate(members) for row in rows_at(place)]
+    return place_with(first, rows), conversation
+
+
 def _conversation_of_rows(name: str | None, members: list[WithPlace], reading: Reading) -> Record:
     if name is None:
         reading.counts["tables without data.columns.conversation_id, each read as one conversation"] += 1
     labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
     if len(labels) > 1:
         raise InputError(f"its conversation has the labels {sorted(labels)}. Give it one.")
-    return {"id": name, "label": min(labels, default=None), "messages": _with_links(_in_turn_order(members))}
+    return {"id": name, "label": min(labels, default=None), "messages": _with_links(members)}
 
 
 def _with_links(members: list[WithPlace]) -> list[Record]:

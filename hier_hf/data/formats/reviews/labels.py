@@ -1,10 +1,11 @@
 """What is done to a review's labels, whatever layout it came in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ....models.common.errors import InputError
-from ....models.common.records import Record, list_field, present_fields
+from ....models.common.records import Record, list_field, plain_text, present_fields
+from ....models.hag_moe.reviews import is_category_list
 from ...io.reading import Reading
 
 
@@ -32,6 +33,28 @@ def prepare_aspects(review: object, reading: Reading, keep_conflicts: bool) -> o
             opinions = _with_our_labels(aspect.get("opinions"), reading)
             kept.append({**aspect, "label": None if is_conflict else label, "opinions": opinions})
     return {**review, "aspects": kept, "implicit": _with_our_labels(review.get("implicit"), reading)}
+
+
+def prepare_categories(review: object, reading: Reading) -> object:
+    """A raw review with `data.labels` applied to its categories. One labelled `conflict` loses its label."""
+    if not isinstance(review, Mapping) or not is_category_list(review.get("categories")):
+        return review
+    if not reading.with_labels:
+        return {**review, "categories": None}
+    labelled = _with_our_labels(review["categories"], reading)
+    for one in labelled:
+        one["category"] = reading.one_spelling(plain_text(one["category"]))
+        one["label"] = None if str(one["label"]).casefold() == "conflict" else one["label"]
+    return {**review, "categories": labelled}
+
+
+def merge_categories(categories: Iterable[Record]) -> list[Record]:
+    """One entry for each category. One whose labels differ has none."""
+    labels: dict[str, set[str | None]] = {}
+    for one in categories:
+        labels.setdefault(one["category"], set()).add(one.get("label"))
+    agreed = {name: found.pop() if len(found) == 1 else None for name, found in labels.items()}
+    return [{"category": name, "label": label} if label else {"category": name} for name, label in agreed.items()]
 
 
 def _with_our_labels(opinions: Any, reading: Reading) -> Any:

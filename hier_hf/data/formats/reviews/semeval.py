@@ -1,6 +1,7 @@
 """The XML of SemEval's aspect tasks, and of MAMS."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from ....models.common.errors import InputError
 from ...io.markup import is_xml, parse_xml
@@ -8,10 +9,29 @@ from ...io.reading import Format, Reading, WithPlace
 from ...io.source import Source
 
 
-def _read_semeval(source: Source, reading: Reading) -> Iterator[WithPlace]:
-    sentences = list(parse_xml(source).iter("{*}sentence"))
-    if not sentences:
+def _sentences(source: Source) -> list[Any]:
+    if not (sentences := list(parse_xml(source).iter("{*}sentence"))):
         raise InputError("it is XML without <sentence> elements. Give SemEval or MAMS XML, or a table.")
+    return sentences
+
+
+def _read_semeval(source: Source, reading: Reading) -> Iterator[WithPlace]:
+    """The aspect terms; or the categories, where those are all that the file marks."""
+    sentences = _sentences(source)
+    marked = {name for sentence in sentences for element in sentence.iter() for name in element.keys()}  # noqa: SIM118
+    only_categories = "category" in marked and not marked & {"term", "target"}
+    return _with_categories(sentences) if only_categories else _with_terms(sentences, reading)
+
+
+def _with_categories(sentences: list[Any]) -> Iterator[WithPlace]:
+    for sentence in sentences:
+        elements = [one for one in sentence.iter("{*}aspectCategory", "{*}Opinion") if one.get("category")]
+        categories = [{"category": one.get("category"), "label": one.get("polarity")} for one in elements]
+        review = {"id": sentence.get("id"), "text": sentence.findtext("{*}text"), "categories": categories}
+        yield f"line {sentence.sourceline}", review
+
+
+def _with_terms(sentences: list[Any], reading: Reading) -> Iterator[WithPlace]:
     for sentence in sentences:
         aspects = []
         for element in sentence.iter("{*}aspectTerm", "{*}Opinion"):
@@ -26,3 +46,7 @@ def _read_semeval(source: Source, reading: Reading) -> Iterator[WithPlace]:
 
 
 FORMAT = Format("semeval", lambda source, reading: is_xml(source), _read_semeval, order=-1)
+# For a file that marks both. It is read only where `data.format` names it.
+CATEGORIES = Format(
+    "semeval-categories", lambda source, reading: False, lambda source, reading: _with_categories(_sentences(source))
+)

@@ -12,12 +12,14 @@ from .tokens import review_of_tokens
 
 
 def _reviews_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
-    """One review for each row, which holds either one aspect or a list of them."""
-    return converted(rows, lambda row: _review_of_row(row, columns), Mapping)
+    """One review for each row, which holds one aspect, a list of them, or one category."""
+    return converted(rows, lambda row: _review_of_row(row, columns, reading), Mapping)
 
 
-def _review_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
+def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
     cells = columns.pick(row)
+    if not reading.with_labels:
+        cells.pop("label", None)
     listed = cells.get("aspects")
     if isinstance(listed, str):
         listed = parse_list(listed)
@@ -36,12 +38,16 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
 
     if "text" not in cells:
         raise missing_column("text", row)
+    categories = cells.get("categories")
     if listed is None and cells.keys() & {"aspect", "start"}:
         aspect = _aspect(cells)
         listed = [aspect] if any(value is not None for value in aspect.values()) else []
-    elif listed is None and cells.get("label") is not None and "aspects" not in cells and len(row) > len(cells):
-        raise missing_column("aspect", row)
-    review = {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed}
+    elif listed is None and "aspects" not in cells and "label" in cells:
+        if "category" in cells:
+            categories = [] if cells["category"] is None else [{key: cells[key] for key in ("category", "label")}]
+        elif cells["label"] is not None and len(row) > len(cells):
+            raise missing_column("aspect", row)
+    review = {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed, "categories": categories}
     return review | {"implicit": _opinions(cells.get("implicit")), "partial": cells.get("partial")}
 
 

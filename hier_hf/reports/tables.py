@@ -1,0 +1,83 @@
+"""Writing a table as .csv, .jsonl or .parquet, a line at a time."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+import pyarrow.parquet
+
+from .columns import Column
+from .json_files import write_json_lines
+
+Lines = Iterator[Mapping[str, Any]]
+
+# What a spreadsheet would compute on opening a .csv. A negative number is no formula.
+_FORMULA = re.compile(r"(?!-\d*[.,]?\d+([eE][+-]?\d+)?\Z)\s*[=+\-@]")
+_LINES_IN_A_GROUP = 10_000
+_BEGINNING = 200
+
+
+def cell_text(value: Any) -> str:
+    if is_missing(value):
+        return ""
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)
+
+
+def beginning(text: str) -> str:
+    """Enough of a text to know it by, on one line."""
+    words = " ".join(text[: 5 * _BEGINNING].split())
+    return words if len(words) <= _BEGINNING else f"{words[:_BEGINNING]}…"
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def write_csv(path: Path, columns: Sequence[Column], lines: Lines) -> None:
+    """With a byte order mark, without which Excel garbles accents. An apostrophe keeps a formula from being one."""
+    names = [column.name for column in columns]
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, names))
+        writer.writerows([_inert(cell_text(line.get(name))) for name in names] for line in lines)
+
+
+def write_jsonl(path: Path, columns: Sequence[Column], lines: Lines) -> None:
+    write_json_lines(path, map(_finite, lines))
+
+
+def write_parquet(path: Path, columns: Sequence[Column], lines: Lines) -> None:
+    schema = pyarrow.schema([(_encodable(column.name), column.arrow_type) for column in columns])
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        while group := list(islice(lines, _LINES_IN_A_GROUP)):
+            writer.write_table(pyarrow.table([_array(column, group) for column in columns], schema=schema))
+
+
+def _array(column: Column, lines: Sequence[Mapping[str, Any]]) -> pyarrow.Array:
+    values = [line.get(column.name) for line in lines]
+    if column.arrow_type == pyarrow.string():
+        values = [None if value is None else _encodable(cell_text(value)) for value in values]
+    return pyarrow.array(values, column.arrow_type)
+
+
+def _inert(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,29 @@
+"""`hier-hf predict`: from a model's name and a location to JSON lines, or to a file."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..data.public_data import locate
+from ..models.common.records import Record
+from .devices import choose_device
+from .loading import load_model, make_pipeline
+from .predict import checked_options, predict_lines
+from .predict_to_file import Output, Prediction
+from .prediction_input import PredictionInput
+from .trained_reading import reading_for
+
+
+def predict_saved(
+    name: str, location: str, overrides: Mapping[str, Any], device: str | None, options: Record, output: Output | None
+) -> Iterator[Record]:
+    """The results as they come; or with `output`, none, once that is written."""
+    recipe, reading = reading_for(name, overrides, with_labels=False)
+    found, where = locate(location), choose_device(device)
+    if output is not None:
+        output.check_free(found)
+    pipe = make_pipeline(*load_model(name, recipe.model), where)
+    source, options = PredictionInput(recipe.task, pipe.model.config, found, reading), checked_options(pipe, options)
+    if output is None:
+        return predict_lines(pipe, source, options)
+    Prediction(name, pipe, source, options).write(output)
+    return iter(())

@@ -1,0 +1,166 @@
+"""`predict --out`: check the whole input, predict into a journal, and then write the table or the page."""
+
+import hashlib
+import logging
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..data.io.rows import Row
+from ..evaluation.items import Item
+from ..models.common.base_pipeline import HierPipeline, in_chunks
+from ..models.common.errors import InputError, quoted, suggest
+from ..models.common.records import Record
+from ..reports import excel, tables
+from ..reports.columns import Layout
+from ..reports.json_files import json_line
+from ..reports.page import About
+from .by_column import ByColumn
+from .devices import on_main
+from .journal import Journal
+from .notices import report_counts
+from .predict import CHUNK_CHARACTERS, chunk_results
+from .prediction_input import PredictionInput, Survey
+from .progress import Progress
+from .result_rows import Outcome, fill_page, outcomes, table_lines
+
+logger = logging.getLogger("hier_hf")
+
+_TABLE_WRITERS = {
+    ".csv": tables.write_csv,
+    ".xlsx": excel.write_xlsx,
+    ".parquet": tables.write_parquet,
+    ".jsonl": tables.write_jsonl,
+}
+_PAGE = ".html"
+
+
+@dataclass
+class Output:
+    """The file to write. `by` names the column whose values a page compares."""
+
+    path: Path
+    by: str | None = None
+    resume: bool = False
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.kind not in (kinds := [*_TABLE_WRITERS, _PAGE]):
+            raise InputError(f"--out cannot write a file that ends in {quoted(self.kind)}. {suggest(self.kind, kinds)}")
+        if self.by is not None and self.kind != _PAGE:
+            raise InputError("--by compares groups in a report. Give --out a name that ends in .html.")
+        if self.kind == ".xlsx":
+            excel.require_openpyxl()
+
+    @property
+    def kind(self) -> str:
+        return self.path.suffix.lower()
+
+    def check_free(self, location: object) -> None:
+        on_main(lambda: Journal(self.path).check_free(location, self.resume, self.overwrite))
+
+
+class Prediction:
+    """One model over one input. `options` go to the pipeline."""
+
+    def __init__(self, model_name: str, pipe: HierPipeline, source: PredictionInput, options: Record) -> None:
+        self._model_name = Path(model_name).name if Path(model_name).is_absolute() else model_name
+        self._pipe, self._source, self._options = pipe, source, options
+
+    def write(self, output: Output, then: Callable[[Layout, Iterator[tuple[Row, Record]]], Any] | None = None) -> Any:
+        """Write the output. `then` is given the table's layout and lines as well, and its result is returned."""
+        journal, by = Journal(output.path), None if output.by is None else ByColumn(output.by)
+        with self._stdin_saved():
+            survey = self._source.survey(partial(_check_row, output, by))
+            if by is not None:
+                by.settle(survey.columns, self._source.settings.options.time_format)
+            with journal.opened(self._made_from(survey), output.overwrite):
+                self._predict(journal, survey)
+                return on_main(lambda: self._finish(journal, survey, output, by, then))
+
+    def _predict(self, journal: Journal, survey: Survey) -> None:
+        """A resumed run cuts the same chunks, so that even the last digits of its scores are the same."""
+        done = on_main(journal.keep_whole_lines)
+        chunks = in_chunks(self._source.read(), CHUNK_CHARACTERS, size_of=_size)
+        with closing(Progress(survey.records, done)) as progress:
+            for chunk in chunks:
+                if (done := done - len(chunk)) < 0:
+                    results = list(chunk_results(self._pipe, chunk, survey.reading, self._options))
+                    on_main(partial(journal.append, results))
+                    progress.advance(len(chunk))
+        progress.print_line()
+
+    def _finish(self, journal: Journal, survey: Survey, output: Output, by: ByColumn | None, then: Any) -> Any:
+        task, explains = self._source.task, self._options.get("explain", False)
+        cells_of = task.cell_maker(self._pipe, journal.results, self._options)
+        ours = task.table_columns(self._source.config) | ({"explanation": str} if explains else {})
+        layout, notes = Layout(survey.columns.values(), ours), survey.reading.counts
+
+        def found() -> Iterator[Outcome]:
+            return outcomes(self._source, journal.results(), partial(_explained, cells_of) if explains else cells_of)
+
+        for (_, record), result in zip(self._source.read(), journal.results(), strict=True):
+            notes.update(self._source.remarks(record, result))
+        with journal.draft() as draft:
+            if output.kind == _PAGE:
+                draft.write_bytes(self._page(found(), survey, by).encode(errors="backslashreplace"))
+            else:
+                lines = (layout.line(row.cells, cells) for row, cells in table_lines(found()))
+                _TABLE_WRITERS[output.kind](draft, layout.columns, lines)
+        report_counts(self._source.name, survey.reading)
+        return then and then(layout, table_lines(found()))
+
+    def _page(self, found: Iterable[Outcome], survey: Survey, by: ByColumn | None) -> str:
+        page = self._source.task.page_class(partial(self._pipe, explain=True))
+        about = About(self._model_name, self._source.name, notes=survey.reading.other_counts())
+        if by is not None:
+            about.by, about.groups, about.is_trend = by.name, by.groups, by.is_trend
+        fill_page(page, about, found, by)
+        return page.render(about)
+
+    def _made_from(self, survey: Survey) -> Record:
+        """All that the results depend on. `skip_invalid` may be added on resuming, since it changes no result."""
+        model = hashlib.sha256(json_line({**self._source.config.settings(), "text_config": None}).encode())
+        for tensor in self._pipe.model.state_dict().values():
+            model.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
+        return {
+            "the input's checksum": survey.checksum[:16],
+            "the model's checksum": model.hexdigest()[:16],
+            "hier-hf's version": metadata.version("hier-hf"),
+            "device": self._pipe.device.type,
+            **self._options,
+        }
+
+    @contextmanager
+    def _stdin_saved(self) -> Iterator[None]:
+        with tempfile.TemporaryDirectory() as scratch:
+            if isinstance(self._source.location, str) and self._source.location == "-":
+                self._source.settings.saved_stdin = Path(scratch, "input")
+                with self._source.settings.saved_stdin.open("wb") as file:
+                    shutil.copyfileobj(sys.stdin.buffer, file)
+            yield
+
+
+def _check_row(output: Output, by: ByColumn | None, row: Row) -> None:
+    if output.kind == ".xlsx":
+        excel.check_fits(row.number, row.cells)
+    if by is not None:
+        by.see(row.cells)
+
+
+def _size(placed: tuple[str, Any]) -> int:
+    """Neither a place nor an error's message counts, since those hold the input's path as it was typed."""
+    return len(str(placed[1])) if isinstance(placed[1], dict) else 0
+
+
+def _explained(cells_of: Callable[[Item], Record], item: Item) -> Record:
+    return {**cells_of(item), "explanation": item.entry}

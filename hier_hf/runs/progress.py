@@ -1,0 +1,41 @@
+"""Signs of life on stderr: a bar on a terminal, and a plain line now and then in a log."""
+
+import sys
+import time
+
+from tqdm import tqdm
+
+from .devices import is_main_process
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class Progress:
+    """Counts records, of which `done` were finished by an earlier run. With a `total`, it gives the time left."""
+
+    def __init__(self, total: int | None, done: int = 0, shown: bool = True) -> None:
+        self._total, self._done_before, self._done = total, done, done
+        self._shown = shown and is_main_process()
+        self._started = self._last_line = time.monotonic()
+        hidden = not (self._shown and sys.stderr.isatty())
+        self._bar = tqdm(desc="Predicting", total=total, initial=done, unit=" records", leave=False, disable=hidden)
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        self._bar.update(count)
+        if not sys.stderr.isatty() and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self.print_line()
+
+    def print_line(self) -> None:
+        self._last_line = time.monotonic()
+        rate = (self._done - self._done_before) / max(self._last_line - self._started, 1e-6)
+        line = f"Predicted {self._done:,}{f' of {self._total:,}' if self._total else ''} records"
+        if rate:
+            line += f", {rate:,.1f} a second"
+        if rate and self._total:
+            line += f", {tqdm.format_interval((self._total - self._done) / rate)} left"
+        if self._shown:
+            print(f"{line}.", file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        self._bar.close()
