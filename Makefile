@@ -7,8 +7,9 @@ SAMPLES := hag-moe hier-utterance conversation-gnn hier-document hier-document-q
 .PHONY: quickstart demo test test-oldest stress
 
 quickstart: .venv/.core
-	test -f runs/quickstart/metrics.json || $(BIN)/hier-hf train hag-moe/sample --out runs/quickstart --resume
-	$(BIN)/hier-hf predict runs/quickstart sample:reviews_raw.txt
+	$(BIN)/hier-hf predict hag-moe sample:shop_reviews.csv --out runs/quickstart.csv --overwrite
+	cat runs/quickstart.csv
+	$(BIN)/hier-hf predict hag-moe sample:shop_reviews.csv --out runs/quickstart.html --by product --overwrite
 
 demo: .venv/.all $(SAMPLES:%=runs/samples/%/logs/finished.json)
 	$(BIN)/hier-hf demo $(SAMPLES:%=runs/samples/%) \

@@ -3,8 +3,8 @@
     HIER_HF_DATA=path/to/data python scripts/benchmark.py [NAME ...]
 
 Each line has the median time, the least and the most, the peak memory above what was held before, and the time as a
-multiple of the first line's. Heads have random weights, which cost what trained ones do. Run it on Linux, with nothing
-else running.
+multiple of the first line's. Heads other than the ready-made one have random weights, which cost what trained
+ones do. Run it on Linux, with nothing else running.
 """
 
 import argparse
@@ -16,11 +16,24 @@ import torch
 from benchmarks.conversations import links, streaming, utterances, windows
 from benchmarks.documents import document_steps, documents
 from benchmarks.efficiency import encoder_rate, growth
+from benchmarks.jobs import importing, long_job, ready_made
 from benchmarks.papers import led_encoder, long_led_encoder, long_summary
 from benchmarks.reviews import aspects
 from transformers.utils import logging
 
-_RUNS = (aspects, utterances, windows, streaming, links, documents, document_steps, led_encoder)
+_RUNS = (
+    importing,
+    ready_made,
+    long_job,
+    aspects,
+    utterances,
+    windows,
+    streaming,
+    links,
+    documents,
+    document_steps,
+    led_encoder,
+)
 BENCHMARKS = {run.__name__: run for run in (*_RUNS, long_led_encoder, long_summary, encoder_rate, growth)}
 
 

@@ -58,7 +58,7 @@ PUBLIC_DATA = {
         },
     ),
     "absa/semeval14_xml": PublicData(
-        _NONE_STATED, by_hand="Get Restaurants_Train_v2.xml and Restaurants_Test_Gold.xml from SemEval-2014 Task 4"
+        _NONE_STATED, by_hand="Get Restaurants_Train_v2.xml and the two Test_Gold files from SemEval-2014 Task 4"
     ),
     "dialogue/swda": PublicData(
         "GPL-3.0 for this edition; the corpus is reported to be CC BY-NC-SA 3.0",

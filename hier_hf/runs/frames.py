@@ -57,7 +57,7 @@ def predict(
         reading = Reading(settings, usual_columns=trained_with(name).columns)
         source = PredictionInput(task_of(pipe.model.config), pipe.model.config, location, reading)
         prediction = Prediction(name, pipe, source, checked_options(pipe, options))
-        return prediction.write(output, then=partial(_frame, location))
+        return prediction.write(output, collect=partial(_frame, location))
 
 
 def _location(data: Any) -> Any:

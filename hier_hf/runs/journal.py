@@ -53,8 +53,8 @@ class Journal:
             raise InputError(f"{error} Then run the same command with --resume.") from error
         on_main(lambda: shutil.rmtree(self.folder))
 
-    def keep_whole_lines(self) -> int:
-        """Give the number of records that are done."""
+    def count_finished(self) -> int:
+        """The number of records that are done. A last line that is not whole is cut off."""
         size = count = 0
         with self._results.open("a+b") as file:
             file.seek(0)

@@ -76,8 +76,10 @@ class Prediction:
         self._model_name = Path(model_name).name if Path(model_name).is_absolute() else model_name
         self._pipe, self._source, self._options = pipe, source, options
 
-    def write(self, output: Output, then: Callable[[Layout, Iterator[tuple[Row, Record]]], Any] | None = None) -> Any:
-        """Write the output. `then` is given the table's layout and lines as well, and its result is returned."""
+    def write(
+        self, output: Output, collect: Callable[[Layout, Iterator[tuple[Row, Record]]], Any] | None = None
+    ) -> Any:
+        """Write the output. `collect` is given the table's layout and lines as well, and its result is returned."""
         journal, by = Journal(output.path), None if output.by is None else ByColumn(output.by)
         with self._stdin_saved():
             survey = self._source.survey(partial(_check_row, output, by))
@@ -85,11 +87,11 @@ class Prediction:
                 by.settle(survey.columns, self._source.settings.options.time_format)
             with journal.opened(self._made_from(survey), output.overwrite):
                 self._predict(journal, survey)
-                return on_main(lambda: self._finish(journal, survey, output, by, then))
+                return on_main(lambda: self._finish(journal, survey, output, by, collect))
 
     def _predict(self, journal: Journal, survey: Survey) -> None:
-        """A resumed run cuts the same chunks, so that even the last digits of its scores are the same."""
-        done = on_main(journal.keep_whole_lines)
+        """The journal holds whole chunks. A resumed run cuts the same ones, so its scores agree to the last digit."""
+        done = on_main(journal.count_finished)
         chunks = in_chunks(self._source.read(), CHUNK_CHARACTERS, size_of=_size)
         with closing(Progress(survey.records, done)) as progress:
             for chunk in chunks:
@@ -99,36 +101,39 @@ class Prediction:
                     progress.advance(len(chunk))
         progress.print_line()
 
-    def _finish(self, journal: Journal, survey: Survey, output: Output, by: ByColumn | None, then: Any) -> Any:
+    def _finish(self, journal: Journal, survey: Survey, output: Output, by: ByColumn | None, collect: Any) -> Any:
         task, explains = self._source.task, self._options.get("explain", False)
         cells_of = task.cell_maker(self._pipe, journal.results, self._options)
-        ours = task.table_columns(self._source.config) | ({"explanation": str} if explains else {})
-        layout, notes = Layout(survey.columns.values(), ours), survey.reading.counts
+        added_columns = task.table_columns(self._source.config) | ({"explanation": str} if explains else {})
+        layout = Layout(survey.columns.values(), added_columns)
 
-        def found() -> Iterator[Outcome]:
+        def read_outcomes() -> Iterator[Outcome]:
             return outcomes(self._source, journal.results(), partial(_explained, cells_of) if explains else cells_of)
 
         for (_, record), result in zip(self._source.read(), journal.results(), strict=True):
-            notes.update(self._source.remarks(record, result))
+            survey.reading.counts.update(self._source.remarks(record, result))
         with journal.draft() as draft:
             if output.kind == _PAGE:
-                draft.write_bytes(self._page(found(), survey, by).encode(errors="backslashreplace"))
+                draft.write_bytes(self._page(read_outcomes(), survey, by).encode(errors="backslashreplace"))
             else:
-                lines = (layout.line(row.cells, cells) for row, cells in table_lines(found()))
+                lines = (layout.line(row.cells, cells) for row, cells in table_lines(read_outcomes()))
                 _TABLE_WRITERS[output.kind](draft, layout.columns, lines)
         report_counts(self._source.name, survey.reading)
-        return then and then(layout, table_lines(found()))
+        return collect and collect(layout, table_lines(read_outcomes()))
 
     def _page(self, found: Iterable[Outcome], survey: Survey, by: ByColumn | None) -> str:
         page = self._source.task.page_class(partial(self._pipe, explain=True))
-        about = About(self._model_name, self._source.name, notes=survey.reading.other_counts())
+        about = About(self._model_name, self._source.name, notes=survey.reading.notes())
         if by is not None:
             about.by, about.groups, about.is_trend = by.name, by.groups, by.is_trend
         fill_page(page, about, found, by)
         return page.render(about)
 
     def _made_from(self, survey: Survey) -> Record:
-        """All that the results depend on. `skip_invalid` may be added on resuming, since it changes no result."""
+        """What a resumed run must share with the first. The reading settings count through the records they give.
+
+        The backbone's configuration is left out, since it holds the model's path. Its weights stand for it.
+        """
         model = hashlib.sha256(json_line({**self._source.config.settings(), "text_config": None}).encode())
         for tensor in self._pipe.model.state_dict().values():
             model.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from ..data.formats import formats_of
 from ..data.io.locations import Location, read_location
-from ..data.io.reading import WITHOUT_TEXT, Blank, Format, Reading, WithPlace, converted
+from ..data.io.reading import WITHOUT_TEXT, Blank, Format, Reading, WithPlace
 from ..data.io.rows import Row
 from ..evaluation.intervals import Score
 from ..evaluation.items import Item
@@ -23,7 +23,7 @@ from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
 from ..models.common.decisions import decision
 from ..models.common.errors import EmptyRecord, InputError, at_place
-from ..models.common.records import Record, identity, present_fields
+from ..models.common.records import Record, identity
 from ..reports.page import Page
 
 # A pipeline, or anything else that is called as one: `predict(records, explain=False)`.
@@ -71,15 +71,23 @@ class Task(ABC, Generic[Config]):
         )
 
     def read_with_places(self, location: Location, reading: Reading, config: Config, split: str) -> Iterator[WithPlace]:
-        """Each checked record with its place. Where bad ones are skipped, each leaves its `InputError`."""
+        """Each checked record with its place, such as "reviews.csv, row 14".
+
+        A bad record raises its `InputError`; or with `skip_invalid`, that error is yielded in its stead. Where the
+        reading keeps rows, each place carries the user's rows, and a record without text is yielded as a `Blank`.
+        """
         empty = True
         for place, raw in read_location(location, self.formats, reading, split):
-            [(_, record)] = converted([(place, raw)], lambda item: self.check(item, reading, config))
-            name = identity(present_fields(raw, "a record")) if isinstance(raw, dict) and raw else {}
-            place = reading.with_row(place, self.own_cells(record) if isinstance(record, dict) else name)
+            record: Any
+            try:
+                record = raw if isinstance(raw, InputError) else self.check(raw, reading, config)
+            except InputError as error:
+                record = error
+            id_entry = identity(raw) if isinstance(raw, dict) and raw.get("id") is not None else {}
+            place = reading.with_row(place, self.input_cells(record) if isinstance(record, dict) else id_entry)
             if reading.keeps_rows and isinstance(record, EmptyRecord):
                 reading.counts[WITHOUT_TEXT] += 1
-                record = Blank(name)
+                record = Blank(id_entry)
             if isinstance(record, InputError):
                 reading.reject(record := at_place(place, record))
             else:
@@ -108,7 +116,7 @@ class Task(ABC, Generic[Config]):
         return [metric.key for metric in CLASS_METRICS]
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
-        """The configuration fields that follow from the training data, where `given` does not set them."""
+        """The configuration fields that follow from the training data. The caller lets those in `given` win."""
         return {"labels": sorted(self.count_labels(records))} if self.has_classes else {}
 
     def class_names(self, config: Config) -> list[str]:
@@ -131,7 +139,7 @@ class Task(ABC, Generic[Config]):
         return [{key: value for key, value in record.items() if key != "label"} for record in records]
 
     def remarks(self, result: Record) -> list[str]:
-        """What a user should hear of a pipeline's result without reading it, in words for a count."""
+        """What a user should hear of a pipeline's result without reading it, as phrases to count records under."""
         return ['records that were read in part (see "truncated")'] if "truncated" in result else []
 
     def score_with(self, metric: ModelMetric, records: Sequence[Record], evaluation: Evaluation) -> Score:
@@ -146,6 +154,7 @@ class Task(ABC, Generic[Config]):
         merged = deepcopy(results[0])
         members = [{item.key: item for item in self.items(record, result)} for result in results]
         for item in self.items(record, merged):
+            # An entry is part of `merged`, so this changes that.
             item.entry.update(self.combine([member[item.key] for member in members if item.key in member], config))
         return merged
 
@@ -154,7 +163,7 @@ class Task(ABC, Generic[Config]):
         labels = items[0].entry["scores"]
         return decision({label: fmean(item.entry["scores"][label] for item in items) for label in labels}, config)
 
-    def own_cells(self, record: Record) -> Record:
+    def input_cells(self, record: Record) -> Record:
         """What a table of results shows of a record that did not come from a table."""
         return identity(record)
 
@@ -165,7 +174,7 @@ class Task(ABC, Generic[Config]):
         return rows
 
     def table_columns(self, config: Config) -> dict[str, type]:
-        """Our columns in a table of results, each with the type of its values."""
+        """The columns that prediction adds to a table, each with the type of its values."""
         return {"label": str, "score": float}
 
     def table_items(self, record: Record, result: Record) -> list[Item]:
@@ -179,7 +188,10 @@ class Task(ABC, Generic[Config]):
     def cell_maker(
         self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record
     ) -> Callable[[Item], Record]:
-        """`cells`, or for a task whose cells depend on all the `results` of a prediction, what stands in for it."""
+        """The function from an item to its cells, for one prediction by the pipeline `pipe` with `options`.
+
+        It is `cells`, unless a cell depends on the other records. Each call of `results` goes through all of theirs.
+        """
         return self.cells
 
     @abstractmethod

@@ -114,8 +114,8 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         categories = [item("category", one, given.get(one["category"])) for one in result.get("categories", [])]
         return aspects + implicit + categories
 
-    def own_cells(self, record: Record) -> Record:
-        return {**super().own_cells(record), "text": record["text"]}
+    def input_cells(self, record: Record) -> Record:
+        return {**super().input_cells(record), "text": record["text"]}
 
     def table_columns(self, config: HAGMoEConfig) -> dict[str, type]:
         return {"aspect": str, "start": int, "end": int, "opinion": str, "category": str, "label": str, "score": float}

@@ -96,8 +96,8 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         place = {"text": record["text"]}
         return [Item(record, "document", place, result["label"], result.get("score"), record.get("label"), result)]
 
-    def own_cells(self, record: Record) -> Record:
-        return {**super().own_cells(record), "beginning": beginning(record["text"])}
+    def input_cells(self, record: Record) -> Record:
+        return {**super().input_cells(record), "beginning": beginning(record["text"])}
 
     def table_columns(self, config: HierDocumentConfig) -> dict[str, type]:
         if config.problem_type == REGRESSION:

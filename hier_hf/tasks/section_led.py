@@ -80,7 +80,7 @@ class SummarizationTask(Task[SectionLEDConfig]):
         place = {"title": record["title"]} if "title" in record else {}
         return [Item(record, "summary", place, result["summary_text"], None, record.get("summary"), result)]
 
-    def own_cells(self, record: Record) -> Record:
+    def input_cells(self, record: Record) -> Record:
         return {key: record[key] for key in ("id", "title") if key in record}
 
     def table_columns(self, config: SectionLEDConfig) -> dict[str, type]:

@@ -79,8 +79,8 @@ class Reading:
             return place
         return place_with(place, [Row(next(self._row_numbers), dict(cells))])
 
-    def other_counts(self) -> Counter[str]:
-        """Those that are not of records without a result."""
+    def notes(self) -> Counter[str]:
+        """The counts, without those of the records that have no result."""
         return Counter({what: number for what, number in self.counts.items() if what not in (SKIPPED, WITHOUT_TEXT)})
 
     def reject(self, error: InputError) -> None:

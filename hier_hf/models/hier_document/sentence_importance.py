@@ -14,11 +14,15 @@ _TRIED_SENTENCES = 64
 def sentence_importance(
     model: Any, means: Tensor, at_least: int, paragraph_ids: Tensor, document_ids: Tensor, **tokens: Tensor
 ) -> dict[int, float]:
-    """For each sentence's index, how much the decision falls without it.
+    """How much the decision falls without a sentence, by the index of each sentence that was tried.
 
-    The tensors are one row of the model's outputs and inputs.
+    Trying every sentence of a long document would take quadratic time, so the gradient picks 64, or `at_least` if
+    that is more. A document's only sentence gets the whole decision.
 
-    Trying every sentence of a long document would take quadratic time, so there the gradient picks those to try.
+    Args:
+        means: (sentences, width), each sentence's mean token state, from one row of the model's outputs.
+        paragraph_ids, document_ids: Each sentence's paragraph, and each paragraph's document. -1 pads.
+        tokens: That row's `input_ids`, `window_lengths` and `sentence_ids`.
     """
     with torch.inference_mode(False), torch.enable_grad():
         paragraph_ids, document_ids = (ids[ids >= 0].clone() for ids in (paragraph_ids, document_ids))
@@ -29,6 +33,7 @@ def sentence_importance(
         [slopes] = torch.autograd.grad(whole, means)
     if len(means) == 1:
         return {0: whole.item()}
+    # To first order, what would be lost if each sentence became the average one.
     guesses = (slopes * (means - means.mean(0))).float().sum(-1).abs()
     tried = guesses.topk(min(len(means), max(at_least, _TRIED_SENTENCES))).indices
 
@@ -45,7 +50,10 @@ def sentence_importance(
 def _means_without(
     model: Any, means: Tensor, left_out: Tensor, input_ids: Tensor, window_lengths: Tensor, sentence_ids: Tensor
 ) -> Tensor:
-    """(left out, sentences, width). The encoder spreads a sentence's sense over its window, so that is read again."""
+    """The sentence means for each sentence that is left out, (left out, sentences, width).
+
+    A sentence colours the others in its window, so that window is encoded again without it.
+    """
     windows = torch.repeat_interleave(window_lengths)
     input_ids, sentence_ids = input_ids[: len(windows)], sentence_ids[: len(windows)]
     rows = [torch.isin(windows, windows[sentence_ids == one]) & (sentence_ids != one) for one in left_out]
@@ -57,13 +65,14 @@ def _means_without(
         len(means),
     )
     # A sentence that runs on into a window that was not read again keeps its vector.
-    sizes = (sentence_ids + 1).bincount(minlength=len(means) + 1)
-    read = sizes.new_zeros(len(rows), len(sizes)).scatter_add(1, kept + 1, torch.ones_like(kept))
-    return again.where((read == sizes)[:, 1:, None], means)
+    # Tokens are counted by sentence, with bin 0 for those of no sentence.
+    all_tokens = (sentence_ids + 1).bincount(minlength=len(means) + 1)
+    reread_tokens = all_tokens.new_zeros(len(rows), len(all_tokens)).scatter_add(1, kept + 1, torch.ones_like(kept))
+    return again.where((reread_tokens == all_tokens)[:, 1:, None], means)
 
 
 def _decision(logits: Tensor, label: int, config: HierDocumentConfig) -> Tensor:
-    """The log-odds of `label` in each row, or the number."""
+    """The log-odds of `label` in each row, or in regression the predicted amount."""
     if config.problem_type in (MULTI_LABEL, REGRESSION):
         return logits[:, label]
     return logits[:, label] - torch.cat([logits[:, :label], logits[:, label + 1 :]], dim=1).logsumexp(1)

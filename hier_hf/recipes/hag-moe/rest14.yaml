@@ -4,13 +4,19 @@ backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
   train: absa/semeval14_xml/Restaurants_Train_v2.xml
   test: absa/semeval14_xml/Restaurants_Test_Gold.xml
+  validation_share: 0  # The settings were chosen with 30% held out. A smaller share chooses a checkpoint by chance.
 model:
   label_smoothing: 0.1
-  tagging_loss_weight: 4
+  fusion: additive
+  expert_type: low_rank
+  dropout: 0.2
+  balance_loss_weight: 0.1
+  tagging_loss_weight: 6
+  find_conflicts: true
   joined_reviews: 0.1
 training:
   num_train_epochs: 4
-  per_device_train_batch_size: 16
+  per_device_train_batch_size: 8
   learning_rate: 1e-4
   learning_rates: {head: 1e-3}
   warmup_steps: 0.1

@@ -1,0 +1,69 @@
+"""What a user waits for: the import, the ready-made model, and a long job."""
+
+import csv
+import multiprocessing
+import subprocess
+import sys
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+import hier_hf
+from hier_hf.cli import app
+
+from .reviews import MAMS
+from .timing import MINILM, in_batches, race, records, start
+
+_TIMED_IMPORT = """
+from time import perf_counter
+began = perf_counter()
+from transformers import AutoModel, pipeline
+theirs = perf_counter()
+import hier_hf
+print(f"  transformers: {theirs - began:.2f} s; hier_hf after it: {perf_counter() - theirs:.2f} s")
+"""
+
+
+def importing() -> None:
+    """`import hier_hf` after `from transformers import AutoModel, pipeline`, in a fresh process each time."""
+    for _ in range(3):
+        subprocess.run([sys.executable, "-c", _TIMED_IMPORT], check=True)
+
+
+def ready_made() -> None:
+    """The ready-made hag-moe on the 500 raw sentences of MAMS test, against its bare encoder in batches of 32."""
+    pipe, texts = hier_hf.load("hag-moe", "cpu"), [review["text"] for review in records("hag-moe", MAMS)]
+
+    def encode() -> list[Any]:
+        batches = (pipe.processor.tokenizer(some, padding=True, return_tensors="pt") for some in in_batches(texts, 32))
+        return [pipe.model.backbone(**batch).last_hidden_state[:, 0] for batch in batches]
+
+    with_categories = {"ours, with categories": lambda: pipe(texts, categories=["food", "service", "price"])}
+    race("predicting", {"ours": lambda: pipe(texts), **with_categories, "the encoder alone": encode})
+
+
+def long_job() -> None:
+    """`predict --out` on 10,000 and on 100,000 rows. The encoder is tiny, so that the rest is what shows."""
+    pairs = [(review["text"], aspect["term"]) for review in records("hag-moe", MAMS) for aspect in review["aspects"]]
+    with tempfile.TemporaryDirectory() as scratch:
+        sizes = {"hidden_size": 24, "intermediate_size": 24, "num_hidden_layers": 1, "num_attention_heads": 1}
+        AutoModel.from_config(AutoConfig.from_pretrained(MINILM, **sizes)).save_pretrained(f"{scratch}/encoder")
+        AutoTokenizer.from_pretrained(MINILM).save_pretrained(f"{scratch}/encoder")
+        start(hier_hf.HAGMoEModel, f"{scratch}/encoder").save_pretrained(f"{scratch}/model")
+        for rows in (10_000, 100_000):
+            with Path(scratch, "in.csv").open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows([("text", "aspect"), *islice(cycle(pairs), rows)])
+            for suffix in (".xlsx", ".html"):
+                out = Path(scratch, f"{rows}{suffix}")
+                process = multiprocessing.get_context("fork").Process(target=_predict, args=(out,))
+                process.start()
+                process.join()
+                print(f"    the file: {out.stat().st_size / 1e6:.2f} MB", flush=True)
+
+
+def _predict(out: Path) -> None:
+    words = ["predict", str(out.with_name("model")), str(out.with_name("in.csv")), "--out", str(out)]
+    race(out.name, {"ours": lambda: app(words, standalone_mode=False)}, rounds=1)

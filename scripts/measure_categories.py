@@ -1,0 +1,76 @@
+"""How well are opinions put under categories without training, beside matching each term to the nearest name?
+
+    HIER_HF_DATA=path/to/data python scripts/measure_categories.py hag-moe
+
+It gives the F1 of the set of categories that each sentence speaks of, from the raw text. Sentences of MAMS's
+aspect-term training set, which the ready-made models learnt from, are left out. The catch-all categories
+("miscellaneous", and SemEval's RESTAURANT) count as none, and SemEval's prices count as "price".
+"""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+import hier_hf
+from hier_hf.evaluation.intervals import Score, difference_interval
+from hier_hf.evaluation.metrics import CategoryF1
+from hier_hf.models.hag_moe.phrase_vectors import PhraseVectors
+
+TEST_SETS = {
+    "MAMS-ACSA": ["categories/mams_acsa/train.xml.gz", "categories/mams_acsa/test.xml"],
+    "SemEval-2016 restaurants": ["semeval16_xml/EN_REST_SB1_TEST.xml.gold"],
+}
+BEST_COSINE = 0.39  # The baseline's own threshold, chosen on the same validation data as ours.
+
+
+def plain_name(category: str) -> str | None:
+    entity, _, attribute = category.lower().partition("#")
+    return "price" if attribute == "prices" else None if entity in ("restaurant", "miscellaneous") else entity
+
+
+def read(path: str, **options: Any) -> list[dict[str, Any]]:
+    return hier_hf.read_records("hag-moe", Path(os.environ["HIER_HF_DATA"], "absa", path), **options).to_list()
+
+
+def nearest_names(vectors: PhraseVectors, result: dict[str, Any], names: list[str], least: float) -> set[str]:
+    """An implicit opinion has no term, so its own words are matched."""
+    phrases = [one["term"] for one in result["aspects"]] + [one["text"] for one in result["implicit"]]
+    if not phrases:
+        return set()
+    embedded = vectors.embed([*names, *phrases])
+    cosines, choices = (embedded[len(names) :] @ embedded[: len(names)].T).max(1)
+    return {names[choice] for choice in choices[cosines > least]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model")
+    pipe = hier_hf.load(parser.parse_args().model)
+    vectors = PhraseVectors(pipe.model, pipe.processor.tokenizer)
+    learnt = {review["text"] for review in read("mams_atsa/train.xml")}
+
+    for title, paths in TEST_SETS.items():
+        reviews = [
+            one for path in paths for one in read(path, format="semeval-categories") if one["text"] not in learnt
+        ]
+        wanted = [{plain_name(one["category"]) or "" for one in review["categories"]} - {""} for review in reviews]
+        names = sorted(set().union(*wanted))
+        results = pipe([review["text"] for review in reviews], categories=names)
+        methods = {
+            "ours": [{one.get("category") for one in [*r["aspects"], *r["implicit"]]} - {None} for r in results],
+            "the nearest name": [nearest_names(vectors, result, names, -1) for result in results],
+            "the nearest name, if near enough": [nearest_names(vectors, r, names, BEST_COSINE) for r in results],
+        }
+        print(f"{title}: {len(reviews):,} sentences; {', '.join(names)}")
+        scores = {}
+        for method, found in methods.items():
+            predicted, true = ([[[name] for name in own] for own in side] for side in (found, wanted))
+            scores[method] = Score.of(CategoryF1, predicted, true, range(len(reviews)))
+            print(f"  {method}: {scores[method].interval()}")
+            if method != "ours":
+                print(f"    ours minus this: {difference_interval([scores['ours']], [scores[method]])}")
+
+
+if __name__ == "__main__":
+    main()
