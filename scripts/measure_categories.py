@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import hier_hf
-from hier_hf.evaluation.intervals import Score, difference_interval
+from hier_hf.evaluation.intervals import Score, paired_difference
 from hier_hf.evaluation.metrics import CategoryF1
 from hier_hf.models.hag_moe.phrase_vectors import PhraseVectors
 
@@ -69,7 +69,7 @@ def main() -> None:
             scores[method] = Score.of(CategoryF1, predicted, true, range(len(reviews)))
             print(f"  {method}: {scores[method].interval()}")
             if method != "ours":
-                print(f"    ours minus this: {difference_interval([scores['ours']], [scores[method]])}")
+                print(f"    ours minus this: {paired_difference([scores['ours']], [scores[method]])}")
 
 
 if __name__ == "__main__":

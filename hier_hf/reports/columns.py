@@ -28,8 +28,10 @@ class Column:
     _largest: int = 0
 
     def see(self, value: Any) -> None:
-        if value is not None:
-            self._kinds.add(str if getattr(value, "tzinfo", None) else type(value))
+        if getattr(value, "tzinfo", None):
+            self._kinds.add(str)
+        elif value is not None:
+            self._kinds.add(datetime if isinstance(value, datetime) else type(value))
         if type(value) is int:
             self._largest = max(self._largest, abs(value))
 

@@ -53,6 +53,7 @@ class ReviewPage(Page):
             members = self._members[topic]
             return {
                 "name": topic[0] if isinstance(topic, tuple) else topic,
+                "is_named": isinstance(topic, str),
                 "members": [term for term, _ in members.most_common(_LISTED_MEMBERS)],
                 "more_members": max(0, len(members) - _LISTED_MEMBERS),
                 "shares": {side: shares.get((topic, side), Share(0, reviews)) for side in (*_SIDES, "neutral")},
@@ -64,7 +65,7 @@ class ReviewPage(Page):
             topics = named + [topic for topic in (_OTHER, _UNNAMED) if (topic, side) in shares]
             sides[side] = {
                 "topics": [described(topic) | {"quotes": self._quotes[topic, side].values()} for topic in topics],
-                "scale": max((shares[topic, side].interval[1] for topic in named or topics), default=1.0),
+                "scale": max((shares[topic, side].interval[1] for topic in named), default=1.0),
                 "comparison": self._topics.comparison(about.groups, [(topic, side) for topic in named[:6]])
                 | {"labels": named[:6]},
             }
@@ -94,6 +95,7 @@ def _quote(item: Item) -> list[tuple[str, Record | None]]:
     before = [match.end() for match in _SENTENCE_END.finditer(text, start, first)]
     after = _SENTENCE_END.search(text, last, end) if marks else None
     opening, closing = "…" * (start > 0 and not before), "…" * (end < len(text) and not after)
-    start, end = max(before, default=start), after.end() if after else end
+    start = max(text.find(" ", start, first) + 1, start) if opening else max(before, default=start)
+    end = space if closing and (space := text.rfind(" ", last, end)) > 0 else after.end() if after else end
     moved = [{"start": mark["start"] - start, "end": mark["end"] - start, "kind": mark["kind"]} for mark in marks]
     return [(opening, None), *pieces(text[start:end], moved), (closing, None)]

@@ -79,7 +79,7 @@ class Prediction:
     def write(
         self, output: Output, collect: Callable[[Layout, Iterator[tuple[Row, Record]]], Any] | None = None
     ) -> Any:
-        """Write the output. `collect` is given the table's layout and lines as well, and its result is returned."""
+        """Write the output. `collect` gets the table's layout and lines as well, and its result is returned."""
         journal, by = Journal(output.path), None if output.by is None else ByColumn(output.by)
         with self._stdin_saved():
             survey = self._source.survey(partial(_check_row, output, by))

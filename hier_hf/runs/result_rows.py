@@ -51,6 +51,7 @@ def table_lines(found: Iterable[Outcome]) -> Iterator[tuple[Row, Record]]:
             number, _, row, cells = heapq.heappop(waiting)
             next_row = number + 1
             yield row, {"row": number, **cells}
+    yield from ((row, {"row": number, **cells}) for number, _, row, cells in sorted(waiting))
 
 
 def fill_page(page: Page, about: About, found: Iterable[Outcome], by: ByColumn | None) -> None:

@@ -130,7 +130,7 @@ def test_review_page_opens_to_quotes_prints_them_and_keeps_users_text_as_text(ru
     page.goto((tmp_path / "report.html").as_uri())
     assert (len(requests), page.locator("img, script").count()) == (1, 0)
     said = page.locator("body").inner_text()
-    for part in ["3 rows, of which 2 were left out", "they have no text: 1", 'row 4: aspect "soup"', f"By {HOSTILE}"]:
+    for part in ["Rows: 3. Left out: 2", "they have no text: 1", 'row 4: aspect "soup"', f"By {HOSTILE}"]:
         assert part in said
 
     quote = page.locator(".quotes li").first
