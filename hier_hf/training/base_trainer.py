@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import EarlyStoppingCallback, Trainer, TrainingArguments
@@ -171,6 +172,13 @@ class BaseHierTrainer(Trainer):
         except OSError:
             shutil.rmtree(folder, ignore_errors=True)
             raise
+
+    def _load_rng_state(self, checkpoint: str | None) -> None:
+        """numpy 1 and numpy 2 give the function that rebuilds an array different names. Either may have saved."""
+        rebuild: Any = np.empty(0).__reduce__()[0]
+        names: list[Any] = [(rebuild, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")]
+        with torch.serialization.safe_globals(names):
+            super()._load_rng_state(checkpoint)
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:

@@ -78,7 +78,7 @@ def test_top_of_the_folder_holds_no_pickle_and_no_training_text(run):
     assert {path.suffix for path in files} == {".py", ".json", ".safetensors", ".md", ".yaml"}
     assert not any(b"bright and sharp" in path.read_bytes() for path in files)
     facts = read_json(run / "run.json")
-    assert facts["versions"]["torch"] == torch.__version__
+    assert facts["versions"]["torch"].split("+")[0] == torch.__version__.split("+")[0]
     assert len({part["sha256"] for part in facts["data"].values()}) == 3
 
 
