@@ -23,6 +23,12 @@ from .devices import choose_device
 
 logger = logging.getLogger("hier_hf")
 
+_FITTED_TO_THE_OLD_DATA = {
+    "class_weights": None,
+    "label_biases": None,
+    "label_thresholds": None,
+    "score_temperature": 1.0,
+}
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 
 
@@ -115,7 +121,7 @@ def _continue_from(name: str, model_class: type[HierModel], settings: Mapping[st
         found, wanted = (owner.config_class.model_type.replace("_", "-") for owner in (saved, model_class))
         raise InputError(f"{name} is a {found} model, and the recipe is for {wanted}.")
     same_labels = set(settings.get("labels", saved.config.labels)) == set(saved.config.labels)
-    kept = {**saved.config.settings(), "class_weights": None, **settings}
+    kept = {**saved.config.settings(), **_FITTED_TO_THE_OLD_DATA, **settings}
     with located(name):
         config = saved.config.from_settings(**kept | ({"labels": saved.config.labels} if same_labels else {}))
     model = model_class(config)

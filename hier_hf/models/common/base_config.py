@@ -30,6 +30,8 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
         score_temperature: Divides the labels' logits before they become the scores of a result. Above 1, it makes
             the scores less sure. Training does not use it.
         label_thresholds: Where a record may have several labels, the score above which each is given; 0.5 by default.
+        label_biases: Added to the labels' logits before they become scores, by name. It corrects for a class that
+            is commoner in the training data than in use. Training does not use it.
     """
 
     sub_configs = {"text_config": AutoConfig}
@@ -50,6 +52,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
     max_characters: int = MAX_CHARACTERS
     score_temperature: float = 1.0
     label_thresholds: dict[str, float] | None = None
+    label_biases: dict[str, float] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         # First, since the settings of a later format may make no sense to this release.
@@ -123,7 +126,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
         check_range(self, "score_temperature", low=0.001)
         if len(set(self.id2label.values())) != len(self.id2label):
             raise InputError(f"labels must differ from each other, but are {self.labels}.")
-        for setting in ("class_weights", "label_thresholds"):
+        for setting in ("class_weights", "label_thresholds", "label_biases"):
             for label in getattr(self, setting) or {}:
                 if label not in self.label2id:
                     raise InputError(

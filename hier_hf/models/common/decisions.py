@@ -17,7 +17,9 @@ def probabilities(logits: Tensor, temperature: float = 1.0, independent: bool = 
 
 
 def classify(logits: Tensor, config: HierConfig) -> list[Record]:
-    """A decision for each row of `logits` (rows, labels), at the temperature and thresholds of `config`."""
+    """A decision for each row of `logits` (rows, labels), by the biases, temperature and thresholds of `config`."""
+    if config.label_biases:
+        logits = logits.float() + logits.new_tensor([config.label_biases.get(label, 0.0) for label in config.labels])
     rows = probabilities(logits, config.score_temperature, independent=config.is_multi_label).tolist()
     return [decision(dict(zip(config.labels, row, strict=True)), config) for row in rows]
 

@@ -90,7 +90,7 @@ class HAGMoEConfig(HierConfig):
     span_threshold: float | None = None
     find_conflicts: bool = False
     find_opinions: bool = False
-    opinion_threshold: float = 0.3
+    opinion_threshold: float = 0.4
     opinion_loss_weight: float = 0.5
     excerpts: float = 0.0
     plain_mentions: float = 0.0

@@ -14,6 +14,7 @@ from .reviews import POLARITIES
 from .tagging import likely_spans
 
 _LINK_THRESHOLD = 0.4
+_SHARE_OF_BEST_LINK = 0.9  # An opinion is about a second aspect too only if that is nearly as likely as the first.
 _IMPLICIT_THRESHOLD = 0.5
 
 
@@ -43,18 +44,16 @@ def opinion_entries(
         opinion = {"text": example.record["text"][start:end], "start": start, "end": end}
         names_nothing = probabilities(implicit_logits[first:last].mean(), independent=True).item()
 
-        owners = []
+        links: dict[int, float] = {}
         for index, slots in slots_by_window.items():
             window = example.windows[index]
             if window.start <= first and last <= window.end:
                 shift = processor.column_shift(window)
-                links = probabilities(
-                    link_logits[slots, first + shift : last + shift].mean(-1), independent=True
-                ).tolist()
-                owners += [
-                    slot for slot, link in zip(slots, links, strict=True) if link > max(_LINK_THRESHOLD, names_nothing)
-                ]
-        for slot in owners:
+                logits = link_logits[slots, first + shift : last + shift].mean(-1)
+                links.update(zip(slots, probabilities(logits, independent=True).tolist(), strict=True))
+        least = max(_LINK_THRESHOLD, names_nothing, _SHARE_OF_BEST_LINK * max(links.values(), default=0.0))
+        owners = [slot for slot, link in links.items() if link > least]
+        for slot in (slot for slot in owners if example.spans[slot] != (first, last)):  # No term is its own opinion.
             by_aspect[slot].append(dict(opinion))
         if not owners and names_nothing >= _IMPLICIT_THRESHOLD:
             polarity = likeliest(POLARITIES, probabilities(polarity_logits[first:last].mean(0)).tolist())

@@ -44,6 +44,9 @@ model:
   excerpts: 0.5
   plain_mentions: 0.15
   retyped_share: 0.15
+  span_threshold: 0.4
+  opinion_threshold: 0.4
+  label_biases: {neutral: -1.0}  # MAMS and the news call far more mentions neutral than other data does.
   topic_encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 training:
   num_train_epochs: 1

@@ -44,6 +44,9 @@ model:
   excerpts: 0.5
   plain_mentions: 0.15
   retyped_share: 0.15
+  span_threshold: 0.4
+  opinion_threshold: 0.4
+  label_biases: {neutral: -1.0}  # MAMS and the news call far more mentions neutral than other data does.
   topic_encoder: sentence-transformers/all-MiniLM-L6-v2
 training:
   num_train_epochs: 1
@@ -72,3 +75,6 @@ card:
   data_license: >-
     MIT for DMASTE, SEntFiN and NewsMTSC, and Apache-2.0 for MAMS. These are the licences of their authors'
     repositories, and none speaks of the rights in the quoted reviews and news
+  limits: >-
+    It reads English only. Its opinion words were learnt from reviews of products, and are less exact on restaurants and
+    news. It finds the aspects that someone judges, and often passes over those that are only mentioned.

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 
@@ -18,3 +20,8 @@ def test_each_of_several_labels_has_its_own_threshold():
     assert classify(ODDS.log(), HierDocumentConfig(**settings))[0]["label"] == ["b"]
     moved = HierDocumentConfig(**settings, label_thresholds={"a": 0.4, "b": 0.95})
     assert classify(ODDS.log(), moved)[0]["label"] == ["a"]
+
+
+def test_bias_moves_a_labels_odds():
+    [result] = classify(ODDS.log(), HierDocumentConfig(labels=["a", "b"], label_biases={"b": -math.log(27)}))
+    assert (result["label"], result["score"]) == ("a", pytest.approx(0.75))
