@@ -1,10 +1,14 @@
-"""The Hub's client reads its settings when it is imported, so they are made first: no test can reach the real Hub."""
+"""The Hub's client reads its settings when it is imported, so they are made first: no test can reach the real Hub.
+
+The test of the shipped models runs in a process of its own, with `OUTER_ENVIRONMENT`.
+"""
 
 import os
 import tempfile
 
 from .stand_in_hub import HUB
 
+OUTER_ENVIRONMENT = dict(os.environ)
 _HOME = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING_FACE_", "HUGGINGFACE_"))]:
     del os.environ[name]

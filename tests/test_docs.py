@@ -11,6 +11,7 @@ import pytest
 from huggingface_hub import ModelCard
 
 import hier_hf as package
+from hier_hf.pretrained.catalogue import ready_made_models
 from hier_hf.runs.recipe_files import load_recipe, parse_overrides
 from hier_hf.tasks import TASKS
 
@@ -53,7 +54,8 @@ def workplace(hub, backbones, run, write, tmp_path, monkeypatch):
         write(f"letters/{letter['label']}/{number}.txt", letter["text"])
     write("channel.log", "[10:00] <ann> Hello\n[10:01] <bo> ann: hi\n")
     write("paper.pdf", "1 Introduction\nWe ask.\n")  # The content tells the format.
-    shutil.copytree(run, "runs/quickstart")
+    shutil.copytree(run, "hag-moe")  # A folder wins over the ready-made model of its name.
+    monkeypatch.setattr(package, "pretrained", str)
 
 
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
@@ -73,7 +75,7 @@ def test_card_is_valid_and_current_and_its_examples_run(page, trained, capsys):
     assert (card.data.library_name, card.data.license) == ("transformers", "apache-2.0")
     assert card.data.pipeline_tag == TASKS[page.stem].description.hub_task
     assert updated(page.read_text()) == page.read_text()
-    assert "We publish no weights" in " ".join(card.text.split())
+    assert ("We publish no weights" in " ".join(card.text.split())) == (page.stem not in ready_made_models())
 
     architectures = re.findall(r"<!-- about (\S+):", card.text)
     usages = [code for language, code in examples(page) if language == "python"]

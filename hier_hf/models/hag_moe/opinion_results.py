@@ -29,7 +29,7 @@ def opinion_entries(
     def by_token(scores: Tensor) -> list[Any]:
         return processor.in_text_order(example, scores.float().tolist())
 
-    tags = by_token(probabilities(outputs.opinion_tag_logits[row]))
+    tags = example.for_unspaced_scripts(by_token(probabilities(outputs.opinion_tag_logits[row])))
     implicit_logits = torch.tensor(by_token(outputs.implicit_logits[row]))
     polarity_logits = torch.tensor(by_token(outputs.polarity_logits[row]))
     link_logits = outputs.link_logits[row].float().cpu()

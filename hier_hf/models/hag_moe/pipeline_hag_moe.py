@@ -77,7 +77,9 @@ class AspectSentimentPipeline(HierPipeline):
             if threshold is None:
                 found = dict.fromkeys(tags_to_spans(example.words, [tags.index(max(tags)) for tags in by_token]))
             else:
-                found = likely_spans(example.words, by_token, threshold, example.is_phrase)
+                found = likely_spans(
+                    example.words, example.for_unspaced_scripts(by_token), threshold, example.is_phrase
+                )
             for (start, end), score in found.items():
                 index = example.window_of((start, end))
                 span = (max(start, example.windows[index].start), min(end, example.windows[index].end))

@@ -1,6 +1,7 @@
 """A tokenised review, and the ways between its characters, tokens, words and windows."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter, itemgetter
@@ -10,7 +11,7 @@ from tokenizers import Encoding
 from ..common.errors import InputError, quoted
 from ..common.records import Record, Span
 from ..common.windows import Window
-from .words import find_words, is_whole_phrase, markup_mask
+from .words import find_words, is_unspaced, is_whole_phrase, markup_mask
 
 
 @dataclass
@@ -66,6 +67,20 @@ class ReviewExample:
         """Whether a token span is fit to be shown as an aspect or an opinion."""
         start, end = self.character_span(span)
         return is_whole_phrase(self.record["text"], start, end) and not any(self._markup[start:end])
+
+    def for_unspaced_scripts(self, tags: Sequence[Sequence[float]]) -> list[Sequence[float]]:
+        """Each token's probabilities of (outside, begin, inside), as they should be read in text without spaces.
+
+        A model that learnt from English begins a new span at every token there, so neighbours are joined. A word's
+        first token may be a bare mark for a space, so the word takes whichever of its tokens is surest of a span.
+        """
+        text, adjusted = self.record["text"], list(tags)
+        for first, end in [] if text.isascii() else self.words:
+            start, _ = self.character_span((first, end))
+            if is_unspaced(text[start : start + 1]):
+                outside = min(token[0] for token in tags[first:end])
+                adjusted[first] = (outside, 0.0, 1 - outside)
+        return adjusted
 
     def window_of(self, span: Span) -> int:
         """The index of the window that answers for the middle of a token span."""

@@ -11,6 +11,8 @@ from ..common.records import Span
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _NOT_PROSE = re.compile(r"</?[A-Za-z!][^<>]*>|&#?\w+;|\b(?:https?://|www\.)[^\s<>]+")
 _JOINERS = "'\u2019-_"
+# French and Italian shorten an article or a preposition, and join it to the next word: l'écran, dell'hotel.
+_ELISION = re.compile("\\b(?:[ld]|qu|un|(?:de|da|ne|su|a)ll)['\u2019]$", flags=re.IGNORECASE)
 _POSSESSIVE = re.compile("['\u2019][sS]\\b")
 
 
@@ -35,6 +37,10 @@ def find_words(text: str, offsets: Sequence[Span], word_ids: Sequence[int | None
     return list(pairwise([*starts, len(offsets)]))
 
 
+def is_unspaced(character: str) -> bool:
+    return bool(_UNSPACED.match(character))
+
+
 def markup_mask(text: str) -> bytearray:
     """1 for each character of an HTML tag, an entity or a web address, and 0 for the others."""
     mask = bytearray(len(text))
@@ -52,7 +58,7 @@ def is_whole_phrase(text: str, start: int, end: int) -> bool:
         and not any(unicodedata.category(character) in ("Ps", "Pe") for character in phrase)
         and (_is_letter(phrase[0]) or unicodedata.category(phrase[0]) == "Sc")
         and (_is_letter(phrase[-1]) or phrase[-1] in "%+#")
-        and not _is_inside_word(text, start)
+        and not (_is_inside_word(text, start) and not _ELISION.search(text, max(0, start - 6), start))
         and not (_is_inside_word(text, end) and not _POSSESSIVE.match(text, end))
     )
 

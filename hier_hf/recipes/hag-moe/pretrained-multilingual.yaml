@@ -46,7 +46,7 @@ model:
   retyped_share: 0.15
   span_threshold: 0.4
   opinion_threshold: 0.4
-  label_biases: {neutral: -1.0}  # MAMS and the news call far more mentions neutral than other data does.
+  label_biases: {neutral: -0.5}  # MAMS and the news call far more mentions neutral than other data does.
   topic_encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 training:
   num_train_epochs: 1
@@ -76,3 +76,7 @@ card:
   data_license: >-
     MIT for DMASTE, SEntFiN and NewsMTSC, and Apache-2.0 for MAMS. These are the licences of their authors'
     repositories, and none speaks of the rights in the quoted reviews and news
+  limits: >-
+    It learnt from English alone. Besides English it was measured on Chinese reviews, where it got 73.7 accuracy and 58.1
+    macro-F1 on given aspects (always "positive" gets 73.3 and 28.2), and 38.5 F1 in finding them. German, French,
+    Spanish, Russian, Japanese, Korean, Thai and Arabic were tried on one model-written sentence each, and no more.

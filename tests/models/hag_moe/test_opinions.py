@@ -2,6 +2,7 @@
 
 import math
 from itertools import combinations
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hier_hf import HAGMoEConfig, HAGMoEModel, HierTrainer, HierTrainingArguments, record_metrics
+from hier_hf.models.hag_moe.review_example import ReviewExample
 from hier_hf.models.hag_moe.reviews import check_review
 from hier_hf.models.hag_moe.tagging import BEGIN, INSIDE, OUTSIDE, likely_spans
 from hier_hf.models.hag_moe.words import find_words, is_whole_phrase
@@ -164,6 +166,18 @@ def test_span_probability_is_the_product_of_its_three_parts():
 def test_whole_phrase_cuts_no_word_and_has_no_bracket_or_outer_mark(marked, is_whole):
     text = marked.replace("«", "").replace("»", "")
     assert is_whole_phrase(text, marked.index("«"), marked.index("»") - 1) is is_whole
+
+
+def test_french_article_is_no_part_of_its_noun():
+    assert is_whole_phrase("mais l'écran", 7, 12)
+    assert not is_whole_phrase("six o'clock", 6, 11)
+
+
+def test_neighbours_in_a_script_without_spaces_make_one_span_whatever_the_mark_before_them():
+    encoding = SimpleNamespace(offsets=[(0, 1), (0, 2), (2, 3), (3, 4)], word_ids=[0] * 4)
+    example = ReviewExample({"text": "服务员差"}, encoding)
+    tags = example.for_unspaced_scripts([(1.0, 0.0, 0.0), (0.1, 0.9, 0.0), (0.1, 0.9, 0.0), (1.0, 0.0, 0.0)])
+    assert likely_spans(example.words, tags, 0.4, example.is_phrase) == {(0, 3): pytest.approx(0.81)}
 
 
 def test_each_token_of_a_script_without_spaces_is_a_word():

@@ -1,0 +1,90 @@
+architecture: hag-moe
+backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+data:
+  validation_share: 0.04
+  sources:
+    dmaste:
+      train: absa/dmaste/*/train.txt
+      validation: absa/dmaste/*/dev.txt
+      test: absa/dmaste/*/test.txt
+      weight: 4
+    mams:
+      train: absa/mams_atsa/train.xml
+      validation: absa/mams_atsa/val.xml
+      test: absa/mams_atsa/test.xml
+      weight: 3
+    sentfin:
+      train: absa/sentfin/SEntFiN.csv.gz
+      columns:
+        text: Title
+        aspects: Decisions
+      skip_invalid: true
+      weight: 0.5
+    newsmtsc:
+      train: absa/newsmtsc/train.jsonl.gz
+      validation: absa/newsmtsc/dev_rw.jsonl
+      test: absa/newsmtsc/test_rw.jsonl
+      columns:
+        text: sentence_normalized
+        aspects: targets
+        aspect: mention
+      labels:
+        2: negative
+        4: neutral
+        6: positive
+      fully_annotated: false
+      weight: 0.4
+    restaurants:
+      test: absa/semeval14_xml/Restaurants_Test_Gold.xml
+    laptops:
+      test: absa/semeval14_xml/Laptops_Test_Gold.xml
+model:
+  head_width: 256
+  fusion: concat
+  expert_type: low_rank
+  balance_loss_weight: 0.1
+  window_tokens: 256
+  label_smoothing: 0.03
+  tagging_loss_weight: 4
+  find_conflicts: true
+  excerpts: 0.5
+  plain_mentions: 0.15
+  retyped_share: 0.15
+  span_threshold: 0.4
+  opinion_threshold: 0.4
+  label_biases:
+    neutral: -0.5
+  topic_encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+training:
+  num_train_epochs: 1
+  per_device_train_batch_size: 12
+  lora_rank: 20
+  frozen_layers: 3
+  lora_alpha: 32
+  learning_rate: 0.0011
+  learning_rates:
+    head: 0.001
+  warmup_steps: 0.04
+  weight_decay: 0.01
+  backbone_dropout: 0.0
+  eval_strategy: 'no'
+  save_strategy: steps
+  save_steps: 200
+card:
+  license: apache-2.0
+  language: multilingual
+  data: DMASTE, MAMS, SEntFiN and NewsMTSC
+  data_credit: 'DMASTE: Xu, Yang, Wu, Chen, Zhao and Dai 2023, labelled by that paper''s
+    annotators. MAMS: Jiang, Chen, Xu, Ao and Yang 2019, labelled by that paper''s
+    annotators. SEntFiN: Sinha, Kedas, Kumar and Malo 2022, labelled by that paper''s
+    annotators. NewsMTSC: Hamborg and Donnay 2021, labelled by crowd workers. The
+    restaurant and laptop test sets, which it never learnt from, are those of SemEval-2014
+    Task 4 (Pontiki et al. 2014), labelled by the task''s annotators.'
+  data_license: MIT for DMASTE, SEntFiN and NewsMTSC, and Apache-2.0 for MAMS. These
+    are the licences of their authors' repositories, and none speaks of the rights
+    in the quoted reviews and news
+  limits: It learnt from English alone. Besides English it was measured on Chinese
+    reviews, where it got 73.7 accuracy and 58.1 macro-F1 on given aspects (always
+    "positive" gets 73.3 and 28.2), and 38.5 F1 in finding them. German, French, Spanish,
+    Russian, Japanese, Korean, Thai and Arabic were tried on one model-written sentence
+    each, and no more.
