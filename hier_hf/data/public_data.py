@@ -60,6 +60,15 @@ PUBLIC_DATA = {
     "absa/semeval14_xml": PublicData(
         _NONE_STATED, by_hand="Get Restaurants_Train_v2.xml and the two Test_Gold files from SemEval-2014 Task 4"
     ),
+    "absa/dmaste": PublicData(
+        "MIT", by_hand="Get the folders electronics, beauty, fashion and home from dataset in github.com/NJUNLP/DMASTE"
+    ),
+    "absa/sentfin": PublicData("MIT", by_hand="Get SEntFiN.csv from github.com/pyRis/SEntFiN, and gzip it"),
+    "absa/newsmtsc": PublicData(
+        "MIT",
+        by_hand="Get the splits of newsmtsc-rw from github.com/fhamborg/NewsMTSC, as train.jsonl.gz, dev_rw.jsonl and "
+        "test_rw.jsonl",
+    ),
     "dialogue/swda": PublicData(
         "GPL-3.0 for this edition; the corpus is reported to be CC BY-NC-SA 3.0",
         by_hand="Get the folders train, val and test from swda_data in github.com/NathanDuran/Switchboard-Corpus",

@@ -79,7 +79,10 @@ def test_data_that_cannot_be_fetched_says_where_to_get_it():
 
 @pytest.mark.parametrize("name", packaged_recipes())
 def test_every_packaged_recipes_data_has_a_known_source(name):
-    paths = [path for split in SPLITS if (path := getattr(load_recipe(name).data, split))]
+    data = load_recipe(name).data
+    paths = [
+        path for part in [data, *data.named_sources().values()] for split in SPLITS if (path := getattr(part, split))
+    ]
     assert {"/".join(path.split("/")[:2]) for path in paths if "sample:" not in path} <= set(public_data.PUBLIC_DATA)
 
 
