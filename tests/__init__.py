@@ -3,12 +3,14 @@
 The test of the shipped models runs in a process of its own, with `OUTER_ENVIRONMENT`.
 """
 
+import json
 import os
 import tempfile
 
 from .stand_in_hub import HUB
 
-OUTER_ENVIRONMENT = dict(os.environ)
+# Workers of pytest-xdist inherit the changed variables, so the first process hands them the original ones.
+OUTER_ENVIRONMENT = json.loads(os.environ.setdefault("OUTER_ENVIRONMENT", json.dumps(dict(os.environ))))
 _HOME = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING_FACE_", "HUGGINGFACE_"))]:
     del os.environ[name]

@@ -185,7 +185,6 @@ def test_bad_file_gets_its_place_cause_and_mend(write, content, message):
         ("mams_atsa/test.xml", 500, 400, 329, 607),
         ("twitter_acl14/train.raw", 6248, 1561, 1560, 3127),
         ("twitter_acl14/test.raw", 692, 173, 173, 346),
-        ("semeval16_xml/EN_LAPT_SB1_TEST_.xml.gold", 808, 0, 0, 0),
         ("pyabsa_formats/Laptops_Test_Gold.xml.seg", 638, 341, 128, 169),
         ("pyabsa_formats/Laptops_Test_Gold.xml.seg.inference", 638, 341, 128, 169),
         ("pyabsa_formats/Laptops_Test_Gold.xml.seg.atepc", 638, 341, 128, 169),
@@ -217,3 +216,10 @@ def test_real_file_gives_its_published_counts(real_data, name, records, positive
 def test_real_file_with_repeated_spans_gives_its_distinct_ones(real_data, name, aspects, implicit):
     reviews, counts = read(real_data / "absa" / name)
     assert (TASK.count_labels(reviews).total(), counts.get("implicit (NULL) aspects dropped")) == (aspects, implicit)
+
+
+def test_real_file_of_categories_gives_its_published_counts(real_data):
+    reviews, _ = read(real_data / "absa/categories/mams_acsa/test.xml")
+    assert (len(reviews), TASK.count_labels(reviews)) == (400, {"positive": 245, "negative": 263, "neutral": 393})
+    reviews, _ = read(real_data / "absa/semeval16_xml/EN_LAPT_SB1_TEST_.xml.gold")
+    assert (len(reviews), {key for review in reviews for key in review}) == (808, {"id", "text", "categories"})

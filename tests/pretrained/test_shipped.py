@@ -39,7 +39,7 @@ def as_a_user(tmp_path_factory):
     if OUTER_ENVIRONMENT.get("HF_HUB_OFFLINE", "0") != "0":
         pytest.skip("HF_HUB_OFFLINE is set, so the bases cannot be downloaded")
     folder = tmp_path_factory.mktemp("user")
-    environment = {**OUTER_ENVIRONMENT, "HF_ASSETS_CACHE": str(folder), "HF_HUB_DISABLE_TELEMETRY": "1"}
+    environment = {**OUTER_ENVIRONMENT, "HF_ASSETS_CACHE": str(folder / "assets"), "HF_HUB_DISABLE_TELEMETRY": "1"}
 
     def run(*arguments):
         command = [sys.executable, "-W", "error:The topic encoder", "-c", *arguments]

@@ -8,9 +8,8 @@ import pytest
 
 from hier_hf.data import record_stream
 from hier_hf.data.record_stream import RecordStream
-from hier_hf.models.common import base_pipeline
 from hier_hf.runs.loading import load_model, make_pipeline
-from hier_hf.runs.predict import predict_saved
+from hier_hf.runs.predict_command import predict_saved
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
@@ -29,12 +28,12 @@ def test_first_result_needs_one_record_of_an_endless_input(run):
 
 
 def test_memory_of_predict_does_not_grow_with_the_file(run, write, monkeypatch):
-    monkeypatch.setattr(base_pipeline, "_CHUNK_CHARACTERS", 20_000)
+    monkeypatch.setattr("hier_hf.runs.predict.CHUNK_CHARACTERS", 20_000)
     monkeypatch.setattr("hier_hf.data.io.source._HEAD_BYTES", 4096)
     line = json.dumps({"id": "x" * 1000, "text": "Good tea", "aspects": ["tea"]}) + "\n"
 
     def peak(records):
-        results = predict_saved(str(run), write("many.jsonl", line * records), {}, "cpu", False)
+        results = predict_saved(str(run), write("many.jsonl", line * records), {}, "cpu", {}, None)
         next(results)
         tracemalloc.start()
         assert sum(1 for _ in results) == records - 1
