@@ -127,7 +127,7 @@ def _placed_in(text: str, review: Record, shift: int) -> Record:
 
 
 def _marks(review: Record) -> Iterator[Record]:
-    for aspect in review["aspects"]:
+    for aspect in review.get("aspects", []):
         yield from (aspect, *aspect.get("opinions", []))
     yield from review.get("implicit", [])
 

@@ -118,7 +118,7 @@ def test_file_labelled_by_category_is_evaluated_and_learnt(run, backbone, write,
     assert (untrained["n"], list(untrained["metrics"])[-2:]) == (3, ["category_f1", "labelled_category_f1"])
 
     long = settings("training.num_train_epochs=40", "training.learning_rates.head=1e-2", "training.eval_strategy=no")
-    long += settings("training.save_strategy=no", "data.validation_share=0")
+    long += settings("training.save_strategy=no", "data.validation_share=0", "model.retyped_share=0.5")
     train("hag-moe", backbone, out, "--train", path, *long)
     assert {
         one["value"] for one in json.loads(hier_hf("evaluate", out, path, "--json").stdout)["metrics"].values()
