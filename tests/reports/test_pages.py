@@ -7,7 +7,7 @@ import pytest
 from lxml import html
 from scipy.stats import binomtest
 
-from hier_hf import InputError
+from hier_hf import HierDocumentModel, HierUtteranceModel, InputError, predict
 from hier_hf.reports.counting import Best, Share, periods_of
 from hier_hf.reports.page import About, Entry
 from hier_hf.reports.review_page import ReviewPage
@@ -15,7 +15,7 @@ from hier_hf.runs.by_column import ByColumn
 from hier_hf.tasks import TASKS
 
 from ..backbones import SAMPLES
-from ..support import hier_hf
+from ..support import hier_hf, pipeline_of, start
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}</style>"
 TEXT = "We came late. The soup was cold, the soup! Lovely anyway."
@@ -150,3 +150,28 @@ def test_chat_labels_are_shown_over_time(trained, write, tmp_path):
     hier_hf("predict", trained("hier-utterance"), source, "--out", tmp_path / "report.html")
     rows = html.parse(tmp_path / "report.html").xpath("//section[h2='Over time']//tbody/tr")
     assert [(words(row[0]), words(row[1])) for row in rows] == [("2024-03-01 09:00", "2"), ("2024-03-01 11:00", "1")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "heading"),
+    [
+        ({"problem_type": "regression"}, "The highest amounts"),
+        ({"problem_type": "multi_label_classification", "labels": ["a", "b"]}, "The least sure cases"),
+    ],
+)
+def test_amounts_and_several_labels_have_a_page_and_a_table(backbone, tmp_path, settings, heading):
+    pipe = pipeline_of(*start(HierDocumentModel, backbone, **settings))
+    texts = ["The tap drips. Please come.", "Thank you."]
+    table = predict(pipe, texts, tmp_path / "report.html")
+    labels = [result["label"] for result in pipe(texts)]
+    expected = pytest.approx(labels, abs=1e-4) if "labels" not in settings else ["; ".join(own) for own in labels]
+    assert table["label"].tolist() == expected
+    assert len(html.parse(tmp_path / "report.html").xpath(f"//section[h2='{heading}']/article")) == 2
+
+
+@pytest.mark.parametrize(("layout", "labelled"), [("conversation", [True] * 3), ("window", [False, True, True])])
+def test_label_of_a_conversation_is_on_each_row_and_that_of_a_window_on_its_last(backbone, tmp_path, layout, labelled):
+    settings = {"labels": ["a", "b"], "layout": layout, "window_size": 2, "window_stride": 1}
+    turns = [{"chat_id": 1, "text": text} for text in ("Hello", "Hi", "Bye")]
+    table = predict(pipeline_of(*start(HierUtteranceModel, backbone, **settings)), turns, tmp_path / "report.html")
+    assert table["label"].notna().tolist() == labelled

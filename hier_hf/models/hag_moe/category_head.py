@@ -4,6 +4,9 @@ from torch import Tensor, nn
 
 from ..common.pooling import masked_softmax
 
+# A few hundred reviews give few steps. Without these gains, the attention is still nearly even when training ends.
+RELEVANCE_GAIN, POLARITY_GAIN = 8, 4
+
 
 class CategoryHead(nn.Module):
     """Each category attends to the tokens that speak of it. What it reads there says if it is present, and how."""
@@ -15,6 +18,6 @@ class CategoryHead(nn.Module):
 
     def forward(self, states: Tensor, text_mask: Tensor) -> tuple[Tensor, Tensor]:
         """From (batch, tokens, width), logits of presence (batch, categories) and of (batch, categories, labels)."""
-        scores = self.relevance(states).transpose(1, 2)
+        scores = RELEVANCE_GAIN * self.relevance(states).transpose(1, 2)
         weights = masked_softmax(scores, text_mask.bool()[:, None].expand_as(scores))
-        return (weights * scores).sum(-1), self.polarity(weights.to(states.dtype) @ states)
+        return (weights * scores).sum(-1), POLARITY_GAIN * self.polarity(weights.to(states.dtype) @ states)

@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import normalize
 
 from hier_hf import HAGMoEModel, InputError
-from hier_hf.models.hag_moe.category_head import CategoryHead
+from hier_hf.models.hag_moe.category_head import POLARITY_GAIN, RELEVANCE_GAIN, CategoryHead
 from hier_hf.models.hag_moe.topics import Topics, read_categories
 
 from ...support import (
@@ -98,9 +98,11 @@ def test_category_head_equals_a_plain_loop():
     head, states, mask = CategoryHead(4, 2, 3, 0.0), torch.randn(1, 5, 4), torch.tensor([[0, 1, 1, 1, 0]])
     presence, logits = head(states, mask)
     for category in range(2):
-        scores = head.relevance(states[0, 1:4])[:, category]
+        scores = RELEVANCE_GAIN * head.relevance(states[0, 1:4])[:, category]
         torch.testing.assert_close(presence[0, category], scores.softmax(0) @ scores)
-        torch.testing.assert_close(logits[0, category], head.polarity(scores.softmax(0) @ states[0, 1:4]))
+        torch.testing.assert_close(
+            logits[0, category], POLARITY_GAIN * head.polarity(scores.softmax(0) @ states[0, 1:4])
+        )
 
 
 def test_column_of_product_categories_is_no_annotation(write):
