@@ -29,6 +29,11 @@ TINY = {
     "hier-utterance": {"num_heads": 2, "feedforward_width": 16},
     "section-led": {"attention_window": 64, "input_tokens": 140, "summary_tokens": 10, "rank": 2},
 }
+# Models with parts that the first of their format lack, by the end of their folder's name.
+FURTHER = {
+    "-opinions/hag-moe": {"find_opinions": True, "category_names": ["food", "room"], "head_width": 6}
+    | {"span_threshold": 0.2, "opinion_threshold": 0.2, "label_biases": {"neutral": -1.0}}
+}
 RECIPE = """architecture: hag-moe
 backbone: backbone
 data: {train: records.jsonl, validation: records.jsonl}
@@ -43,11 +48,12 @@ def write_records(task):
     return records, some
 
 
-def write_model(task):
+def write_model(task, **settings):
     """`model`, `records.jsonl` and `expected.json`; and for a model with adapters, those alone and their base."""
     records, some = write_records(task)
     build_backbone("bart" if task.model_class.can_generate() else "bert", "backbone", width=8)
-    model, processor = start(task.model_class, "backbone", **task.settings_from(records, {}), **TINY.get(task.name, {}))
+    settings = {**task.settings_from(records, {}), **TINY.get(task.name, {}), **settings}
+    model, processor = start(task.model_class, "backbone", **settings)
     model.train()(**processor(some))
     pipe = pipeline_of(with_large_head_weights(model).eval(), processor)
     if model.has_own_adapters:
@@ -84,11 +90,11 @@ if __name__ == "__main__":
     names = HERE / "names.txt"
     known = names.read_text().splitlines() if names.exists() else []
     names.write_text("".join(f"{line}\n" for line in sorted({*known, *public_names()})))
-    for name in [*TASKS, "run"]:
-        archive = HERE / f"format-{FORMAT_VERSION}" / name
+    for ending, settings in ({f"/{name}": {} for name in [*TASKS, "run"]} | FURTHER).items():
+        archive = HERE / f"format-{FORMAT_VERSION}{ending}"
         if not archive.with_suffix(".zip").exists():
             with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
                 patch.chdir(folder)
                 torch.manual_seed(0)
-                write_model(TASKS[name]) if name in TASKS else write_run()
+                write_model(TASKS[archive.name], **settings) if archive.name in TASKS else write_run()
                 shutil.make_archive(archive, "zip", folder)
