@@ -14,60 +14,21 @@ from torch.utils._pytree import tree_leaves
 from transformers import AutoModel, AutoProcessor, PreTrainedModel, Trainer, TrainingArguments
 
 import hier_hf
-from hier_hf import HierTrainer, HierTrainingArguments, InputError
-from hier_hf.data.io.reading import Reading
-from hier_hf.runs.recipe_files import load_recipe
-from hier_hf.runs.splits import read_splits
+from hier_hf import InputError
 from hier_hf.tasks import TASKS
 
+from .subjects import Subject
 from .support import (
     ON_OLDER_VERSIONS,
     WITHOUT_BATCH_TERMS,
     assert_same,
     pipeline_of,
     run_without_package,
-    start,
     with_large_head_weights,
 )
 
 # The settings that turn off what only `HierTrainer` schedules.
 WITHOUT_SCHEDULES = {"conversation-gnn": {"relevance_boost": 0.0, "curriculum": None}}
-# Settings on top of the sample recipe's, to keep a model that has no backbone to follow small.
-SMALL = {
-    "conversation-gnn": {"token_width": 32, "message_width": 16, "token_heads": 2, "head_width": 8},
-    "section-led": {"attention_window": 64, "input_tokens": 140, "summary_tokens": 10},
-}
-
-
-class Subject:
-    """An architecture, set up as its sample recipe has it."""
-
-    def __init__(self, task, backbone):
-        self.task, self.backbone = task, backbone
-        recipe = load_recipe(f"{task.name}/sample")
-        records = read_splits(recipe)["train"].records
-        self.settings = {**task.settings_from(records, recipe.model), **recipe.model, **SMALL.get(task.name, {})}
-        self.records = task.training_records(records, Reading(), self.start()[0].config)[:8]
-
-    def start(self, **settings):
-        torch.manual_seed(0)
-        return start(self.task.model_class, self.backbone, **{**self.settings, **settings})
-
-    def decisive_pipeline(self, backbone=None):
-        """It has seen targets once, since a head that has not may give no output."""
-        model, processor = start(self.task.model_class, backbone or self.backbone, **self.settings)
-        model.train()(**processor(self.records))
-        return pipeline_of(with_large_head_weights(model).eval(), processor)
-
-    def train(self, folder, model_settings=None, resume=None, **arguments):
-        model, processor = self.start(**(model_settings or {}))
-        arguments = {"max_steps": 4, "per_device_train_batch_size": 4, "save_strategy": "no", **arguments}
-        arguments = {"optim": "sgd", "learning_rate": 0.1, "use_cpu": True, "disable_tqdm": True, **arguments}
-        trainer = HierTrainer(
-            model, HierTrainingArguments(str(folder), **arguments), None, self.records, None, processor
-        )
-        trainer.train(resume)
-        return trainer
 
 
 @pytest.fixture(scope="module", params=TASKS)
@@ -111,7 +72,7 @@ def test_installed_model_gets_the_installed_pipeline(subject, tmp_path):
     pipe = subject.decisive_pipeline()
     pipe.save_pretrained(tmp_path / "saved")
     loaded = transformers.pipeline(pipe.task, model=str(tmp_path / "saved"), trust_remote_code=True)
-    # Early versions of transformers 5 prefer the folder's code, for the model as well.
+    assert type(loaded) is type(pipe) or ON_OLDER_VERSIONS  # Those prefer the folder's code, for the model as well.
     assert (type(loaded) is type(pipe)) == (type(loaded.model) is type(pipe.model))
 
 

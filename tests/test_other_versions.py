@@ -8,8 +8,8 @@ import pytest
 
 from hier_hf.tasks import TASKS
 
+from .subjects import Subject
 from .support import assert_same
-from .test_conformance import Subject
 
 LOAD = """
 import json, sys

@@ -19,8 +19,12 @@ def partial_path(path: Path) -> Path:
 
 
 def json_line(value: Any) -> str:
-    """Half a surrogate pair, as an id or a file's name may hold, is written as JSON's escape for it."""
-    return json.dumps(value, ensure_ascii=False, default=str).encode(errors="backslashreplace").decode() + "\n"
+    return encodable(json.dumps(value, ensure_ascii=False, default=str)) + "\n"
+
+
+def encodable(text: str) -> str:
+    """Half a surrogate pair, as an id or a file's name may hold, becomes JSON's escape for it."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def write_json_lines(path: Path, values: Iterable[Any]) -> None:

@@ -13,7 +13,7 @@ import pyarrow
 import pyarrow.parquet
 
 from .columns import Column
-from .json_files import write_json_lines
+from .json_files import encodable, write_json_lines
 
 Lines = Iterator[Mapping[str, Any]]
 
@@ -53,7 +53,7 @@ def write_jsonl(path: Path, columns: Sequence[Column], lines: Lines) -> None:
 
 
 def write_parquet(path: Path, columns: Sequence[Column], lines: Lines) -> None:
-    schema = pyarrow.schema([(_encodable(column.name), column.arrow_type) for column in columns])
+    schema = pyarrow.schema([(encodable(column.name), column.arrow_type) for column in columns])
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
         while group := list(islice(lines, _LINES_IN_A_GROUP)):
             writer.write_table(pyarrow.table([_array(column, group) for column in columns], schema=schema))
@@ -62,16 +62,12 @@ def write_parquet(path: Path, columns: Sequence[Column], lines: Lines) -> None:
 def _array(column: Column, lines: Sequence[Mapping[str, Any]]) -> pyarrow.Array:
     values = [line.get(column.name) for line in lines]
     if column.arrow_type == pyarrow.string():
-        values = [None if value is None else _encodable(cell_text(value)) for value in values]
+        values = [None if value is None else encodable(cell_text(value)) for value in values]
     return pyarrow.array(values, column.arrow_type)
 
 
 def _inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _finite(value: Any) -> Any:

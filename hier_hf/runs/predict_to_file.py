@@ -1,10 +1,10 @@
 """`predict --out`: check the whole input, predict into a journal, and then write the table or the page."""
 
 import hashlib
-import logging
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -32,8 +32,6 @@ from .predict import CHUNK_CHARACTERS, chunk_results
 from .prediction_input import PredictionInput, Survey
 from .progress import Progress
 from .result_rows import Outcome, fill_page, outcomes, table_lines
-
-logger = logging.getLogger("hier_hf")
 
 _TABLE_WRITERS = {
     ".csv": tables.write_csv,
@@ -107,26 +105,24 @@ class Prediction:
         added_columns = task.table_columns(self._source.config) | ({"explanation": str} if explains else {})
         layout = Layout(survey.columns.values(), added_columns)
 
-        def read_outcomes() -> Iterator[Outcome]:
-            return outcomes(self._source, journal.results(), partial(_explained, cells_of) if explains else cells_of)
-
-        for (_, record), result in zip(self._source.read(), journal.results(), strict=True):
-            survey.reading.counts.update(self._source.remarks(record, result))
+        cells_of = partial(_explained, cells_of) if explains else cells_of
+        found = outcomes(self._source, journal.results(), cells_of, survey.reading.counts)
         with journal.draft() as draft:
             if output.kind == _PAGE:
-                draft.write_bytes(self._page(read_outcomes(), survey, by).encode(errors="backslashreplace"))
+                draft.write_bytes(self._page(found, survey, by).encode(errors="backslashreplace"))
             else:
-                lines = (layout.line(row.cells, cells) for row, cells in table_lines(read_outcomes()))
+                lines = (layout.line(row.cells, cells) for row, cells in table_lines(found))
                 _TABLE_WRITERS[output.kind](draft, layout.columns, lines)
         report_counts(self._source.name, survey.reading)
-        return collect and collect(layout, table_lines(read_outcomes()))
+        return collect and collect(layout, table_lines(outcomes(self._source, journal.results(), cells_of, Counter())))
 
     def _page(self, found: Iterable[Outcome], survey: Survey, by: ByColumn | None) -> str:
         page = self._source.task.page_class(partial(self._pipe, explain=True))
-        about = About(self._model_name, self._source.name, notes=survey.reading.notes())
+        about = About(self._model_name, self._source.name)
         if by is not None:
             about.by, about.groups, about.is_trend = by.name, by.groups, by.is_trend
         fill_page(page, about, found, by)
+        about.notes = survey.reading.notes()
         return page.render(about)
 
     def _made_from(self, survey: Survey) -> Record:

@@ -27,9 +27,11 @@ class Outcome(NamedTuple):
 
 
 def outcomes(
-    source: PredictionInput, results: Iterable[Record], cells_of: Callable[[Item], Record]
+    source: PredictionInput, results: Iterable[Record], cells_of: Callable[[Item], Record], remarks: Counter[str]
 ) -> Iterator[Outcome]:
+    """Read the input again beside its results. What the user should hear of them is counted in `remarks`."""
     for (place, record), result in zip(source.read(), results, strict=True):
+        remarks.update(source.remarks(record, result))
         has_items = isinstance(record, dict) and "error" not in result
         items = source.task.table_items(record, result) if has_items else []
         yield Outcome(record, source.rows_of(place, record), items, list(map(cells_of, items)), result.get("error"))

@@ -156,10 +156,11 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         if not (reviews := [one for one in records if any("label" in aspect for aspect in one.get("aspects", []))]):
             return None
         results = predict(reviews, explain=True)
-        items = [item for item in self.all_items(reviews, results) if item.kind == "aspect" and item.gold]
+        decided = self.all_items(reviews, results)
+        items = [item for item in decided if item.kind == "aspect" and item.gold]
         evaluation = Evaluation.of_classes(items, (item.record["text"] for item in items), config.labels)
         evaluation.predictions = results
-        if routed := [item.entry for item in self.all_items(reviews, results) if "experts" in item.entry]:
+        if routed := [item.entry for item in decided if "experts" in item.entry]:
             evaluation.tables["expert use"] = _expert_use(routed)
         if metrics := finding_metrics(records, config):
             true = list(filter(marks_all_aspects, _one_for_each_text(records, Reading(), config)))

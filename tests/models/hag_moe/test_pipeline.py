@@ -98,10 +98,11 @@ def test_batch_without_aspects_trains_the_tagger(backbone):
 def test_review_is_encoded_once_for_finding_and_scoring_its_aspects(backbone):
     model, processor = start(HAGMoEModel, backbone, span_threshold=0.1)
     pipe, calls = pipeline_of(with_large_head_weights(model), processor), []
+    model.tagger.score.bias.data = torch.tensor([0.0, 20.0, -20.0])  # Every word begins a span.
     model.backbone.register_forward_hook(lambda *_: calls.append(1))
     found = pipe(LUNCH)
     assert len(calls) == 1
-    assert found["aspects"]
+    assert len(found["aspects"]) > 1
     assert all(aspect.pop("span_score") >= 0.1 for aspect in found["aspects"])
     assert_same(pipe({"text": LUNCH, "aspects": [{"start": s, "end": e} for s, e in spans(found)]}), found)
 
