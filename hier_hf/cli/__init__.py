@@ -29,6 +29,7 @@ From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")]
 Skip = Annotated[bool, typer.Option("--skip-invalid", help="Go on past bad records, and report them.")]
+Folds = Annotated[int | None, typer.Option("--folds", metavar="K", help="Cross-validate, then train on all the data.")]
 
 
 def _recipe_command(name: str, summary: str) -> None:
@@ -47,6 +48,7 @@ def _recipe_command(name: str, summary: str) -> None:
         assignments: Set = None,
         resume: Resume = False,
         skip_invalid: Skip = False,
+        folds: Folds = None,
     ) -> None:
         with user_errors("Run the same command with --resume to go on."):
             from hier_hf.runs.compare import compare
@@ -54,8 +56,8 @@ def _recipe_command(name: str, summary: str) -> None:
             from hier_hf.runs.train import train as train_recipe
             from hier_hf.runs.trained_reading import read_as_trained
 
-            given = {"data.train": train, "data.validation": validation, "data.test": test, "backbone": backbone}
-            overrides = {key: value for key, value in given.items() if value is not None}
+            given = {"data.train": train, "data.validation": validation, "data.test": test, "data.folds": folds}
+            overrides = {key: value for key, value in (given | {"backbone": backbone}).items() if value is not None}
             settings = recipe_with(recipe, overrides | _overrides(assignments, skip_invalid))
             settings = read_as_trained(settings, start_from) if start_from else settings
             if name == "compare":
@@ -130,6 +132,27 @@ def predict(
         print_lines(predict_saved(model, data, _overrides(assignments, skip_invalid), device, options, output))
         if out is not None:
             print(f"The results are in {out}.")
+
+
+@app.command()
+def suggest(
+    model: Model,
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The sheet to write: .xlsx or .csv.")],
+    count: Annotated[int, typer.Option(min=1, metavar="N", help="How many reviews, chats or documents.")] = 50,
+    labelled: Annotated[
+        list[str] | None, typer.Option(metavar="DATA", help="Labelled records to leave out; repeatable.")
+    ] = None,
+    device: Device = None,
+    assignments: Set = None,
+    skip_invalid: Skip = False,
+) -> None:
+    """Write a sheet of what to label next, with the model's guesses filled in. Once corrected, it is training data."""
+    with user_errors():
+        from hier_hf.runs.suggest import suggest_saved
+
+        written = suggest_saved(model, data, out, count, labelled or [], _overrides(assignments, skip_invalid), device)
+        print(f"{out} holds {written:,} records to label. Then pass it to `hier-hf train` as --train.")
 
 
 @app.command()

@@ -60,10 +60,21 @@ def print_lines(values: Iterable[Any]) -> None:
 
 def print_metrics(name: str, figures: Mapping[str, Any]) -> None:
     warn(figures["warnings"])
-    groups = figures["slices"] | {f"baseline, {name}": part for name, part in figures.get("baselines", {}).items()}
-    slices = {f"{title}: {key}": value for title, part in groups.items() for key, value in part.items()}
-    rows = [{"metric": metric, **interval} for metric, interval in (figures["metrics"] | slices).items()]
+    slices = {f"{title}: {key}": value for title, part in figures["slices"].items() for key, value in part.items()}
+    baselines = figures.get("baselines", {})
+    rows = [
+        {"metric": metric, **interval}
+        | {title: scores[metric]["value"] if metric in scores else "" for title, scores in baselines.items()}
+        for metric, interval in (figures["metrics"] | slices).items()
+    ]
     print_table(f"{name}: {figures['n']:,} labelled items, in percent, with 95% intervals", rows)
+    if reliability := figures.get("reliability"):
+        shares = [
+            " At {accuracy:.0%} accuracy, {share:.0%} can be taken unchecked (threshold={threshold}).".format(**one)
+            for one in reliability["unchecked"]
+            if one["share"]
+        ]
+        print(f"The calibration error is {reliability['error']:.3f}.{''.join(shares)}\n")
 
 
 def print_table(title: str, rows: list[dict[str, Any]]) -> None:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,18 @@ from typing_extensions import Self
 
 from ..models.common.errors import quoted
 from ..models.common.records import Record
+from .calibration import reliability
 from .intervals import Score
 from .items import Item
 from .metrics import CLASS_METRICS, Accuracy, Array, MacroF1, MeanMetric, MicroF1, WeightedF1, class_f1, ratio
 
+_PLOTTED_CLASSES = 25
+
 
 @dataclass
 class Heatmap:
+    """Where rows and columns are the same classes, `numbers` stand in for names that no installed font can draw."""
+
     title: str
     values: list[list[float]]
     rows: list[str]
@@ -25,6 +31,7 @@ class Heatmap:
     column_title: str
     cell_texts: list[list[str]] | None = None
     shows_text: bool = False
+    numbers: list[int] | None = None
 
 
 class Sample(NamedTuple):
@@ -47,7 +54,9 @@ class Evaluation:
         baselines: The scores on the same data of methods that need no training, by name.
         tables: Further figures by title, each a list of rows.
         plots: Pictures by file name.
-        predictions: The pipeline's result for each record.
+        predicted: The records that went through the pipeline, and `predictions` its result for each.
+        lines: For every record, its row, its text and its result, with the `gold` label beside each decision.
+        items: The decisions that have a gold answer to be right or wrong about, and `units` the unit of each.
         mistakes: The items that the model got wrong.
         samples: Where a model writes text, that of each record.
     """
@@ -62,13 +71,18 @@ class Evaluation:
     predictions: list[Record] = field(default_factory=list)
     mistakes: list[Record] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
+    predicted: Sequence[Record] = ()
+    lines: list[Record] = field(default_factory=list)
+    items: Sequence[Item] = ()
+    units: Sequence[int] = ()
 
     @classmethod
     def of_classes(cls, items: Sequence[Item], units: Iterable[Hashable], known: Sequence[str]) -> Self:
         """From items that have a gold class. Items of one unit are resampled together."""
         true, predicted = [item.gold for item in items], [item.label for item in items]
-        counts = Accuracy.count(predicted, true, number_units(units))
-        evaluation = cls(len(items), {metric.key: Score(metric, counts) for metric in CLASS_METRICS})
+        counts = Accuracy.count(predicted, true, numbers := number_units(units))
+        scores = {metric.key: Score(metric, counts) for metric in CLASS_METRICS}
+        evaluation = cls(len(items), scores, items=items, units=numbers)
         evaluation.mistakes = [item.as_mistake() for item in items if item.label != item.gold]
 
         labels, totals = sorted({*true, *predicted}), counts.sum(0)
@@ -83,29 +97,45 @@ class Evaluation:
         return evaluation
 
     @classmethod
-    def of_label_sets(cls, items: Sequence[Item], known: Sequence[str]) -> Self:
+    def of_label_sets(cls, items: Sequence[Item], units: Iterable[Hashable], known: Sequence[str]) -> Self:
         """From items whose `label` and `gold` are lists. Accuracy is the share of items that are wholly right."""
-        true = [label for item in items for label in item.gold]
+        true, numbers = [label for item in items for label in item.gold], number_units(units)
         labels = sorted({*true, *(label for item in items for label in item.label)} or known)
         found, wanted = (np.array([np.isin(labels, getattr(item, key)) for item in items]) for key in ("label", "gold"))
-        counts, right = np.stack([found & wanted, found, wanted], axis=1).astype(float), (found == wanted).all(1)
-        scores = {Accuracy.key: Score(MeanMetric, MeanMetric.count_values(right, range(len(items))))}
+        counts = np.zeros((max(numbers) + 1, 3, len(labels)))
+        np.add.at(counts, numbers, np.stack([found & wanted, found, wanted], axis=1))
+        scores = {Accuracy.key: Score(MeanMetric, MeanMetric.count_values((found == wanted).all(1), numbers))}
         scores |= {metric.key: Score(metric, counts) for metric in (MacroF1, WeightedF1, MicroF1)}
         return cls(
             len(items),
             scores,
             tables={"per class": _per_class(labels, counts.sum(0))},
             warnings=_unknown_labels(true, known),
-            mistakes=[item.as_mistake() for item, is_right in zip(items, right, strict=True) if not is_right],
+            mistakes=[item.as_mistake() for item in items if not item.is_right],
+            items=items,
+            units=numbers,
         )
+
+    def scores_of_always(self, label: str) -> dict[str, Score]:
+        """The scores of giving every item the class `label`."""
+        if any(isinstance(item.label, list) for item in self.items):
+            always = self.of_label_sets([replace(item, label=[label]) for item in self.items], self.units, [label])
+        else:
+            always = self.of_classes([replace(item, label=label) for item in self.items], self.units, [label])
+        return {key: score for key, score in always.scores.items() if key != WeightedF1.key}
+
+    @cached_property
+    def reliability(self) -> Record | None:
+        return reliability(self.items)
 
     def summary(self) -> dict[str, Any]:
         """`n`, and each metric with its 95% interval."""
         return {"n": self.n, "metrics": {name: score.interval() for name, score in self.scores.items()}}
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary, with the slices, baselines, tables and warnings."""
+        """The summary, with the slices, baselines, reliability, tables and warnings."""
         groups = {"slices": _intervals(self.slices), "baselines": _intervals(self.baselines)}
+        groups |= {"reliability": self.reliability} if self.reliability else {}
         return {**self.summary(), **groups, "tables": self.tables, "warnings": self.warnings}
 
 
@@ -145,12 +175,17 @@ def _unknown_labels(true: Iterable[str], known: Sequence[str]) -> list[str]:
 
 def _confusion(labels: list[str], true: list[str], predicted: list[str]) -> Heatmap:
     pairs, support = Counter(zip(true, predicted, strict=True)), Counter(true)
+    confused = Counter(label for pair in pairs.elements() if pair[0] != pair[1] for label in pair)
+    places = sorted(sorted(range(len(labels)), key=lambda place: -confused[labels[place]])[:_PLOTTED_CLASSES])
+    among = f" of the {len(places)} most confused of {len(labels):,} classes" * (len(places) < len(labels))
+    labels = [labels[place] for place in places]
     return Heatmap(
-        "Confusion (colour: share of the true class)",
+        f"Confusion{among} (colour: share of the true class)",
         [[pairs[row, column] / max(1, support[row]) for column in labels] for row in labels],
         labels,
         labels,
         "true",
         "predicted",
         [[str(pairs[row, column] or "") for column in labels] for row in labels],
+        numbers=[place + 1 for place in places],
     )

@@ -21,6 +21,13 @@ _TEMPLATES.filters.update(
 )
 
 
+def is_non_commercial(data_license: str | None) -> bool:
+    return bool(_NON_COMMERCIAL.search(data_license or ""))
+
+
+_TEMPLATES.tests["non_commercial"] = is_non_commercial
+
+
 @dataclass
 class CardSettings:
     """The `card` part of a recipe.
@@ -40,10 +47,6 @@ class CardSettings:
     data_credit: str | None = None
     data_license: str | None = None
     limits: str | None = None
-
-    @property
-    def non_commercial(self) -> bool:
-        return bool(_NON_COMMERCIAL.search(self.data_license or ""))
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,15 @@
 architecture: conversation-gnn
 backbone: google-bert/bert-base-uncased
 training:
-  num_train_epochs: 10
-  per_device_train_batch_size: 4
   per_device_eval_batch_size: 4
-  learning_rate: 5e-4
   warmup_steps: 0.05
   weight_decay: 0.01
   train_sampling_strategy: group_by_length
-card:
-  language: en
+defaults:   # For plenty of labels; with few, the run chooses others. To fix a setting, move it up under training.
+  training:
+    num_train_epochs: 10
+    per_device_train_batch_size: 4
+    learning_rate: 5e-4
 variants:
   full: {}
   no-pair-features: {model: {pair_features: false}}

@@ -6,15 +6,15 @@ model:
   tagging_loss_weight: 4
   joined_reviews: 0.1
 training:
-  num_train_epochs: 5
-  per_device_train_batch_size: 16
-  learning_rate: 5e-5
-  learning_rates: {head: 5e-4}
   warmup_steps: 0.1
   weight_decay: 0.01
-  early_stopping_patience: 3
-card:
-  language: en
+defaults:   # For plenty of labels; with few, the run chooses others. To fix a setting, move it up under training.
+  training:
+    num_train_epochs: 5
+    per_device_train_batch_size: 16
+    learning_rate: 5e-5
+    learning_rates: {head: 5e-4}
+    early_stopping_patience: 3
 variants:
   experts: {}
   base: {model: {mode: base}}

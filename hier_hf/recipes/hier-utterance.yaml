@@ -2,15 +2,15 @@
 architecture: hier-utterance
 backbone: google-bert/bert-base-uncased
 training:
-  num_train_epochs: 5
-  per_device_train_batch_size: 8
-  learning_rate: 3e-5
-  learning_rates: {head: 2e-4}
   warmup_steps: 0.1
   weight_decay: 0.01
-  early_stopping_patience: 3
-card:
-  language: en
+defaults:   # For plenty of labels; with few, the run chooses others. To fix a setting, move it up under training.
+  training:
+    num_train_epochs: 5
+    per_device_train_batch_size: 8
+    learning_rate: 3e-5
+    learning_rates: {head: 2e-4}
+    early_stopping_patience: 3
 variants:
   transformer: {}
   lstm: {model: {sequence_model: lstm}}

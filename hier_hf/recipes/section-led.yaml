@@ -5,15 +5,15 @@ data:
   train: papers/arxiv-dataset/train.txt   # For its own splits, pass val.txt as --validation and test.txt as --test.
   max_validation: 200   # Every evaluation writes their summaries.
 training:
-  num_train_epochs: 1
-  per_device_train_batch_size: 1
   per_device_eval_batch_size: 1
-  gradient_accumulation_steps: 8
-  learning_rate: 5e-4
   warmup_steps: 0.05
   activation_checkpointing: true
-card:
-  language: en
+defaults:   # For plenty of labels; with few, the run chooses others. To fix a setting, move it up under training.
+  training:
+    num_train_epochs: 1
+    per_device_train_batch_size: 1
+    gradient_accumulation_steps: 8
+    learning_rate: 5e-4
 variants:
   main: {}
   baseline: {model: {markers: false, routing: false, role_loss_weight: 0}}

@@ -24,7 +24,7 @@ from .loading import load_config
 from .notices import silenced
 from .predict import run_predictor
 from .recipe import Recipe
-from .splits import read_splits
+from .sizing import as_started, sized
 from .train import train
 
 logger = logging.getLogger("hier_hf")
@@ -38,10 +38,11 @@ def compare(
     """Train into `out/VARIANT/seed-N`, each a complete model folder, and give the report."""
     device = choose_device(device_name)
     on_main(lambda: folder.check_free(out, resume))
+    recipe, is_sized = as_started(recipe, out)
+    recipe, splits = sized(recipe, start_from, needs_split=True)
     trained, ensembles = _variants(recipe)
     metrics = chosen_metrics(recipe, device)
     fairness = check_fairness(recipe, trained, start_from)
-    splits = read_splits(recipe)
     if list(splits) == ["train"]:
         raise InputError("compare needs data to score. Pass --test or --validation, or set data.validation_share.")
     for name, variant in trained.items():  # A fault of the last one is not left to show after the first has trained.
@@ -50,7 +51,7 @@ def compare(
     split = "test" if "test" in splits else "validation"
 
     evaluations: dict[str, list[Evaluation]] = {name: [] for name in recipe.variants}
-    with folder.claimed(out, {"records": {name: part.describe() for name, part in splits.items()}}, resume):
+    with folder.claimed(out, {**is_sized, "records": {name: part.describe() for name, part in splits.items()}}, resume):
         for seed in recipe.seeds:
             folders = {name: out / name / f"seed-{seed}" for name in trained}
             for name, variant in trained.items():

@@ -1,12 +1,14 @@
 """The one evaluation that training, `evaluate` and `compare` share."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..data.sampling import sample
+from ..evaluation.items import ORIGIN, origin_of
 from ..evaluation.model_metrics import ModelMetric
 from ..evaluation.results import Evaluation
 from ..models.common.backbones import load_backbone_config
@@ -29,6 +31,7 @@ from .trained_reading import reading_for
 
 # A bootstrap cannot draw the mistakes that a small sample happens to lack.
 _FEW_ITEMS = 20
+_TEXT_KEYS = ("text", "question", "title")
 
 
 def evaluate_model(model: HierModel, processor: HierProcessor, records: Iterable[Any]) -> Evaluation:
@@ -64,11 +67,28 @@ def evaluate_with(
     task: Task[Any], metrics: Sequence[ModelMetric], predict: Predict, records: Sequence[Record], config: HierConfig
 ) -> Evaluation:
     task.require_targets(records, config)
+    records = [record | {ORIGIN: {"row": index, **record.get(ORIGIN, {})}} for index, record in enumerate(records)]
     evaluation = task.evaluate(predict, records, config)
+    evaluation.lines = _saved_lines(task, records, evaluation)
     evaluation.scores |= {metric.key: task.score_with(metric, records, evaluation) for metric in metrics}
     if evaluation.n < _FEW_ITEMS:
         evaluation.warnings.append(f"With {evaluation.n} labelled items, the intervals are too narrow to rely on.")
     return evaluation
+
+
+def _saved_lines(task: Task[Any], records: Sequence[Record], evaluation: Evaluation) -> list[Record]:
+    lines = {
+        id(record[ORIGIN]): origin_of(record) | {key: record[key] for key in _TEXT_KEYS if key in record}
+        for record in records
+    }
+    for record, result in zip(evaluation.predicted, deepcopy(evaluation.predictions), strict=True):
+        for item in task.items(record, result):
+            if item.turn is not None and item.kind != "pronoun":
+                item.entry |= {"text": item.place["text"], "row": origin_of(record, item.turn)["row"]}
+            if item.gold is not None:
+                item.entry["gold"] = item.gold
+        lines[id(record[ORIGIN])] |= result
+    return list(lines.values())
 
 
 def evaluate_saved(

@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import set_seed
 
+from ..models.common.base_model import HierModel
+from ..models.common.state_memory import StateMemory
 from ..reports.json_files import write_json, write_json_lines
 from ..training.lora import without_wrapper
 from . import folder
@@ -30,21 +33,28 @@ class Fit:
     out: Path
     device: torch.device
     start_from: str | None = None
+    memory: StateMemory | None = None
 
     def __post_init__(self) -> None:
-        self._args = training_arguments(self.recipe, self.out, self.device)
-        self._trainer = prepare_trainer(self.recipe, self.splits, self._args, self.start_from)
+        self.args = training_arguments(self.recipe, self.out, self.device)
+        self._trainer = prepare_trainer(self.recipe, self.splits, self.args, self.start_from)
         if self.recipe.pretraining:
             self._pretrainer = prepare_pretrainer(self.recipe, self.splits, self.out, self.device, self.start_from)
+
+    @property
+    def model(self) -> HierModel:
+        return without_wrapper(self._trainer.model)
 
     def run(self) -> dict[str, Any]:
         """Train from the last checkpoint, save the model in `out`, and give the facts that `run.json` keeps."""
         facts: dict[str, Any] = {}
         if self.recipe.pretraining:
             facts["pretraining"] = _pretrain(self._pretrainer, self.out / folder.PRETRAINING)
-            self._trainer = prepare_trainer(self.recipe, self.splits, self._args, str(self.out / folder.PRETRAINING))
+            self._trainer = prepare_trainer(self.recipe, self.splits, self.args, str(self.out / folder.PRETRAINING))
+        self.model.backbone.state_memory = self.memory
+        set_seed(self.args.seed)  # The weights are the same whether or not folds were trained meanwhile.
         steps = _train_and_save(self._trainer, self.out)
-        return {**facts, "steps": steps, "parameters": without_wrapper(self._trainer.model).parameter_counts()}
+        return {**facts, "steps": steps, "parameters": self.model.parameter_counts()}
 
 
 def _pretrain(trainer: HierTrainer, out: Path) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """A run's folder: claiming it, resuming in it, and recording what it was made from."""
 
 import json
+import logging
 import os
 import platform
 import shutil
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
@@ -12,18 +14,24 @@ from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
 
 from ..models.common.errors import InputError
 from ..reports.json_files import partial_path, write_json
 from .devices import on_main, process_count
 
+logger = logging.getLogger("hier_hf")
+
 RECIPE_FILE = "recipe.yaml"
 CHECKPOINTS = "checkpoints"
 PRETRAINING = "pretraining"
+FOLDS = "folds"
 KEPT_RESULTS = Path("predictions", ".kept")
 _STARTED = Path("logs", "started.json")
 _LOCK = Path("logs", "lock")
-_FINISHED = Path("logs", "finished.json")
+FINISHED = Path("logs", "finished.json")
+# These parts of a recipe do not reach the weights, so a run may go on with others.
+_FREE_TO_CHANGE = dict.fromkeys(["card", "calibrate"])
 _LIBRARIES = ("hier-hf", "torch", "transformers", "tokenizers", "accelerate", "datasets")
 
 
@@ -82,19 +90,26 @@ def _note_or_compare(folder: Path, made_from: Mapping[str, Any]) -> None:
     if not (folder / _STARTED).is_file():
         write_json(folder / _STARTED, made_from)
         return
-    before = json.loads((folder / _STARTED).read_text(encoding="utf-8"))
-    if changes := list(_differences(before, json.loads(json.dumps(made_from)))):
+    before, now = started_with(folder, {}), json.loads(json.dumps(made_from))
+    if changes := list(_differences(before | _FREE_TO_CHANGE, now | _FREE_TO_CHANGE)):
         raise InputError(
             f"{folder} was started with other settings or data: {'; '.join(changes)}. Use those, or a new --out."
         )
 
 
-def mark_finished(folder: Path) -> None:
-    write_json(folder / _FINISHED, {})
+def started_with(folder: Path, default: dict[str, Any]) -> dict[str, Any]:
+    """What the run in `folder` was made from, if one has begun there."""
+    return json.loads((folder / _STARTED).read_bytes()) if (folder / _STARTED).is_file() else default
+
+
+def mark_finished(folder: Path, keep_checkpoints: bool = True) -> None:
+    write_json(folder / FINISHED, {})
+    if not keep_checkpoints:
+        shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
 
 
 def is_finished(folder: Path) -> bool:
-    return (folder / _FINISHED).is_file()
+    return (folder / FINISHED).is_file()
 
 
 def last_checkpoint(folder: Path) -> str | None:
@@ -102,12 +117,27 @@ def last_checkpoint(folder: Path) -> str | None:
     steps = {}
     for checkpoint in (folder / CHECKPOINTS).glob("checkpoint-*"):
         try:  # Trainer writes its state last.
-            steps[json.loads((checkpoint / "trainer_state.json").read_bytes())["global_step"]] = str(checkpoint)
-        except (FileNotFoundError, json.JSONDecodeError):
+            step = json.loads((checkpoint / "trainer_state.json").read_bytes())["global_step"]
+            _open_weights(checkpoint)
+            steps[step] = str(checkpoint)
+        except (FileNotFoundError, ValueError, SafetensorError, zipfile.BadZipFile):
+            logger.warning(
+                "%s is incomplete. Training goes on from the checkpoint before it, or the start.", checkpoint
+            )
             shutil.rmtree(checkpoint)
     for stage in folder.glob(".saving-*"):
         shutil.rmtree(stage)
     return steps[max(steps)] if steps else None
+
+
+def _open_weights(checkpoint: Path) -> None:
+    """Both kinds of file tell their own length, so opening one shows whether it was cut short."""
+    if not (weights := list(checkpoint.glob("*.safetensors"))):
+        raise FileNotFoundError(checkpoint)
+    for path in weights:
+        safe_open(path, "pt")
+    for path in checkpoint.glob("*.pt*"):
+        zipfile.ZipFile(path).close()
 
 
 def describe_machine(device: torch.device) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Opening saved models with the installed code, and starting new ones."""
 
-import logging
 import os
 import re
 from collections.abc import Mapping
@@ -19,16 +18,9 @@ from ..models.registration import model_class_of
 from ..pretrained.assembly import assembled
 from ..pretrained.catalogue import named_by, ready_made_models
 from ..tasks import task_of
+from .continuing import continued
 from .devices import choose_device
 
-logger = logging.getLogger("hier_hf")
-
-_FITTED_TO_THE_OLD_DATA = {
-    "class_weights": None,
-    "label_biases": None,
-    "label_thresholds": None,
-    "score_temperature": 1.0,
-}
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 
 
@@ -51,6 +43,11 @@ def load(
 def saved_at(name: str) -> str:
     """Where the model that a user names is saved: the name itself, or the folder of a ready-made one."""
     return str(assembled(ready_made)) if (ready_made := named_by(name)) else name
+
+
+def shown_name(name: str) -> str:
+    """What a card calls a model or a backbone: of a folder, its last part only."""
+    return Path(name).resolve().name if Path(name).exists() else name
 
 
 def load_config(name: str) -> HierConfig:
@@ -108,30 +105,10 @@ def start_model(
     """A model to train, from a saved one if that is named and else from the backbone, and its processor."""
     if (origin := saved_at(start_from) if start_from else backbone) is None:
         raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
-    model = (
-        _continue_from(origin, model_class, settings) if start_from else model_class.from_backbone(origin, **settings)
-    )
+    if start_from:
+        saved, _ = load_model(origin)
+        with located(start_from):
+            model = continued(saved, model_class, settings)
+    else:
+        model = model_class.from_backbone(origin, **settings)
     return model, model_class.processor_class.from_backbone(origin, model.config)
-
-
-def _continue_from(name: str, model_class: type[HierModel], settings: Mapping[str, Any]) -> HierModel:
-    """A model under `settings` with the weights of a saved one. A layer that no longer fits starts afresh."""
-    saved, _ = load_model(name)
-    if saved.config_class is not model_class.config_class:
-        found, wanted = (owner.config_class.model_type.replace("_", "-") for owner in (saved, model_class))
-        raise InputError(f"{name} is a {found} model, and the recipe is for {wanted}.")
-    same_labels = set(settings.get("labels", saved.config.labels)) == set(saved.config.labels)
-    kept = {**saved.config.settings(), **_FITTED_TO_THE_OLD_DATA, **settings}
-    with located(name):
-        config = saved.config.from_settings(**kept | ({"labels": saved.config.labels} if same_labels else {}))
-    model = model_class(config)
-
-    shapes = {key: value.shape for key, value in model.state_dict().items()}
-    fitting = {
-        key: value
-        for key, value in saved.state_dict().items()
-        if shapes.get(key) == value.shape and (same_labels or not key.startswith("classifier."))
-    }
-    if fresh := model.load_state_dict(fitting, strict=False).missing_keys:
-        logger.warning("%s: these layers start afresh: %s", name, ", ".join(sorted({k.split(".")[0] for k in fresh})))
-    return model

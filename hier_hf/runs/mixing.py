@@ -1,7 +1,6 @@
 """Training on several sources at once. Each of their records carries its source's name under `source`."""
 
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -51,12 +50,8 @@ def by_source(records: Sequence[Record]) -> dict[str, list[Record]]:
 
 def without_held_texts(task: Task[Any], train: Sequence[Record], held: Sequence[Record]) -> list[Record]:
     """`train` less the texts that are also in `held`, whatever their case, spacing and punctuation."""
-
-    def key(record: Record) -> str:
-        return re.sub(r"\W+", "", str(task.group_of(record)).casefold())
-
-    held_keys = set(map(key, held))
-    kept = [record for record in train if key(record) not in held_keys]
+    held_keys = set(map(task.text_key, held))
+    kept = [record for record in train if task.text_key(record) not in held_keys]
     if removed := len(train) - len(kept):
         logger.warning("train: records that are also in a validation or test set, left out: %s", f"{removed:,}")
     return kept

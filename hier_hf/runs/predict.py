@@ -14,6 +14,7 @@ from ..data.io.reading import Blank, Reading, WithPlace
 from ..models.common.base_pipeline import HierPipeline, in_chunks
 from ..models.common.errors import InputError, at_place, quoted, suggest
 from ..models.common.records import Record
+from ..models.common.state_memory import StateMemory
 from ..reports.json_files import write_json
 from ..tasks.base import Predict
 from .devices import autocast, on_main, split_among_processes
@@ -61,9 +62,14 @@ def predictor(pipe: HierPipeline) -> Predict:
     return predict
 
 
-def run_predictor(folder: Path, device: torch.device) -> Predict:
+def run_predictor(folder: Path, device: torch.device, memory: StateMemory | None = None) -> Predict:
     """The pipeline of a run's saved model. Its results are kept in the folder, so none is computed twice."""
-    afresh = cache(lambda: predictor(make_pipeline(*load_model(str(folder)), device)))
+
+    @cache
+    def afresh() -> Predict:
+        model, processor = load_model(str(folder))
+        model.backbone.state_memory = memory
+        return predictor(make_pipeline(model, processor, device))
 
     def predict(records: Sequence[Record], **options: Any) -> list[Record]:
         kept = folder / KEPT_RESULTS / f"{checksum([options, *records])}.json"

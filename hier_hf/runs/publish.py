@@ -17,7 +17,7 @@ from ..reports.evaluation_files import write_evaluations
 from ..reports.json_files import write_json
 from ..tasks.base import Task
 from .folder import describe_machine
-from .loading import load_model, saved_at
+from .loading import load_model, saved_at, shown_name
 
 
 def document_run(
@@ -35,9 +35,10 @@ def document_run(
     is_local = Path(origin).exists()
     run = {
         "architecture": task.name,
-        "started_from": Path(origin).resolve().name if is_local else origin,
+        "started_from": shown_name(origin),
         "base_model": None if is_local else getattr(named_by(origin), "base", origin),
         "labels": task.class_names(config),
+        "data_terms": {"data_credit": card.data_credit, "data_license": card.data_license},
         **facts,
         **describe_machine(device),
     }

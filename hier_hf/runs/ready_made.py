@@ -17,51 +17,71 @@ from ..pretrained.base_files import describe_base, fetch_base
 from ..pretrained.catalogue import CHANGES_FILE, ENTRY_FILE, ReadyMade
 from ..pretrained.changes import changes_between
 from ..reports.json_files import write_json
+from .calibrating import calibrate
 from .devices import choose_device
 from .folder import RECIPE_FILE
 from .loading import load_model
+from .predict import run_predictor
 from .recipe import Recipe
+from .scoring import Scoring
 from .splits import read_splits
-from .train import report
 
 
 def pack(run: Path, recipe: Recipe, out: Path, job: str, headlines: Mapping[str, str]) -> ReadyMade:
     """Write into `out` what the model in `run` adds to its base, with its entry in the catalogue and its card.
 
-    The model takes the settings of `recipe` that need no training, such as thresholds. It is then assembled as a
-    user's would be, and that copy is scored on the recipe's test data. `headlines` gives a name to each figure that
-    `hier-hf models` shows, which is written as SPLIT/METRIC.
+    `headlines` gives a name to each figure that `hier-hf models` shows, which is written as SPLIT/METRIC.
     """
     base = str(recipe.backbone)
     model, _ = load_model(str(run), recipe.model)
     changes = changes_between(untrained_model(model.config, base).state_dict(), model.state_dict())
     others = {name: describe_base(name) for name in model.config.companions if name != base}
-    facts = json.loads((run / "run.json").read_bytes())
-
     with tempfile.TemporaryDirectory() as scratch:
-        staged = ReadyMade(Path(scratch, "packed"), job, str(recipe.card.license), base, describe_base(base), {})
+        staged = ReadyMade(
+            Path(scratch, out.name), job, str(recipe.card.license), base, describe_base(base), {}, others
+        )
         model.config.save_pretrained(staged.folder)
         save_file(changes, staged.folder / CHANGES_FILE)
-        write_model(staged, fetch_base(staged), assembled := Path(scratch, out.name))
+        shutil.copyfile(run / "run.json", staged.folder / "run.json")
+        entry = measure(staged, recipe, headlines)
+        shutil.copytree(staged.folder, out, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    return dataclasses.replace(entry, folder=out)
 
-        splits = read_splits(recipe)
-        tests = {split: part for split, part in splits.items() if split == "test"}
-        facts = {key: facts[key] for key in ("steps", "parameters")}
+
+def measure(model: ReadyMade, recipe: Recipe, headlines: Mapping[str, str]) -> ReadyMade:
+    """Write a ready-made model's calibration, figures, card and entry. Its weights stay as they are.
+
+    It is assembled as a user's would be. That copy is calibrated on the recipe's validation data, and scored on its
+    test data.
+    """
+    trained, device, splits = (
+        json.loads((model.folder / "run.json").read_bytes()),
+        choose_device(None),
+        read_splits(recipe),
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        write_model(model, fetch_base(model), assembled := Path(scratch, model.name))
+        facts = {key: trained[key] for key in ("steps", "parameters")}
         facts["data"] = {split: part.describe() for split, part in splits.items()}
-        figures = report(recipe, tests, assembled, choose_device(None), None, facts)
-        entry = dataclasses.replace(
-            staged, folder=out, figures=_headline_figures(figures, headlines), companions=others
-        )
+        held = splits["validation"].records if "validation" in splits else []
+        if fitted := held and calibrate(recipe, [assembled], run_predictor(assembled, device), held):
+            facts["calibration"] = fitted
+            config = json.loads((model.folder / "config.json").read_bytes())
+            write_json(
+                model.folder / "config.json", config | {key: fitted[key] for key in fitted.keys() & config.keys()}
+            )
+        splits.pop("validation", None)
+        figures = Scoring(recipe, splits, assembled, device).report(facts, {})
 
         for path in (
             path for name in ("README.md", "run.json", "metrics.json", PLOTS) for path in assembled.glob(name)
         ):
-            (copy := staged.folder / path.relative_to(assembled)).parent.mkdir(exist_ok=True)
+            (copy := model.folder / path.relative_to(assembled)).parent.mkdir(exist_ok=True)
             shutil.copyfile(path, copy)
         settings = without_local_paths(yaml.safe_load((assembled / RECIPE_FILE).read_bytes()))
-        (staged.folder / RECIPE_FILE).write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
-        write_json(staged.folder / ENTRY_FILE, {key: value for key, value in vars(entry).items() if key != "folder"})
-        shutil.copytree(staged.folder, out, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    (model.folder / RECIPE_FILE).write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
+    entry = dataclasses.replace(model, figures=_headline_figures(figures, headlines))
+    write_json(model.folder / ENTRY_FILE, {key: value for key, value in vars(entry).items() if key != "folder"})
     return entry
 
 

@@ -34,13 +34,17 @@ class DataSettings(ReadOptions):
     max_train: int | None = None
     max_validation: int | None = None
     max_test: int | None = None
-    validation_share: float = 0.1
+    validation_share: float | None = None
+    folds: int | None = None
     seed: int = 0
     sources: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_range(self, "max_train", "max_validation", "max_test", "max_file_bytes", "max_depth", low=1)
         check_range(self, "validation_share", low=0, high=0.9)
+        check_range(self, "folds", low=2, high=100)
+        if self.folds and self.streaming:
+            raise InputError("data: folds are dealt in memory, and cannot be streamed. Leave out data.streaming.")
         if self.named_sources() and self.streaming:
             raise InputError("data: sources are mixed in memory, and cannot be streamed. Leave out data.streaming.")
 
@@ -58,9 +62,14 @@ class DataSettings(ReadOptions):
         return sources
 
     @property
+    def held_share(self) -> float:
+        """A tenth unless it is set. Folds stand in for it."""
+        return (0.0 if self.folds else 0.1) if self.validation_share is None else self.validation_share
+
+    @property
     def has_validation(self) -> bool:
         named = [self.validation, *(source.validation for source in self.named_sources().values())]
-        return any(named) or self.validation_share > 0
+        return any(named) or self.held_share > 0
 
 
 _PARTS = {
@@ -73,6 +82,8 @@ _PARTS = {
 
 @dataclass
 class Recipe:
+    """`defaults` has `model` and `training` settings for plenty of data. With it, the data's size may choose others."""
+
     architecture: str
     backbone: str | None = None
     data: DataSettings = field(default_factory=DataSettings)
@@ -84,6 +95,8 @@ class Recipe:
     variants: dict[str, Any] = field(default_factory=dict)
     may_differ: list[str] = field(default_factory=list)
     seeds: list[int] = field(default_factory=lambda: [42])
+    defaults: dict[str, Any] = field(default_factory=dict)
+    calibrate: bool = True
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
@@ -100,6 +113,12 @@ class Recipe:
         check_settings(settings, cls)
         recipe = cls(**settings)
         task = recipe.task
+        if recipe.defaults:
+            with located("defaults"):
+                check_names(recipe.defaults, ("model", "training"))
+                for part, values in recipe.defaults.items():
+                    check_type(part, values, dict)
+            recipe.with_defaults()
         with located("model"):
             task.config_class.from_settings(**recipe.model)
         with located("metrics"):
@@ -119,7 +138,16 @@ class Recipe:
         settings = dataclasses.asdict(self)
         for part, defaults in [("data", DataSettings()), ("card", CardSettings())]:
             settings[part] = {key: value for key, value in settings[part].items() if value != getattr(defaults, key)}
-        return {key: value for key, value in settings.items() if value}
+        return {key: value for key, value in settings.items() if value or key == "calibrate"}
+
+    def with_defaults(self, chosen: Mapping[str, Mapping[str, Any]] | None = None) -> Self:
+        """A copy with nothing left open. The recipe's own settings win over `chosen`, and those over `defaults`."""
+        settings = self.to_dict()
+        defaults = settings.pop("defaults", {})
+        for part in ("data", "model", "training"):
+            filled = {**defaults.get(part, {}), **(chosen or {}).get(part, {})}
+            settings[part] = {key: value for key, value in filled.items() if value is not None} | settings.get(part, {})
+        return self.from_dict(settings)
 
     def with_settings(self, overrides: Mapping[str, Any]) -> Self:
         """A copy under `overrides`, whose keys may be dotted, such as "training.seed"."""

@@ -11,6 +11,7 @@ from ruamel import yaml
 from ..data.io.locations import paths_at
 from ..data.io.source import Source
 from ..models.common.errors import InputError, located, quoted, suggest
+from .folder import RECIPE_FILE
 from .recipe import SPLITS, Recipe
 
 logger = logging.getLogger("hier_hf")
@@ -40,6 +41,8 @@ def load_recipe(name: str) -> Recipe:
         settings = parse_yaml(Source(name, stream).whole_text())
         if not isinstance(settings, dict):
             raise InputError("it is no recipe. Copy one from `hier-hf recipes`.")
+        if path.name == RECIPE_FILE and path.with_name("run.json").is_file():
+            settings.setdefault("calibrate", False)  # A run that calibrates says so in the recipe that it saves.
         recipe = Recipe.from_dict(settings)
     for settings in [vars(recipe.data), *filter(None, recipe.data.sources.values())]:
         for split in SPLITS:

@@ -12,7 +12,9 @@ import pandas
 from ..data.io.arrow import to_dataset
 from ..data.io.locations import Location
 from ..data.io.reading import Reading, ReadOptions
+from ..data.io.rows import rows_at
 from ..data.public_data import locate
+from ..evaluation.items import ORIGIN
 from ..models.common.base_config import HierConfig
 from ..models.common.errors import InputError, located, quoted
 from ..models.common.records import Record
@@ -27,7 +29,8 @@ def checksum(records: Iterable[Any], algorithm: str = "sha256") -> str:
     """It is of the records, so it does not depend on how their file was saved."""
     digest = hashlib.new(algorithm, usedforsecurity=False)
     for record in records:
-        digest.update(json.dumps(record, sort_keys=True, default=str).encode())
+        content = {key: value for key, value in record.items() if key != ORIGIN} if isinstance(record, dict) else record
+        digest.update(json.dumps(content, sort_keys=True, default=str).encode())
     return digest.hexdigest()
 
 
@@ -65,10 +68,20 @@ def stream_records(
 
 
 def read_labelled(task: Task[Any], location: str, reading: Reading, config: HierConfig, split: str) -> list[Record]:
-    records = list(stream_records(task, location, reading, config, split))
+    """Each record has its `ORIGIN`."""
+    reading.numbers_rows = True
+    placed = task.read_with_places(locate(location), reading, config, split)
+    records = [record | {ORIGIN: _origin(place)} for place, record in placed if isinstance(record, dict)]
+    report_counts(location, reading)
     with located(location):
         task.require_labels(records)
     return records
+
+
+def _origin(place: str) -> Record:
+    rows = rows_at(place)
+    by_message = {} if rows[0].turn is None else {"rows": [row.number for row in rows]}
+    return {"row": rows[0].number, "place": str(place), **by_message}
 
 
 def convert(architecture: str, location: str, overrides: Mapping[str, Any]) -> list[Record]:

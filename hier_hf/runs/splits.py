@@ -17,6 +17,7 @@ from ..models.common.base_processor import HierProcessor
 from ..models.common.errors import InputError, at_place, located
 from ..models.common.records import Record
 from ..tasks.base import Task
+from .data_checks import require_classes
 from .mixing import without_held_texts
 from .notices import report_counts, report_labels
 from .recipe import SPLITS, DataSettings, Recipe
@@ -34,18 +35,21 @@ class Split:
         return {"name": self.name, "records": len(self.records), "sha256": checksum(self.records)}
 
 
-def read_splits(recipe: Recipe) -> dict[str, Split]:
-    """The recipe's data, sampled as it asks, with a share of training held out where it names no validation set."""
+def read_splits(recipe: Recipe, hold_out_from: int = 0) -> dict[str, Split]:
+    """The recipe's data, sampled as it asks.
+
+    Where it names no validation set, a share is held out of training data that has `hold_out_from` labels or more.
+    """
     task, data, sources = recipe.task, recipe.data, recipe.data.named_sources()
     if data.train is None and not any(source.train and source.weight for source in sources.values()):
         raise InputError("the recipe names no training data. Pass --train with a file, a folder or a Hub data set id.")
     config, spellings = task.config_class.from_settings(**recipe.model), dict[str, str]()
-    splits = _read_source(task, data, config, spellings)
+    splits = _read_source(recipe, data, config, spellings, hold_out_from)
     for name, source in sources.items():
         own = {key: value for key, value in vars(source).items() if hasattr(data, key)}
         own |= {"skip_invalid": source.skip_invalid or data.skip_invalid} | ({} if source.weight else {"train": None})
         marks = {"source": name} | ({} if source.fully_annotated else {"partial": True})
-        for split, part in _read_source(task, replace(data, **own), config, spellings).items():
+        for split, part in _read_source(recipe, replace(data, **own), config, spellings, 0).items():
             whole = splits.setdefault(split, Split("", []))
             whole.name = f"{whole.name}, {name}".removeprefix(", ")
             whole.records += [record | marks for record in part.records]
@@ -60,9 +64,9 @@ def read_splits(recipe: Recipe) -> dict[str, Split]:
 
 
 def _read_source(
-    task: Task[Any], data: DataSettings, config: HierConfig, spellings: dict[str, str]
+    recipe: Recipe, data: DataSettings, config: HierConfig, spellings: dict[str, str], hold_out_from: int
 ) -> dict[str, Split]:
-    splits = {}
+    task, splits = recipe.task, {}
     for split in SPLITS:
         if (location := getattr(data, split)) is None:
             continue
@@ -72,9 +76,13 @@ def _read_source(
             records = _stream(task, location, reading, config, data.max_train)
         else:
             records = read_labelled(task, location, reading, config, split)
+            if split == "train" and "labels" not in recipe.model:
+                with located(location):
+                    require_classes(task, records)
             records = sample(records, getattr(data, f"max_{split}"), task.labels_of, data.seed)
         splits[split] = Split(location if is_hub_id(location) else Path(location).resolve().name, records)
-    if "train" in splits and "validation" not in splits and data.validation_share:
+    may_hold_out = "train" in splits and "validation" not in splits and data.held_share
+    if may_hold_out and (not hold_out_from or task.count_targets(splits["train"].records) >= hold_out_from):
         splits["train"], splits["validation"] = _hold_out(task, splits["train"], data)
     return splits
 
@@ -96,7 +104,7 @@ def _hold_out(task: Task[Any], train: Split, data: DataSettings) -> tuple[Split,
     """Of a stream, the share is of its first block. Later records of a group that is held out are left out too."""
     drawn_from = list(islice(train.records, record_stream.BLOCK_RECORDS)) if data.streaming else train.records
     kept: Any
-    kept, held = hold_out(drawn_from, data.validation_share, task.group_of, task.labels_of, data.seed)
+    kept, held = hold_out(drawn_from, data.held_share, task.group_of, task.labels_of, data.seed)
     if not task.count_labels(held) or not task.count_labels(kept):
         raise InputError(f"{data.train}: too few labelled records to hold some out. Add more, or pass --validation.")
     if data.streaming:

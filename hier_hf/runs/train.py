@@ -6,19 +6,22 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 
+from ..models.common.state_memory import StateMemory
+from ..training.freezing import keeps_states
 from . import folder
+from .calibrating import calibrate
+from .data_checks import held_warnings
 from .devices import choose_device, on_main, process_count
-from .evaluate import chosen_metrics, evaluate_with
+from .evaluate import chosen_metrics
 from .fit import Fit
-from .loading import load_config
-from .mixing import by_source
+from .folds import Folds
 from .predict import run_predictor
 from .preparation import training_arguments
-from .publish import document_run
 from .recipe import SPLITS, Recipe
-from .splits import Split, read_splits
+from .scoring import Scoring, held_sets
+from .sizing import as_started, sized
+from .splits import Split
 
 logger = logging.getLogger("hier_hf")
 
@@ -29,11 +32,12 @@ def train(
     """Train, save into `out`, evaluate what was saved, and give the figures of each split."""
     device = choose_device(device_name)
     on_main(lambda: folder.check_free(out, resume))
-    training_arguments(recipe, out, device)  # These two show a fault of the settings before any data is read.
+    training_arguments(recipe.with_defaults(), out, device)  # These two show a fault before any data is read.
     chosen_metrics(recipe, device)
-    splits = read_splits(recipe)
+    recipe, is_sized = as_started(recipe, out)
+    recipe, splits = sized(recipe, start_from)
     data = {split: part.describe() for split, part in splits.items()}
-    made_from = {**recipe.to_dict(), "from": start_from, "records": data, "processes": process_count()}
+    made_from = {**recipe.to_dict(), **is_sized, "from": start_from, "records": data, "processes": process_count()}
     made_from["data"] = {key: value for key, value in made_from["data"].items() if key not in SPLITS}
 
     if folder.is_finished(out):
@@ -42,41 +46,35 @@ def train(
             return json.loads((out / "metrics.json").read_text(encoding="utf-8"))
 
     fit = Fit(recipe, splits, out, device, start_from)
+    memory = fit.memory = StateMemory() if keeps_states(fit.model, fit.args) and not recipe.pretraining else None
+    folds = Folds(recipe, splits, out, device, memory) if recipe.data.folds else None
+    warnings = held_warnings(recipe.task, splits["train"].records, held_sets(splits))
     with folder.claimed(out, made_from, resume):
+        if folds:
+            folds.train(start_from)
+            logger.info("Training on all of the data")
         facts = {"data": data, **fit.run()}
         del fit  # The saved model is loaded next, and the two need not be in memory at once.
-        figures = report(recipe, splits, out, device, start_from, facts)
+        facts |= _fit_on_held(recipe, splits, out, device, folds, memory)
+        figures = Scoring(recipe, splits, out, device, start_from, memory).report(facts, warnings, folds)
         on_main(lambda: folder.mark_finished(out))
+        if folds:
+            folds.clear()
     return figures
 
 
-def report(
+def _fit_on_held(
     recipe: Recipe,
     splits: dict[str, Split],
     out: Path,
     device: torch.device,
-    start_from: str | None,
-    facts: dict[str, Any],
+    folds: Folds | None,
+    memory: StateMemory | None,
 ) -> dict[str, Any]:
-    """Evaluate the model as it was saved, and write the figures, the recipe, the run's facts and the card."""
-    config, predict, metrics = load_config(str(out)), run_predictor(out, device), chosen_metrics(recipe, device)
-    held = {
-        f"{split}-{source}" if source else split: records
-        for split, part in splits.items()
-        if split != "train"
-        for source, records in by_source(part.records).items()
-    }
-    evaluations = {
-        split: evaluate_with(recipe.task, metrics, predict, records, config) for split, records in held.items()
-    }
-    resolved = {key: value for key, value in recipe.to_dict().items() if key not in ("variants", "may_differ", "seeds")}
-    if start_from is not None:
-        resolved.pop("backbone", None)
-    text, origin = yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True), start_from or str(recipe.backbone)
-    on_main(lambda: (out / folder.RECIPE_FILE).write_text(text, encoding="utf-8"))
-    figures = on_main(lambda: document_run(out, recipe.task, config, recipe.card, origin, facts, evaluations, device))
-    if recipe.card.non_commercial:
-        logger.warning(
-            "The training data allows no commercial use (%s), and the card says so.", recipe.card.data_license
-        )
-    return figures
+    """Calibrate on the validation set, or else on the folds, and give the entry of `run.json` that says so."""
+    if "validation" in splits:
+        models, records = [out, *(folds.folders if folds else [])], splits["validation"].records
+        fitted = calibrate(recipe, models, run_predictor(out, device, memory), records)
+    else:
+        fitted = calibrate(recipe, [out, *folds.folders], folds.predict, folds.records) if folds else {}
+    return {"calibration": fitted} if fitted else {}

@@ -1,6 +1,8 @@
 """What the workflows need to know of an architecture."""
 
+import json
 import os
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +17,7 @@ from ..data.io.reading import WITHOUT_TEXT, Blank, Format, Reading, WithPlace
 from ..data.io.rows import Row
 from ..evaluation.intervals import Score
 from ..evaluation.items import Item
-from ..evaluation.metrics import CLASS_METRICS
+from ..evaluation.metrics import CLASS_METRICS, MicroF1
 from ..evaluation.model_metrics import ModelMetric
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
@@ -25,10 +27,13 @@ from ..models.common.decisions import decision
 from ..models.common.errors import EmptyRecord, InputError, at_place
 from ..models.common.records import Record, identity
 from ..reports.page import Page
+from .few_labels import FewLabels
 
 # A pipeline, or anything else that is called as one: `predict(records, explain=False)`.
 Predict = Callable[..., list[Record]]
 Config = TypeVar("Config", bound=HierConfig)
+# What is counted for a record whose list of labels is empty.
+NO_LABEL = "(none)"
 
 
 class Task(ABC, Generic[Config]):
@@ -39,6 +44,7 @@ class Task(ABC, Generic[Config]):
         record_kind: The folder under `data/formats` whose layouts it reads.
         label_help: What a file must hold to count as labelled, for the error where it does not.
         page_class: The report that `predict --out report.html` writes.
+        few_labels: How it is trained on little data, where a recipe leaves that open.
         main_metric: What the best checkpoint is chosen by, unless the recipe says otherwise.
         has_classes: Whether the model chooses among the labels that its training data holds.
         pretraining_class: The model that a recipe's `pretraining` trains first, where the architecture has one.
@@ -51,6 +57,7 @@ class Task(ABC, Generic[Config]):
     description: ClassVar[Description]
     label_help: ClassVar[str]
     page_class: ClassVar[type[Page]]
+    few_labels: ClassVar[FewLabels]
     main_metric: ClassVar[str] = "macro_f1"
     has_classes: ClassVar[bool] = True
     pretraining_class: ClassVar[type[HierModel] | None] = None
@@ -100,6 +107,15 @@ class Task(ABC, Generic[Config]):
     def count_labels(self, records: Sequence[Record]) -> Counter[str]:
         return Counter(label for record in records for label in self.labels_of(record))
 
+    def count_targets(self, records: Sequence[Record]) -> int:
+        """How many things someone has labelled."""
+        return self.count_labels(records).total()
+
+    def text_key(self, record: Record) -> str:
+        """The same for records of the same text, whatever its case, spacing and punctuation."""
+        text = str(self.group_of(record)).casefold()
+        return re.sub(r"\W+", "", text) or text
+
     def require_labels(self, records: Sequence[Record]) -> None:
         if not any(map(self.labels_of, records)):
             raise InputError(f"nothing in it is labelled. {self.label_help}")
@@ -113,7 +129,7 @@ class Task(ABC, Generic[Config]):
 
     def metric_names(self, records: Sequence[Record], config: Config) -> list[str]:
         """The metrics that `evaluate` gives for these records."""
-        return [metric.key for metric in CLASS_METRICS]
+        return [metric.key for metric in CLASS_METRICS] + [MicroF1.key] * config.is_multi_label
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         """The configuration fields that follow from the training data. The caller lets those in `given` win."""
@@ -175,7 +191,7 @@ class Task(ABC, Generic[Config]):
 
     def table_columns(self, config: Config) -> dict[str, type]:
         """The columns that prediction adds to a table, each with the type of its values."""
-        return {"label": str, "score": float}
+        return {"label": str} if config.is_multi_label else {"label": str, "score": float}
 
     def table_items(self, record: Record, result: Record) -> list[Item]:
         """The items that each get a line of the table."""
@@ -183,7 +199,7 @@ class Task(ABC, Generic[Config]):
 
     def cells(self, item: Item) -> Record:
         """An item's values for `table_columns`."""
-        return {"label": item.label, "score": item.score}
+        return {"label": "; ".join(item.label) if isinstance(item.label, list) else item.label, "score": item.score}
 
     def cell_maker(
         self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record
@@ -193,6 +209,14 @@ class Task(ABC, Generic[Config]):
         It is `cells`, unless a cell depends on the other records. Each call of `results` goes through all of theirs.
         """
         return self.cells
+
+    def doubt(self, record: Record, result: Record) -> float:
+        """How unsure the model is of a record, from 0 to 1: the mean over its items."""
+        return fmean([_doubt(item) for item in self.items(record, result)] or [0.0])
+
+    @abstractmethod
+    def sheet_rows(self, record: Record, result: Record, config: Config) -> list[Record]:
+        """A record as rows of a table that `read` takes, with the result filled in as if it were the truth."""
 
     @abstractmethod
     def items(self, record: Record, result: Record) -> list[Item]:
@@ -213,3 +237,14 @@ class Task(ABC, Generic[Config]):
     @abstractmethod
     def evaluate(self, predict: Predict, records: Sequence[Record], config: Config) -> Evaluation:
         """Score the pipeline's results against the labels of checked records."""
+
+
+def _doubt(item: Item) -> float:
+    if isinstance(item.label, list):
+        return 1 - min(abs(2 * score - 1) for score in item.entry["scores"].values())
+    return 1.0 if item.score is None else 1 - item.score * item.entry.get("span_score", 1.0)
+
+
+def label_cell(label: Any) -> Any:
+    """Several labels as the readers take them from one cell."""
+    return json.dumps(label, ensure_ascii=False) if isinstance(label, list) else label

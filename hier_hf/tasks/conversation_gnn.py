@@ -22,6 +22,7 @@ from ..models.conversation_gnn.threads import connected_threads
 from ..reports.tables import beginning
 from .base import Predict
 from .conversations import ConversationTask, truncation_warnings
+from .few_labels import FewLabels, Schedule
 
 _PRONOUN_ACCURACY = "pronoun_accuracy"
 _WINDOWS_IN_A_PIECE = 3
@@ -33,6 +34,11 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
     main_metric = LinkF1.key
     has_classes = False
     label_help = "Messages need links (in a table, a reply_to column), or conversations need coreference."
+    few_labels = FewLabels(
+        below=5000,
+        from_backbone=Schedule(200, (4, 20), 2, 5e-4, {"head": 2e-3}),
+        from_model=Schedule(60, (2, 8), 2, 1e-4, {"head": 3e-4}, frozen_share=1.0),
+    )
     description = Description(
         title="a conversation GNN",
         summary=(
@@ -149,7 +155,7 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
     def evaluate(self, predict: Predict, records: Sequence[Record], config: ConversationGNNConfig) -> Evaluation:
         results = predict(records)
         evaluation = Evaluation(
-            0, {}, predictions=results, warnings=truncation_warnings(results, config.message_tokens)
+            0, {}, predictions=results, predicted=records, warnings=truncation_warnings(results, config.message_tokens)
         )
         evaluation.warnings += [
             f"The head for {head} was never trained, so everything that it should find counts as missed."
@@ -207,6 +213,7 @@ def _score_links(linked: Sequence[tuple[Record, list[Item]]], evaluation: Evalua
             links[side].append(pairs)
             threads[side].append([components[index] for index in scored])
         evaluation.n += len(scored)
+        evaluation.items = [*evaluation.items, *answered]
         evaluation.mistakes += [
             {**item.as_mistake(), **messages[item.place["message"]]} for item in answered if item.label not in item.gold
         ]

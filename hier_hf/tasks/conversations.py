@@ -1,14 +1,18 @@
 """What the tasks on conversations share."""
 
+import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from ..data.formats.class_labels import map_label
 from ..data.io.reading import Reading
 from ..data.io.rows import Row
 from ..models.common.conversations import check_conversation, speaker_of
 from ..models.common.records import Record
 from ..reports.chat_page import ChatPage
-from .base import Config, Task
+from .base import Config, Task, label_cell
+
+_SHEET_COLUMNS = {"conversation": "conversation_label", "turn": "label", "link": "reply_to"}
 
 
 class ConversationTask(Task[Config]):
@@ -18,8 +22,8 @@ class ConversationTask(Task[Config]):
     def check(self, raw: Any, reading: Reading, config: Config) -> Record:
         conversation = check_conversation(raw, config.max_messages, config.max_characters)
         for part in [conversation, *conversation["messages"]]:
-            if (label := reading.label(part.pop("label", None))) is not None:
-                part["label"] = reading.one_spelling(label)
+            if (label := map_label(part.pop("label", None), reading, config.problem_type)) is not None:
+                part["label"] = sorted(set(label)) if isinstance(label, list) else label
         return conversation
 
     def shown_rows(
@@ -38,6 +42,19 @@ class ConversationTask(Task[Config]):
             }
             unfolded.append(Row(row.number, shared | own, turn))
         return unfolded
+
+    def sheet_rows(self, record: Record, result: Record, config: Config) -> list[Record]:
+        """A row for each message. Two files may have chats of the same name, so the id ends in a mark of the text."""
+        name = f"{record.get('id', 'chat')} #{zlib.crc32(str(self.group_of(record)).encode()):08x}"
+        rows = [
+            {"conversation_id": name, "turn": turn}
+            | {key: message[key] for key in ("time", "speaker", "role", "text") if key in message}
+            for turn, message in enumerate(record["messages"])
+        ]
+        for item in self.items(record, result):
+            if column := _SHEET_COLUMNS.get(item.kind):
+                rows[item.turn or 0] |= {column: label_cell(item.label), "score": item.score}
+        return rows
 
     def decides_on_turns(self, config: Config) -> bool:
         return True

@@ -1,5 +1,6 @@
 """Aspect sentiment with HAG-MoE."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import zip_longest
@@ -12,15 +13,16 @@ import numpy as np
 from ..data.formats.reviews.labels import merge_categories, merge_repeats, prepare_aspects, prepare_categories
 from ..data.io.reading import Reading
 from ..data.review_augmentation import excerpts, joined_pairs, plain_mentions, retyped
-from ..evaluation.items import Item
+from ..evaluation.items import ORIGIN, Item
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record
 from ..models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
-from ..models.hag_moe.reviews import POLARITIES, check_review, marks_all_aspects, marks_all_opinions
+from ..models.hag_moe.reviews import POLARITIES, check_review, locate_aspect, marks_all_aspects, marks_all_opinions
 from ..reports.review_page import ReviewPage
 from .base import Predict, Task
+from .few_labels import FewLabels, Schedule
 from .review_scoring import CATEGORY_METRICS, add_category_scores, finding_metrics, finding_score
 
 
@@ -30,6 +32,11 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     record_kind = "reviews"
     page_class = ReviewPage
     label_help = "Each aspect needs a polarity: a table needs the columns text, aspect and label (see data.columns)."
+    few_labels = FewLabels(
+        below=1000,
+        from_backbone=Schedule(70, (4, 15), 8, 1e-4, {"head": 1e-3}, frozen_share=0.5),
+        from_model=Schedule(42, (3, 8), 8, 1e-4, {"head": 5e-4}),
+    )
     description = Description(
         title="HAG-MoE",
         summary=(
@@ -139,6 +146,18 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
             self.cells(item) | ({"category": group_of[item.entry["term"]]} if item.kind == "aspect" else {})
         )
 
+    def sheet_rows(self, record: Record, result: Record, config: HAGMoEConfig) -> list[Record]:
+        """A review in which nothing was found has one row, to be filled in or confirmed as it is."""
+        shared = self.input_cells(record)
+        if not config.find_aspects and config.category_names:
+            found = [{key: one[key] for key in ("category", "label", "score")} for one in result["categories"]]
+            return [shared | cells for cells in found or [{"category": None, "label": None}]]
+        found = [
+            {"aspect": one["term"], "label": one["label"], "score": one["score"], **_ordinal(record["text"], one)}
+            for one in result["aspects"]
+        ]
+        return [shared | cells for cells in found or [{"aspect": None, "label": None}]]
+
     def combine(self, items: Sequence[Item], config: HAGMoEConfig) -> Record:
         """An implicit opinion has one score, so the surest member decides."""
         if items[0].kind == "implicit":
@@ -159,7 +178,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         decided = self.all_items(reviews, results)
         items = [item for item in decided if item.kind == "aspect" and item.gold]
         evaluation = Evaluation.of_classes(items, (item.record["text"] for item in items), config.labels)
-        evaluation.predictions = results
+        evaluation.predicted, evaluation.predictions = reviews, results
         if routed := [item.entry for item in decided if "experts" in item.entry]:
             evaluation.tables["expert use"] = _expert_use(routed)
         if metrics := finding_metrics(records, config):
@@ -180,12 +199,20 @@ def _one_for_each_text(records: Sequence[Record], reading: Reading, config: HAGM
     for text, repeats in rows.items():
         aspects = [aspect for record in repeats for aspect in record.get("aspects", [])]
         others: Record = {key: record[key] for record in repeats for key in ("implicit", "partial") if key in record}
+        others |= {ORIGIN: repeats[0][ORIGIN]} if ORIGIN in repeats[0] else {}
         if any("categories" in record for record in repeats):
             others["categories"] = merge_categories(one for record in repeats for one in record.get("categories", []))
         if any(record.keys() & {"aspects", "implicit"} for record in repeats):
             others = {"aspects": merge_repeats(aspects, reading, config.find_conflicts), **others}
         reviews.append({"text": text, **others})
     return reviews
+
+
+def _ordinal(text: str, aspect: Record) -> Record:
+    """Which occurrence of its term an aspect is, where the term alone would mean another."""
+    if locate_aspect(text, {"term": aspect["term"]}) == (aspect["start"], aspect["end"]):
+        return {}
+    return {"ordinal": len(re.findall(re.escape(aspect["term"]), text[: aspect["start"]]))}
 
 
 def _teaches_finding_only(review: Record) -> bool:

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from ..data.formats.documents.labels import map_label
+from ..data.formats.class_labels import map_label
 from ..data.io.reading import Reading
 from ..evaluation.intervals import Score
 from ..evaluation.items import Item
-from ..evaluation.metrics import MicroF1
 from ..evaluation.regression_metrics import Pearson, RSquared
 from ..evaluation.results import Evaluation, length_bands
 from ..hub.card import Description
 from ..models.common.errors import InputError, quoted
-from ..models.common.records import Record
+from ..models.common.records import MULTI_LABEL, Record, identity
 from ..models.common.sentences import collapse
-from ..models.hier_document.configuration_hier_document import MULTI_LABEL, REGRESSION, HierDocumentConfig
+from ..models.hier_document.configuration_hier_document import REGRESSION, HierDocumentConfig
 from ..models.hier_document.documents import check_document
 from ..models.hier_document.modeling_hier_document import HierDocumentModel
 from ..models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
 from ..reports.document_pages import ClassPage
 from ..reports.tables import beginning
-from .base import Predict, Task
+from .base import NO_LABEL, Predict, Task, label_cell
+from .few_labels import FewLabels, Schedule
 
 
 class DocumentClassificationTask(Task[HierDocumentConfig]):
@@ -33,6 +33,11 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     record_kind = "documents"
     page_class = ClassPage
     label_help = "Give a label column (data.columns.label names it), or put the files of each class in a folder."
+    few_labels = FewLabels(
+        below=300,
+        from_backbone=Schedule(150, (5, 30), 8, 1e-4, {"hierarchy": 1e-4, "head": 1e-2}, frozen_share=1.0),
+        from_model=Schedule(150, (5, 30), 8, 1e-4, {"hierarchy": 1e-4, "head": 1e-2}, frozen_share=1.0),
+    )
     description = Description(
         title="a hierarchical document transformer",
         summary=(
@@ -61,8 +66,11 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     def labels_of(self, record: Record) -> list[str]:
         label = record.get("label")
         if isinstance(label, list):
-            return label or ["(none)"]
+            return label or [NO_LABEL]
         return [] if label is None else ["(a number)" if isinstance(label, float) else label]
+
+    def count_targets(self, records: Sequence[Record]) -> int:
+        return sum("label" in record for record in records)
 
     def group_of(self, record: Record) -> Hashable:
         return collapse(record["text"])
@@ -90,7 +98,7 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     def metric_names(self, records: Sequence[Record], config: HierDocumentConfig) -> list[str]:
         if config.problem_type == REGRESSION:
             return [RSquared.key, Pearson.key]
-        return super().metric_names(records, config) + [MicroF1.key] * (config.problem_type == MULTI_LABEL)
+        return super().metric_names(records, config)
 
     def items(self, record: Record, result: Record) -> list[Item]:
         place = {"text": record["text"]}
@@ -100,12 +108,11 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         return {**super().input_cells(record), "beginning": beginning(record["text"])}
 
     def table_columns(self, config: HierDocumentConfig) -> dict[str, type]:
-        if config.problem_type == REGRESSION:
-            return {"label": float}
-        return {"label": str} if config.is_multi_label else super().table_columns(config)
+        return {"label": float} if config.problem_type == REGRESSION else super().table_columns(config)
 
-    def cells(self, item: Item) -> Record:
-        return {"label": "; ".join(item.label)} if isinstance(item.label, list) else super().cells(item)
+    def sheet_rows(self, record: Record, result: Record, config: HierDocumentConfig) -> list[Record]:
+        answer = {"label": label_cell(result["label"]), "score": result.get("score")}
+        return [{**identity(record), "text": record["text"], **answer}]
 
     def combine(self, items: Sequence[Item], config: HierDocumentConfig) -> Record:
         if config.problem_type == REGRESSION:
@@ -113,13 +120,13 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         return super().combine(items, config)
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: HierDocumentConfig) -> Evaluation:
-        documents = [check_document(r, config.problem_type, config.max_characters) for r in records if "label" in r]
+        documents = [r | check_document(r, config.problem_type, config.max_characters) for r in records if "label" in r]
         results = predict(documents)
         items = self.all_items(documents, results)
         if config.problem_type == REGRESSION:
             evaluation = _evaluate_numbers(items)
         elif config.problem_type == MULTI_LABEL:
-            evaluation = Evaluation.of_label_sets(items, config.labels)
+            evaluation = Evaluation.of_label_sets(items, range(len(items)), config.labels)
         elif any(isinstance(item.gold, list) for item in items):
             raise InputError("some labels are lists, and this model gives one label. Give one for each document.")
         else:
@@ -128,7 +135,7 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         name, score = next(iter(evaluation.scores.items()))
         bands = length_bands([len(item.record["text"].split()) for item in items], "words")
         evaluation.slices[f"{name} by length"] = {band: score.of_units(members) for band, members in bands.items()}
-        evaluation.predictions = results
+        evaluation.predicted, evaluation.predictions = documents, results
         if cut := sum("truncated" in result for result in results):
             evaluation.warnings.append(f"Documents cut at {config.first_tokens} tokens: {cut:,}.")
         return evaluation
@@ -140,4 +147,7 @@ def _evaluate_numbers(items: list[Item]) -> Evaluation:
     errors = np.abs(np.subtract(predicted, true))
     row = {"mean absolute": f"{errors.mean():.4g}", "root mean square": f"{np.sqrt(np.square(errors).mean()):.4g}"}
     worst = [items[index].as_mistake() for index in np.argsort(-errors)[: max(1, len(items) // 10)]]
-    return Evaluation(len(items), scores, tables={"errors, in the labels' units": [row]}, mistakes=worst)
+    evaluation = Evaluation(len(items), scores, tables={"errors, in the labels' units": [row]}, mistakes=worst)
+    means = [float(np.mean(true))] * len(true)
+    evaluation.baselines["the mean"] = {RSquared.key: Score.of(RSquared, means, true, range(len(items)))}
+    return evaluation

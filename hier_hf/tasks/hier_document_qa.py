@@ -1,5 +1,6 @@
 """Multi-hop question answering with the hierarchical document transformer."""
 
+import json
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from ..evaluation.answer_metrics import (
     answer_words,
 )
 from ..evaluation.intervals import Score
-from ..evaluation.items import Item
+from ..evaluation.items import Item, origin_of
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record, identity
@@ -25,6 +26,7 @@ from ..models.hier_document.modeling_hier_document_qa import HierDocumentForQues
 from ..models.hier_document.questions import ANSWER_TYPES, answer_type, check_question
 from ..reports.document_pages import TextPage
 from .base import Predict, Task
+from .few_labels import FewLabels, Schedule
 
 _METRICS = {
     ("answer",): (AnswerF1, AnswerExactMatch),
@@ -42,6 +44,12 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
     main_metric = AnswerF1.key
     has_classes = False
     label_help = "Give each question an answer, supporting_facts, or both."
+    few_labels = FewLabels(
+        below=500,
+        from_backbone=Schedule(150, (3, 8), 4, 5e-5, {"hierarchy": 2e-4, "head": 1e-3}),
+        from_model=Schedule(40, (2, 4), 4, 2e-5, {"hierarchy": 1e-4, "head": 2e-4}, frozen_share=0.5),
+        folds=None,
+    )
     description = Description(
         title="a hierarchical document transformer for questions",
         summary=(
@@ -113,6 +121,10 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         ]
         return {"answer": item.label, "score": item.score, "evidence": "\n".join(evidence)}
 
+    def sheet_rows(self, record: Record, result: Record, config: HierDocumentConfig) -> list[Record]:
+        asked = {**identity(record), "question": record["question"], "answer": result["answer"]}
+        return [{**asked, "context": json.dumps(record["context"], ensure_ascii=False), "score": result["score"]}]
+
     def combine(self, items: Sequence[Item], config: HierDocumentConfig) -> Record:
         """The answer with the highest mean score, and the facts that half of the members or more give."""
 
@@ -133,6 +145,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         questions = [record for record in records if self.labels_of(record)]
         results = predict(questions)
         items, evaluation = self.all_items(questions, results), Evaluation(len(questions), {}, predictions=results)
+        evaluation.predicted = questions
         for keys, metrics in _METRICS.items():
             if members := _having(keys, questions):
                 found = [_part(items[index].entry, keys) for index in members]
@@ -143,7 +156,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
             baseline = Score.of(SupportF1, list(map(overlap_baseline, annotated)), wanted, range(len(annotated)))
             evaluation.baselines["word overlap"] = {SupportF1.key: baseline}
         evaluation.mistakes = [
-            {**identity(item.record), **item.place, "answer": item.gold, "predicted": item.entry}
+            {**origin_of(item.record), **item.place, "answer": item.gold, "predicted": item.entry}
             for item in items
             if item.gold is not None and not AnswerExactMatch.of_item(item.label, item.gold)
         ]

@@ -1,6 +1,7 @@
 """Conversation classification with the hierarchical utterance transformer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..data.io.reading import Reading
@@ -11,12 +12,13 @@ from ..evaluation.results import Evaluation, Heatmap, length_bands, number_units
 from ..hub.card import Description
 from ..models.common.conversations import speaker_of
 from ..models.common.errors import InputError
-from ..models.common.records import Record
+from ..models.common.records import MULTI_LABEL, Record, label_list
 from ..models.hier_utterance.configuration_hier_utterance import HierUtteranceConfig
 from ..models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
 from ..models.hier_utterance.targets import conversation_label, target_labels
-from .base import Predict
+from .base import NO_LABEL, Predict
 from .conversations import ConversationTask, truncation_warnings
+from .few_labels import FewLabels, Schedule
 
 _PICTURED_TURNS = 12
 
@@ -25,6 +27,11 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
     name = "hier-utterance"
     model_class = HierUtteranceModel
     label_help = "Give each conversation or each utterance a label; data.columns.label names a table's column."
+    few_labels = FewLabels(
+        below=2000,
+        from_backbone=Schedule(120, (3, 15), 2, 1e-4, {"head": 1e-3}),
+        from_model=Schedule(80, (3, 10), 2, 5e-5, {"head": 5e-4}),
+    )
     description = Description(
         title="a hierarchical utterance transformer",
         summary=(
@@ -60,10 +67,19 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
         return conversation
 
     def labels_of(self, record: Record) -> list[str]:
-        return [part["label"] for part in [record, *record["messages"]] if "label" in part]
+        labelled = (part for part in [record, *record["messages"]] if "label" in part)
+        return [label for part in labelled for label in label_list(part["label"]) or [NO_LABEL]]
+
+    def count_targets(self, records: Sequence[Record]) -> int:
+        """A label that every row of a conversation repeats counts once."""
+        return sum(
+            1 if conversation_label(record) is not None else sum("label" in message for message in record["messages"])
+            for record in records
+        )
 
     def targets_of(self, record: Record, config: HierUtteranceConfig) -> list[str]:
-        return list(filter(None, target_labels(record, config.layout, config.window_size, config.window_stride)))
+        targets = target_labels(record, config.layout, config.window_size, config.window_stride)
+        return [name for label in targets if label is not None for name in label_list(label) or [NO_LABEL]]
 
     def require_targets(self, records: Sequence[Record], config: HierUtteranceConfig) -> None:
         self.require_labels(records)
@@ -74,13 +90,15 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         """Unless it is given, the layout is "utterance" where labels vary inside a conversation."""
-        per_conversation = all(conversation_label(record) for record in records if self.labels_of(record))
+        per_conversation = all(conversation_label(record) is not None for record in records if self.labels_of(record))
         layout = given.get("layout", "conversation" if per_conversation else "utterance")
         if layout == "conversation":
-            labels = {conversation_label(record) for record in records}
+            labels = [conversation_label(record) for record in records]
         else:
-            labels = {message.get("label") for record in records for message in record["messages"]}
-        return {"layout": layout, "labels": sorted(filter(None, labels))}
+            labels = [message.get("label") for record in records for message in record["messages"]]
+        problem_type = MULTI_LABEL if any(isinstance(label, list) for label in labels) else None
+        names = sorted({name for label in labels for name in label_list(label)})
+        return {"layout": layout, "problem_type": problem_type, "labels": names}
 
     def training_records(
         self, records: Sequence[Record], reading: Reading, config: HierUtteranceConfig
@@ -100,22 +118,29 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
         """The conversation, each of its turns, or each window, which stands at its last turn."""
         if "label" in result:
             return [
-                Item(record, "conversation", {}, result["label"], result["score"], conversation_label(record), result)
+                Item(
+                    record, "conversation", {}, result["label"], result.get("score"), conversation_label(record), result
+                )
             ]
         by_turn = {window["end"] - 1: window for window in result.get("windows", [])}
         items = []
         for turn, entry in by_turn.items() or enumerate(result["messages"]):
             message = record["messages"][turn]
             place = {"turn": turn, "text": message["text"]}
-            items.append(Item(record, "turn", place, entry["label"], entry["score"], message.get("label"), entry))
+            items.append(Item(record, "turn", place, entry["label"], entry.get("score"), message.get("label"), entry))
         return items
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: HierUtteranceConfig) -> Evaluation:
         conversations = [record for record in records if self.targets_of(record, config)]
         results = predict(conversations)
-        items = [item for item in self.all_items(conversations, results) if item.gold]
-        evaluation = Evaluation.of_classes(items, (id(item.record) for item in items), config.labels)
-        evaluation.predictions = results
+        items = [item for item in self.all_items(conversations, results) if item.gold is not None]
+        if config.is_multi_label:
+            items = [replace(item, gold=label_list(item.gold)) for item in items]
+        elif any(isinstance(item.gold, list) for item in items):
+            raise InputError("some labels are lists, and this model gives one label. Give one for each.")
+        of_items = Evaluation.of_label_sets if config.is_multi_label else Evaluation.of_classes
+        evaluation = of_items(items, (id(item.record) for item in items), config.labels)
+        evaluation.predicted, evaluation.predictions = conversations, results
         evaluation.slices["accuracy by length"] = _accuracy_by_length(items)
         evaluation.warnings += truncation_warnings(results, config.utterance_tokens)
 
@@ -148,8 +173,8 @@ def _pieces(messages: list[Record], config: HierUtteranceConfig) -> Iterator[lis
 def _accuracy_by_length(items: Sequence[Item]) -> dict[str, Score]:
     scores = {}
     for name, band in length_bands([len(item.record["messages"]) for item in items], "turns").items():
-        predicted, true, units = zip(*((items[i].label, items[i].gold, id(items[i].record)) for i in band), strict=True)
-        scores[name] = Score.of(Accuracy, predicted, true, number_units(units))
+        right, units = [items[i].is_right for i in band], number_units(id(items[i].record) for i in band)
+        scores[name] = Score.of(Accuracy, right, [True] * len(right), units)
     return scores
 
 

@@ -59,7 +59,7 @@ def add_category_scores(
             if gold
         ]
         evaluation = Evaluation.of_classes(marked, (item.record["text"] for item in marked), config.labels)
-        evaluation.predictions = results
+        evaluation.predicted, evaluation.predictions = reviews, results
     for metric, kept in [(CategoryF1, 1), (LabelledCategoryF1, 2)]:
         sides = [[[pair[:kept] for pair in labels.items()] for labels in side] for side in (found, wanted)]
         evaluation.scores[metric.key] = Score.of(metric, sides[0], sides[1], range(len(reviews)))

@@ -1,5 +1,6 @@
 """Summarising papers with the section-routed LED."""
 
+import json
 import statistics
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -20,6 +21,7 @@ from ..models.section_led.modeling_section_led import SectionLEDModel
 from ..models.section_led.papers import check_paper, without_abstract
 from ..reports.document_pages import TextPage
 from .base import Predict, Task
+from .few_labels import FewLabels, Schedule
 
 
 class SummarizationTask(Task[SectionLEDConfig]):
@@ -31,6 +33,12 @@ class SummarizationTask(Task[SectionLEDConfig]):
     model_metrics = (BertScore, Factuality)
     has_classes = False
     label_help = "Each paper needs its abstract: a section of that name, or a column that data.columns.summary names."
+    few_labels = FewLabels(
+        below=800,
+        from_backbone=Schedule(200, (1, 5), 1, 5e-4, frozen_share=None),
+        from_model=Schedule(100, (1, 3), 1, 2e-4, frozen_share=None),
+        folds=None,
+    )
     description = Description(
         title="a section-routed LED",
         summary=(
@@ -89,6 +97,10 @@ class SummarizationTask(Task[SectionLEDConfig]):
     def cells(self, item: Item) -> Record:
         return {"summary": item.label}
 
+    def sheet_rows(self, record: Record, result: Record, config: SectionLEDConfig) -> list[Record]:
+        sections = json.dumps(record["sections"], ensure_ascii=False)
+        return [{**self.input_cells(record), "summary": result["summary_text"], "sections": sections}]
+
     def combine(self, items: Sequence[Item], config: SectionLEDConfig) -> Record:
         """Texts have no mean, so it is the summary that agrees most with the other members'."""
         return max(items, key=lambda item: sum(Rouge1.of_item(item.label, other.label) for other in items)).entry
@@ -98,7 +110,7 @@ class SummarizationTask(Task[SectionLEDConfig]):
         results = predict(papers, explain=True)
         items = self.all_items(papers, results)
         written, wanted = [item.label for item in items], [item.gold for item in items]
-        evaluation = Evaluation(len(papers), _rouge(written, wanted), predictions=results)
+        evaluation = Evaluation(len(papers), _rouge(written, wanted), predictions=results, predicted=papers)
         main = evaluation.scores[self.main_metric]
 
         count = statistics.median_low(len(split_sentences(summary)) for summary in wanted)

@@ -18,6 +18,12 @@ def freeze_lower_layers(model: HierModel, count: int) -> None:
         layer.requires_grad_(False)
 
 
+def keeps_states(model: HierModel, args: Any) -> bool:
+    """Whether the backbone gives a text the same states all through training."""
+    is_frozen = not any(parameter.requires_grad for parameter in model.backbone.parameters())
+    return is_frozen and getattr(args, "backbone_dropout", None) == 0
+
+
 def set_backbone_dropout(model: HierModel, share: float) -> None:
     for module in model.backbone.modules():
         if isinstance(module, nn.Dropout):

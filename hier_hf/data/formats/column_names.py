@@ -6,6 +6,7 @@ from ..io.columns import Columns
 from ..io.reading import TABLE, Format, Reading, WithPlace
 from ..io.source import Source
 from ..io.tables import is_table, read_table
+from .sheets import confirmed_rows
 
 # Each of our columns, the kinds of record that have it, and its other names in each. A name can mean different things:
 # "target" is a review's aspect, and a document's label.
@@ -25,7 +26,7 @@ COLUMN_NAMES = {
     },
     "label": {
         "reviews": "polarity sentiment",
-        "conversations": "emotion act dialogue_act intent",
+        "conversations": "emotion act acts dialogue_act intent",
         "documents": "labels class category sentiment target tags",
     },
     "aspect": {"reviews": "term span target aspect_term"},
@@ -65,7 +66,7 @@ def table_format(
     recognises: Callable[[Source, Columns], bool] = is_table,
 ) -> Format:
     def read_rows(rows: Iterator[WithPlace], reading: Reading) -> Iterator[WithPlace]:
-        return records_of_rows(rows, columns_of(kind, reading), reading)
+        return records_of_rows(confirmed_rows(rows, reading), columns_of(kind, reading), reading)
 
     return Format(
         "table",

@@ -7,16 +7,19 @@ from typing import Any
 import datasets
 import pyarrow
 
-from ...models.common.records import Record
+from ...models.common.records import Record, label_list
 
 
 def to_dataset(records: Sequence[Record]) -> datasets.Dataset:
     """A data set with a column for every key; `Dataset.from_list` would keep those of the first record only.
 
     A column has one type, so a key that is a number here and a string there, as ids can be, becomes a string.
+    A label that is a list here and a name there becomes a list.
     """
     types: dict[str, set[type]] = defaultdict(set)
     _collect_types(list(records), "", types)
+    if list in types["label[]"]:
+        records = _with_label_lists(list(records))
     if mixed := {key for key, kinds in types.items() if len(kinds) > 1 and not kinds <= {int, float}}:
         records = _as_strings(list(records), "", mixed)
     return datasets.Dataset(pyarrow.Table.from_struct_array(pyarrow.array(records)))
@@ -27,10 +30,17 @@ def _collect_types(value: Any, key: str, types: dict[str, set[type]]) -> None:
         for name, item in value.items():
             _collect_types(item, name, types)
     elif isinstance(value, list):
+        types[f"{key}[]"].add(list)
         for item in value:
             _collect_types(item, key, types)
     else:
         types[key].add(type(value))
+
+
+def _with_label_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: label_list(item) if name == "label" else _with_label_lists(item) for name, item in value.items()}
+    return list(map(_with_label_lists, value)) if isinstance(value, list) else value
 
 
 def _as_strings(value: Any, key: str, keys: Collection[str]) -> Any:

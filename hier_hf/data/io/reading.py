@@ -55,6 +55,7 @@ class Reading:
         invalid: The messages of the first few records that were skipped.
         keeps_rows: For prediction, where no row may go missing. Places then carry their rows, and a record without
             text is given as a `Blank`.
+        numbers_rows: Places carry their rows, and nothing else changes.
         column_types: With `keeps_rows`, the types that typed files declare for each column.
         saved_stdin: A copy of standard input to read in its stead, where it has to be read more than once.
     """
@@ -66,6 +67,7 @@ class Reading:
     counts: Counter[str] = field(default_factory=Counter)
     invalid: list[str] = field(default_factory=list)
     keeps_rows: bool = False
+    numbers_rows: bool = False
     column_types: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
     saved_stdin: Path | None = None
 
@@ -75,7 +77,7 @@ class Reading:
 
     def with_row(self, place: str, cells: Mapping[str, Any]) -> str:
         """`place`, carrying the next row of the input, unless it has rows already or none are kept."""
-        if not self.keeps_rows or rows_at(place):
+        if not (self.keeps_rows or self.numbers_rows) or rows_at(place):
             return place
         return place_with(place, [Row(next(self._row_numbers), dict(cells))])
 

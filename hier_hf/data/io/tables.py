@@ -199,10 +199,12 @@ def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, readi
         if header.count(name) > 1 and columns.count_known([name]):
             raise InputError(f"two columns are named {quoted(name)}. Rename one.")
 
-    for number, cells in _data_rows(chain(top[first + 1 :], rows), len(header), reading.keeps_rows):
+    for number, cells in _data_rows(chain(top[first + 1 :], rows), len(header)):
         own = zip(as_written, header, chain(cells, repeat(None)), strict=False)
         kept = {written: cell for written, name, cell in own if name or cell not in (None, "")}
         place, texts = reading.with_row(f"row {number}", kept), _as_text(cells)
+        if _is_empty(cells) and not reading.keeps_rows:
+            continue
         if any(text.strip() for text in texts[len(header) :]):
             advice = "Quote text that holds the delimiter."
             yield place, InputError(f"it has {len(cells)} cells for {len(header)} columns. {advice}")
@@ -210,14 +212,14 @@ def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, readi
             yield place, {name: text for name, text in zip(header, chain(texts, repeat("")), strict=False) if name}
 
 
-def _data_rows(rows: Iterable[tuple[int, list[Any]]], width: int, with_empty: bool) -> Iterator[tuple[int, list[Any]]]:
+def _data_rows(rows: Iterable[tuple[int, list[Any]]], width: int) -> Iterator[tuple[int, list[Any]]]:
     """Empty rows count only before a filled one. A line of text without even its delimiters is no row."""
     empty: list[tuple[int, list[Any]]] = []
     for number, cells in rows:
         if not _is_empty(cells):
             yield from [*empty, (number, cells)]
             empty = []
-        elif with_empty and (len(cells) > 1 or width == 1 or cells == [None]):
+        elif len(cells) > 1 or width == 1 or cells == [None]:
             empty.append((number, cells))
 
 

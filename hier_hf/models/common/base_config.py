@@ -9,7 +9,7 @@ from .backbones import load_backbone_config, refuse_hub_kernel
 from .dataclass_config import DataclassConfig
 from .errors import InputError, quoted, suggest
 from .packing import position_limit
-from .records import MAX_CHARACTERS
+from .records import MAX_CHARACTERS, MULTI_LABEL
 from .remote_code import ShipsOwnCode
 from .settings import check_names, check_range, check_type
 
@@ -107,7 +107,12 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
 
     @property
     def is_multi_label(self) -> bool:
-        return self.problem_type == "multi_label_classification"
+        return self.problem_type == MULTI_LABEL
+
+    @property
+    def backbone_depth(self) -> int:
+        """The layers that `frozen_layers` can freeze."""
+        return self.text_config.num_hidden_layers
 
     @property
     def companions(self) -> list[str]:

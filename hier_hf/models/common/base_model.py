@@ -104,6 +104,10 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         counts = {name: sum(map(Tensor.numel, part.parameters())) for name, part in self.named_children()}
         return {name: count for name, count in counts.items() if count}
 
+    def layers_unlike(self, other: HierConfig) -> tuple[str, ...]:
+        """The starts of the names of weights that have their shape under `other` too, but another meaning."""
+        return ()
+
     def schedule_batch(self, batch: Mapping[str, Any], progress: float) -> Mapping[str, Any]:
         """A training batch as it should be once the share `progress` of the run has passed. `HierTrainer` calls it."""
         return batch

@@ -11,6 +11,7 @@ import torch
 from transformers import Pipeline
 
 from .base_processor import Example, truncation
+from .decisions import check_narrowing, narrowed
 from .errors import EmptyRecord, InputError, located, quoted
 from .frames import is_pandas, pandas_records
 from .records import Record, identity
@@ -51,6 +52,7 @@ class HierPipeline(Pipeline):
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         check_names(options, self.options)
+        check_narrowing(**options)
         return {}, options, options
 
     def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
@@ -106,6 +108,22 @@ class HierPipeline(Pipeline):
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         self.model.save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)
+
+
+class ClassifyingPipeline(HierPipeline):
+    """A pipeline that chooses among labels, with two more options.
+
+    `threshold` leaves out every label that scores under it, so that a person can decide there. Where a record may have
+    several labels, it stands in for the model's own thresholds. `top_k` keeps the best few `scores`, best first.
+    """
+
+    options: ClassVar[tuple[str, ...]] = ("explain", "threshold", "top_k")
+
+    def _stream(self, inputs: Iterable[Any], batch_size: int | None, options: dict[str, Any]) -> Iterator[Record]:
+        others = dict(options)
+        limits = [others.pop(name, None) for name in ("threshold", "top_k")]
+        for result in super()._stream(inputs, batch_size, others):
+            yield result if limits == [None, None] else narrowed(result, *limits) | identity(result)
 
 
 def in_chunks(

@@ -7,13 +7,17 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
+import torch
 from tokenizers import Encoding
+from torch import Tensor
 from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 from typing_extensions import Self
 
 from .base_config import HierConfig
 from .errors import InputError, located, quoted, suggest
-from .records import Record
+from .losses import NO_TARGET
+from .padding import pad_lists
+from .records import MULTI_LABEL, Record, label_list
 from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
 from .saving import staged
 
@@ -131,6 +135,23 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
             return_token_type_ids=False,
             verbose=False,
         ).encodings
+
+    def _class_targets(self, rows: Sequence[Sequence[str | list[str] | None]], problem_type: str | None) -> Tensor:
+        """(rows, longest row) of classes; or for several labels, (rows, longest row, labels) of ones and zeros."""
+        if problem_type != MULTI_LABEL:
+            for label in (label for row in rows for label in row if isinstance(label, list)):
+                raise InputError(
+                    f"the label {quoted(label)} is a list. Give one, or set problem_type to {MULTI_LABEL}."
+                )
+            return pad_lists(
+                [[self._label_id(str(one)) if one else NO_TARGET for one in row] for row in rows], NO_TARGET
+            )
+        targets = torch.full((len(rows), max(map(len, rows)), len(self.labels)), torch.nan)
+        for row, labels in zip(targets, rows, strict=True):
+            for target, label in zip(row, labels, strict=False):
+                if label is not None:
+                    target.zero_()[list(map(self._label_id, label_list(label)))] = 1.0
+        return targets
 
     def _label_id(self, label: str) -> int:
         if label not in self._label_ids:

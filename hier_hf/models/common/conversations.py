@@ -16,7 +16,7 @@ class Message(TypedDict):
     speaker: NotRequired[str]
     role: NotRequired[str]
     time: NotRequired[str | float]
-    label: NotRequired[str]
+    label: NotRequired[str | list[str]]
     links: NotRequired[list[int]]
     known_links: NotRequired[list[int]]
 
@@ -30,7 +30,7 @@ class Mention(TypedDict):
 class Conversation(TypedDict):
     id: NotRequired[str | int]
     messages: list[Message]
-    label: NotRequired[str]
+    label: NotRequired[str | list[str]]
     coreference: NotRequired[list[list[Mention]]]
 
 
@@ -57,7 +57,7 @@ def check_conversation(value: object, max_messages: int, max_characters: int) ->
             messages.append(check_message(item, len(items)))
     check_size(sum(len(message["text"]) for message in messages), max_characters, "characters")
     coreference = {"coreference": _clusters(fields, messages)} if "coreference" in fields else {}
-    return {**identity(fields), "messages": messages, **_names(fields, "label"), **coreference}
+    return {**identity(fields), "messages": messages, **_label(fields), **coreference}
 
 
 def check_message(value: object, num_messages: int) -> Record:
@@ -65,7 +65,7 @@ def check_message(value: object, num_messages: int) -> Record:
     fields = present_fields({"text": value} if isinstance(value, str) else value, "a message")
     if "text" not in fields and fields.keys() & {"content", "tool_calls"}:
         fields = {"speaker": fields.get("name", ""), **fields, "text": _chat_text(fields)}
-    message: Record = {"text": text_field(fields, "text"), **_names(fields, "speaker", "role", "label")}
+    message: Record = {"text": text_field(fields, "text"), **_names(fields, "speaker", "role"), **_label(fields)}
     if "time" in fields:
         message["time"] = fields["time"]
     for key in ("links", "known_links"):
@@ -78,6 +78,12 @@ def check_message(value: object, num_messages: int) -> Record:
 
 def speaker_of(message: Record) -> str | None:
     return message.get("speaker", message.get("role"))
+
+
+def _label(fields: Mapping[str, Any]) -> Record:
+    if isinstance(names := fields.get("label"), list) and not any(isinstance(name, list | dict) for name in names):
+        return {"label": sorted(set(map(plain_text, names)))}
+    return dict(_names(fields, "label"))
 
 
 def _names(fields: Mapping[str, Any], *keys: str) -> dict[str, str]:

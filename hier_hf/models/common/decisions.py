@@ -1,10 +1,12 @@
 """From logits to probabilities and labels. Every pipeline goes through here, so calibration reaches them all."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from torch import Tensor
 
 from .base_config import HierConfig
+from .errors import InputError
 from .records import Record
 
 _DEFAULT_THRESHOLD = 0.5
@@ -31,6 +33,32 @@ def decision(scores: Mapping[str, float], config: HierConfig) -> Record:
     thresholds = config.label_thresholds or {}
     chosen = [label for label, score in scores.items() if score > thresholds.get(label, _DEFAULT_THRESHOLD)]
     return {"label": chosen, "scores": dict(scores)}
+
+
+def check_narrowing(threshold: float | None = None, top_k: int | None = None, **_: Any) -> None:
+    if threshold is not None and not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
+        raise InputError(f"threshold cannot be {threshold!r}. Give a number from 0 to 1.")
+    if top_k is not None and not (isinstance(top_k, int) and top_k >= 1):
+        raise InputError(f"top_k cannot be {top_k!r}. Give a whole number of at least 1.")
+
+
+def narrowed(result: Any, threshold: float | None = None, top_k: int | None = None) -> Any:
+    """A result in which no decision has a label that scores under `threshold`, or more than its `top_k` best scores."""
+    if isinstance(result, list):
+        return [narrowed(part, threshold, top_k) for part in result]
+    if not isinstance(result, dict):
+        return result
+    entry = {key: part if key == "scores" else narrowed(part, threshold, top_k) for key, part in result.items()}
+    if top_k is not None and "scores" in entry:
+        entry["scores"] = dict(sorted(entry["scores"].items(), key=lambda pair: -pair[1])[:top_k])
+    if isinstance(entry.get("label"), list):
+        scores = entry["scores"].items()
+        entry["label"] = [
+            n for n, score in scores if (n in entry["label"] if threshold is None else score >= threshold)
+        ]
+    elif threshold is not None and entry.get("score", threshold) < threshold:
+        entry.pop("label", None)
+    return entry
 
 
 def likeliest(labels: Sequence[str], scores: Sequence[float]) -> Record:

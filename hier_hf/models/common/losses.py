@@ -17,8 +17,8 @@ def total_loss(terms: Mapping[str, Tensor]) -> Tensor | None:
 
 def mean_over_targets(losses: Tensor, targets: Tensor) -> Tensor:
     """The mean of `losses` over the places that have a target."""
-    has_target = targets != NO_TARGET
-    return (losses * has_target).sum() / has_target.sum().clamp(min=1)
+    counted = has_target(targets)
+    return (losses * counted).sum() / counted.sum().clamp(min=1)
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
@@ -32,6 +32,19 @@ def binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """Of `logits` against `targets` of the same shape, which are 1 or 0."""
     losses = functional.binary_cross_entropy_with_logits(logits.float(), targets.clamp(min=0).float(), reduction="none")
     return mean_over_targets(losses, targets)
+
+
+def has_target(targets: Tensor) -> Tensor:
+    """Where there is one: among classes, which are -100 for none, or among rows of numbers, which are NaN for none."""
+    return ~targets[..., 0].isnan() if targets.is_floating_point() else targets != NO_TARGET
+
+
+def label_set_loss(logits: Tensor, targets: Tensor, config: HierConfig) -> Tensor:
+    """For several labels at once, given as ones and zeros (..., labels), with the weights and smoothing of `config`."""
+    smoothed = targets.nan_to_num() * (1 - config.label_smoothing) + config.label_smoothing / 2
+    weights = targets.new_tensor([(config.class_weights or {}).get(label, 1.0) for label in config.labels])
+    losses = functional.binary_cross_entropy_with_logits(logits.float(), smoothed, pos_weight=weights, reduction="none")
+    return mean_over_targets(losses.mean(-1), targets)
 
 
 def label_loss(logits: Tensor, targets: Tensor, config: HierConfig, focal_gamma: float = 0.0) -> Tensor:

@@ -24,6 +24,8 @@ _CACHED_TOKENS = 512
 # When predicting on a CPU. Narrower rows leave gaps that no text fits, and wider ones spend more on attention.
 _NARROWEST_ROW = 64
 
+Passes = Iterator[tuple[Tensor, Tensor, Tensor]]
+
 
 def position_limit(config: PreTrainedConfig) -> int:
     """The most tokens that the encoder can read in one text."""
@@ -34,8 +36,7 @@ def encode_tokens(
     encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None = None
 ) -> Tensor:
     """The last layer, (tokens, width), of the texts in `token_ids` (tokens,), which have `lengths` (texts,)."""
-    _, places, states = zip(*encode_passes(encoder, token_ids, lengths, budget, type_ids), strict=True)
-    return torch.cat(states)[torch.cat(places).argsort()]
+    return _in_token_order(encode_passes(encoder, token_ids, lengths, budget, type_ids))
 
 
 def encode_texts(
@@ -55,8 +56,27 @@ def encode_texts(
 
 def encode_passes(
     encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
-) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+) -> Passes:
     """For each pass: the texts in it, the places of their tokens in `token_ids`, and those tokens' states."""
+    if (memory := getattr(encoder, "state_memory", None)) is None:
+        return _passes(encoder, token_ids, lengths, budget, type_ids)
+
+    def encode(tokens: Tensor, sizes: Tensor) -> Tensor:
+        return _in_token_order(_passes(encoder, tokens[:, 0], sizes, budget, tokens[:, 1]))
+
+    tokens = torch.stack([token_ids, torch.zeros_like(token_ids) if type_ids is None else type_ids], dim=1)
+    texts, places = (torch.arange(len(part), device=token_ids.device) for part in (lengths, token_ids))
+    return iter([(texts, places, memory.states_of(tokens, lengths, encode))])
+
+
+def _in_token_order(passes: Passes) -> Tensor:
+    _, places, states = zip(*passes, strict=True)
+    return torch.cat(states)[torch.cat(places).argsort()]
+
+
+def _passes(
+    encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
+) -> Passes:
     config, device = encoder.config, token_ids.device
     share_rows = config.model_type in _SHARES_ROWS and config._attn_implementation in ("sdpa", "eager")
     narrowest = 0

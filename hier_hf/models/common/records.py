@@ -11,6 +11,7 @@ Record = dict[str, Any]
 Span = tuple[int, int]
 
 MAX_CHARACTERS = 5_000_000
+MULTI_LABEL = "multi_label_classification"
 
 
 def present_fields(value: object, kind: str) -> Record:
@@ -55,6 +56,10 @@ def plain_text(value: object) -> str:
     text = unicodedata.normalize("NFC", str(value).strip())
     whole, _, fraction = text.partition(".")
     return whole if whole.removeprefix("-").isdecimal() and set(fraction) == {"0"} else text
+
+
+def label_list(label: str | list[str] | None) -> list[str]:
+    return label if isinstance(label, list) else [] if label is None else [label]
 
 
 def identity(fields: Mapping[str, Any]) -> Record:

@@ -56,6 +56,7 @@ class ConversationGNNConfig(HierConfig):
     edge_types: list[str] = field(default_factory=lambda: list(EDGE_TYPES))
     pronouns: list[str] = field(default_factory=lambda: list(PRONOUNS))
     time_resolution: int = 60
+    capitalised_names: bool = False
     reads_text: bool = True
     cross_attention: bool = True
     pair_features: bool = True
@@ -70,6 +71,10 @@ class ConversationGNNConfig(HierConfig):
     revealed_share: float = 0.0
     max_messages: int = MAX_MESSAGES
     tokens_per_pass: int = 4096
+
+    @property
+    def backbone_depth(self) -> int:
+        return self.token_layers
 
     def check(self) -> None:
         super().check()

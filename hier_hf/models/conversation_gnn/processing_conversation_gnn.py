@@ -73,12 +73,14 @@ class ConversationGNNProcessor(ConversationProcessor):
         time_resolution: int = 60,
         max_messages: int = MAX_MESSAGES,
         max_characters: int = MAX_CHARACTERS,
+        capitalised_names: bool = False,
     ) -> None:
         super().__init__(tokenizer, (), max_messages, max_characters)
         self.window = window
         self.message_tokens = message_tokens
         self.roles, self.edge_types, self.pronouns = list(roles), list(edge_types), list(pronouns)
         self.time_resolution = time_resolution
+        self.capitalised_names = capitalised_names
 
     def check(self, record: object) -> Record:
         """Besides the usual forms, it takes a raw IRC log, as one string or as a list of its lines."""
@@ -102,7 +104,9 @@ class ConversationGNNProcessor(ConversationProcessor):
 
     def turn_reader(self) -> TurnReader:
         name_id = self.tokenizer.mask_token_id or self.tokenizer.unk_token_id or 0
-        vocabulary = Vocabulary(self._opening, self._closing, name_id, self._words, set(self.pronouns), self.roles)
+        vocabulary = Vocabulary(
+            self._opening, self._closing, name_id, self._words, set(self.pronouns), self.roles, self.capitalised_names
+        )
         return TurnReader(vocabulary, self.message_tokens, 2 * self.window, self.time_resolution)
 
     def read_turns(self, messages: Sequence[Record], reader: TurnReader) -> list[Turn]:

@@ -37,7 +37,10 @@ class Kind(IntEnum):
 
 
 class Vocabulary(NamedTuple):
-    """What `TurnReader` needs of the processor. `name_id` is the token that stands for any speaker's name."""
+    """What `TurnReader` needs of the processor. `name_id` is the token that stands for any speaker's name.
+
+    With `capitalised_names`, a speaker's name that is also a word counts wherever it starts with a capital.
+    """
 
     opening: list[int]
     closing: list[int]
@@ -45,6 +48,7 @@ class Vocabulary(NamedTuple):
     words: Collection[str]
     pronouns: Collection[str]
     roles: Sequence[str]
+    capitalised_names: bool
 
 
 @dataclass
@@ -172,7 +176,8 @@ class TurnReader:
                 continue
             marked = text[start - 1 : start] == "@" or (start == 0 and text[end : end + 1] in (":", ","))
             at_an_end = len(form) > 2 and (start == 0 or not text[end:].strip(" .!?"))
-            if marked or at_an_end or (len(form) > 2 and form not in self._vocabulary.words):
+            capitalised = self._vocabulary.capitalised_names and match[0].istitle()
+            if marked or at_an_end or (len(form) > 2 and (capitalised or form not in self._vocabulary.words)):
                 names[start, end] = speaker
         return names
 

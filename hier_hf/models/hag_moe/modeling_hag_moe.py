@@ -280,5 +280,8 @@ class HAGMoEModel(HierModel):
             "opinion_link": weight * binary_cross_entropy(logits["link_logits"], links),
         }
 
+    def layers_unlike(self, other: Any) -> tuple[str, ...]:
+        return ("category_head.",) * (other.category_names != self.config.category_names)
+
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {term: (batch[name] != NO_TARGET).sum() for term, name in _TARGETS_OF_TERMS.items() if name in batch}

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ..common.base_pipeline import HierPipeline
+from ..common.base_pipeline import ClassifyingPipeline
 from ..common.decisions import classify, probabilities
 from ..common.errors import InputError, quoted
 from ..common.records import Record, Span
@@ -20,7 +20,7 @@ from .topics import Categories, Topics, read_categories
 _OPINION_WORDS = 5
 
 
-class AspectSentimentPipeline(HierPipeline):
+class AspectSentimentPipeline(ClassifyingPipeline):
     """Gives `{"aspects": [{"term", "start", "end", "label", "score", "scores"}]}` for each review.
 
     Where a review names no aspects, the tagging head finds them, on the same encoder pass, and each has a
@@ -35,7 +35,7 @@ class AspectSentimentPipeline(HierPipeline):
     """
 
     task_name = "aspect-sentiment"
-    options = ("explain", "categories")
+    options = (*ClassifyingPipeline.options, "categories")
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if options.get("categories") is not None:

@@ -7,7 +7,7 @@ from ..common.errors import InputError
 from ..common.settings import check_range
 
 MAX_TOKENS = 262_144
-MULTI_LABEL, REGRESSION = "multi_label_classification", "regression"
+REGRESSION = "regression"
 
 
 class HierDocumentConfig(HierConfig):

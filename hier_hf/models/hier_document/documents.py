@@ -6,9 +6,19 @@ from typing import Any
 from typing_extensions import NotRequired, TypedDict
 
 from ..common.errors import EmptyRecord, InputError, quoted
-from ..common.records import Record, Span, check_size, identity, list_field, plain_text, present_fields, text_field
+from ..common.records import (
+    MULTI_LABEL,
+    Record,
+    Span,
+    check_size,
+    identity,
+    list_field,
+    plain_text,
+    present_fields,
+    text_field,
+)
 from ..common.sentences import find_paragraphs, has_words
-from .configuration_hier_document import MULTI_LABEL, REGRESSION
+from .configuration_hier_document import REGRESSION
 
 
 class Document(TypedDict):

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..common.losses import NO_TARGET, label_loss, mean_over_targets
-from .configuration_hier_document import MULTI_LABEL, REGRESSION, HierDocumentConfig
+from ..common.losses import has_target, label_loss, label_set_loss, mean_over_targets
+from .configuration_hier_document import REGRESSION, HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel, mean_of_rows
 from .pipeline_hier_document import DocumentClassificationPipeline
 from .processing_hier_document import HierDocumentProcessor
@@ -75,21 +75,8 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
     def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         config = self.config
         if config.problem_type == REGRESSION:
-            losses = ((logits - labels.nan_to_num()) / config.target_scale).square()
-        elif config.problem_type == MULTI_LABEL:
-            smoothed = labels.nan_to_num() * (1 - config.label_smoothing) + config.label_smoothing / 2
-            weights = labels.new_tensor([(config.class_weights or {}).get(label, 1.0) for label in config.labels])
-            losses = nn.functional.binary_cross_entropy_with_logits(
-                logits.float(), smoothed, pos_weight=weights, reduction="none"
-            )
-        else:
-            return label_loss(logits, labels, config)
-        return mean_over_targets(losses.mean(1), _marks(labels))
+            return mean_over_targets(((logits - labels.nan_to_num()) / config.target_scale).square()[:, 0], labels)
+        return (label_set_loss if config.is_multi_label else label_loss)(logits, labels, config)
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {"label": (_marks(batch["labels"]) != NO_TARGET).sum()}
-
-
-def _marks(labels: Tensor) -> Tensor:
-    """(batch,), with -100 for a document without a target."""
-    return labels[:, 0].isnan() * NO_TARGET if labels.is_floating_point() else labels
+        return {"label": has_target(batch["labels"]).sum()}

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ..common.base_pipeline import HierPipeline
+from ..common.base_pipeline import ClassifyingPipeline
 from ..common.decisions import classify
 from ..common.records import Record
 from .configuration_hier_document import REGRESSION
@@ -12,7 +12,7 @@ from .processing_hier_document import DocumentExample
 from .sentence_importance import sentence_importance
 
 
-class DocumentClassificationPipeline(HierPipeline):
+class DocumentClassificationPipeline(ClassifyingPipeline):
     """Gives `label`, `score` and `scores`. With several labels, `label` lists those that pass their threshold, and
     there is no `score`. In regression there is only `label`, the number.
 
@@ -22,7 +22,7 @@ class DocumentClassificationPipeline(HierPipeline):
     """
 
     task_name = "document-classification"
-    options = ("explain", "top_sentences")
+    options = (*ClassifyingPipeline.options, "top_sentences")
 
     def postprocess(self, batch: dict[str, Any], explain: bool = False, top_sentences: int = 5) -> list[Record]:
         results = self._decide(batch["outputs"].logits.float())

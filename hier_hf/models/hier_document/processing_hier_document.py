@@ -9,11 +9,9 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from ..common.errors import InputError, quoted
-from ..common.losses import NO_TARGET
 from ..common.records import MAX_CHARACTERS, Record, Span
 from .base_document_processor import BaseDocumentProcessor, LaidOut, Paragraphs, count_tokens
-from .configuration_hier_document import MAX_TOKENS, MULTI_LABEL, REGRESSION, HierDocumentConfig
+from .configuration_hier_document import MAX_TOKENS, REGRESSION, HierDocumentConfig
 from .documents import check_document
 from .layout import NO_PART, Layout
 
@@ -70,19 +68,7 @@ class HierDocumentProcessor(BaseDocumentProcessor):
             return {}
         if self.problem_type == REGRESSION:
             return {"labels": torch.tensor([[math.nan if label is None else label] for label in labels])}
-        if self.problem_type == MULTI_LABEL:
-            return {"labels": torch.stack([self._ones_and_zeros(label) for label in labels])}
-        return {"labels": torch.tensor([self._class_of(label) for label in labels])}
-
-    def _ones_and_zeros(self, names: list[str] | None) -> Tensor:
-        row = torch.full((len(self.labels),), math.nan if names is None else 0.0)
-        row[[self._label_id(name) for name in names or []]] = 1.0
-        return row
-
-    def _class_of(self, label: str | list[str] | None) -> int:
-        if isinstance(label, list):
-            raise InputError(f"the label {quoted(label)} is a list. Give one, or set problem_type to {MULTI_LABEL}.")
-        return NO_TARGET if label is None else self._label_id(label)
+        return {"labels": self._class_targets([labels], self.problem_type)[0]}
 
 
 def _first_tokens(paragraphs: Paragraphs, count: int) -> Paragraphs:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from .configuration_hier_document import MULTI_LABEL, REGRESSION, HierDocumentConfig
+from ..common.records import MULTI_LABEL
+from .configuration_hier_document import REGRESSION, HierDocumentConfig
 
 _TRIED_SENTENCES = 64
 

@@ -14,6 +14,7 @@ class HierUtteranceConfig(HierConfig):
 
     Args:
         layout: One label for the "conversation", for each "utterance", or for each sliding "window".
+        problem_type: Whether each of those has one label, or any number.
         causal: Whether an utterance sees past turns only. A causal model can stream.
         sequence_model: "transformer", or a baseline: "lstm", or "none" for the encoder alone.
         pooling: An utterance's vector is the state of its first token ("cls") or the "mean" of its states.
@@ -37,8 +38,10 @@ class HierUtteranceConfig(HierConfig):
 
     model_type = "hier_utterance"
     keys_to_ignore_at_inference = ["loss_terms", "pooling_weights", "attentions"]
+    inherited_settings = ("problem_type",)
 
     layout: Literal["conversation", "utterance", "window"] = "conversation"
+    problem_type: Literal["single_label_classification", "multi_label_classification"] | None = None
     causal: bool = False
     sequence_model: Literal["transformer", "lstm", "none"] = "transformer"
     pooling: Literal["cls", "mean"] = "cls"

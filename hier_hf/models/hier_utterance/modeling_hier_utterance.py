@@ -9,7 +9,7 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..common.base_model import HierModel
-from ..common.losses import NO_TARGET, label_loss
+from ..common.losses import has_target, label_loss, label_set_loss
 from ..common.packing import encode_texts
 from ..common.padding import mask_of_lengths, spread
 from ..common.pooling import AttentionPooling
@@ -67,7 +67,8 @@ class HierUtteranceModel(HierModel):
             input_ids: (batch, tokens): each conversation's utterances end to end, each with its special tokens.
             utterance_lengths: (batch, turns), in tokens. 0 pads.
             speaker_ids: (batch, turns). Any numbers that are equal for the same speaker.
-            labels: The shape of the logits without their last dimension, with -100 for none.
+            labels: The shape of the logits without their last dimension, with -100 for none. For several labels,
+                ones and zeros in the shape of the logits, with NaN for none.
         """
         is_turn = utterance_lengths > 0
         vectors = self.encode_utterances(input_ids, utterance_lengths)
@@ -83,7 +84,8 @@ class HierUtteranceModel(HierModel):
             pooled, weights = self.attention_pooling(states, is_member)
             logits, weights = spread(self.classify(pooled), is_window), spread(weights, is_window)
 
-        loss = None if labels is None else label_loss(logits, labels, self.config)
+        loss_of = label_set_loss if self.config.is_multi_label else label_loss
+        loss = None if labels is None else loss_of(logits, labels, self.config)
         return HierUtteranceOutput(
             loss=loss,
             logits=logits,
@@ -125,4 +127,4 @@ class HierUtteranceModel(HierModel):
         return members, places < end, (places >= own_start) & (places < own_end), is_window
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {"label": (batch["labels"] != NO_TARGET).sum()}
+        return {"label": has_target(batch["labels"]).sum()}

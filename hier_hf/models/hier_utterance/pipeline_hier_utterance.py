@@ -5,13 +5,13 @@ from typing import Any
 
 from torch import Tensor
 
-from ..common.base_pipeline import HierPipeline
-from ..common.decisions import classify
+from ..common.base_pipeline import ClassifyingPipeline
+from ..common.decisions import check_narrowing, classify
 from ..common.records import Record
 from .streaming import ConversationStream
 
 
-class ConversationClassificationPipeline(HierPipeline):
+class ConversationClassificationPipeline(ClassifyingPipeline):
     """Gives, by the model's layout, `label`, `score` and `scores`; `messages`, with those for each utterance; or
     `windows`, with those and `start` and `end` for each window. `truncated` lists the utterances that were cut.
 
@@ -21,9 +21,10 @@ class ConversationClassificationPipeline(HierPipeline):
 
     task_name = "conversation-classification"
 
-    def stream(self) -> ConversationStream:
+    def stream(self, threshold: float | None = None, top_k: int | None = None) -> ConversationStream:
         """Start a live conversation. Its `add` takes one utterance and gives the label."""
-        return ConversationStream(self.model, self.processor)
+        check_narrowing(threshold, top_k)
+        return ConversationStream(self.model, self.processor, threshold, top_k)
 
     def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
         config, outputs = self.model.config, batch["outputs"]

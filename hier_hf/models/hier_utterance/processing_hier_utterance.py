@@ -9,7 +9,6 @@ from transformers import PreTrainedTokenizerBase
 
 from ..common.conversation_processor import ConversationProcessor, truncated_messages
 from ..common.conversations import MAX_MESSAGES, speaker_of
-from ..common.losses import NO_TARGET
 from ..common.padding import pad_lists
 from ..common.records import MAX_CHARACTERS, Record
 from .configuration_hier_utterance import HierUtteranceConfig
@@ -45,9 +44,11 @@ class HierUtteranceProcessor(ConversationProcessor):
         utterance_tokens: int = 128,
         max_messages: int = MAX_MESSAGES,
         max_characters: int = MAX_CHARACTERS,
+        problem_type: str | None = None,
     ) -> None:
         super().__init__(tokenizer, labels, max_messages, max_characters)
         self.layout = layout
+        self.problem_type = problem_type
         self.window_size = window_size
         self.window_stride = window_stride
         self.utterance_tokens = utterance_tokens
@@ -78,7 +79,7 @@ class HierUtteranceProcessor(ConversationProcessor):
         names = [
             target_labels(example.record, self.layout, self.window_size, self.window_stride) for example in examples
         ]
-        if not any(chain.from_iterable(names)):
+        if all(name is None for name in chain.from_iterable(names)):
             return {}
-        labels = pad_lists([[self._label_id(name) if name else NO_TARGET for name in row] for row in names], NO_TARGET)
+        labels = self._class_targets(names, self.problem_type)
         return {"labels": labels[:, 0] if self.layout == "conversation" else labels}

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..common.conversations import speaker_of
-from ..common.decisions import classify
+from ..common.decisions import classify, narrowed
 from ..common.errors import InputError
 from ..common.records import Record
 from ..common.windows import causal_start
@@ -16,11 +16,12 @@ from ..common.windows import causal_start
 class ConversationStream:
     """Holds the vectors of the last window of turns, so neither time nor memory grows with the conversation."""
 
-    def __init__(self, model: Any, processor: Any) -> None:
+    def __init__(self, model: Any, processor: Any, threshold: float | None = None, top_k: int | None = None) -> None:
         config = model.config
         if not (config.causal or config.layout == "window" or config.sequence_model == "none"):
             raise InputError("this model reads later turns too, so it cannot stream. Train one with causal=true.")
         self._model, self._processor = model, processor
+        self._limits = threshold, top_k
         size = config.window_size if config.layout == "window" else config.context_turns
         self._vectors: deque[Tensor] = deque(maxlen=size)
         self._speakers: deque[str | None] = deque(maxlen=size)
@@ -44,7 +45,7 @@ class ConversationStream:
         self._speakers.append(speaker_of(example.record["messages"][0]))
 
         state = self._pool(self._read_window())
-        [result] = classify(model.classify(state)[None], config)
+        [result] = narrowed(classify(model.classify(state)[None], config), *self._limits)
         if example.truncated:
             result["truncated"] = [{**example.truncated[0], "index": self._turns}]
         self._turns += 1

@@ -12,16 +12,16 @@ model:
   decoder_targets: [q_proj, v_proj, out_proj, fc2]   # This base has never learnt to summarise.
   generation: {min_new_tokens: 100, length_penalty: 2.0, early_stopping: true}
 training:
-  num_train_epochs: 1
-  per_device_train_batch_size: 1
   per_device_eval_batch_size: 1
-  gradient_accumulation_steps: 2
-  learning_rate: 6e-4
   warmup_steps: 0.1
-  backbone_dropout: 0.0
-  eval_strategy: "no"
-  save_strategy: steps
-  save_steps: 50
-  logging_steps: 25
-card:
-  language: en
+defaults:   # For plenty of labels; with few, the run chooses others. To fix a setting, move it up under training.
+  training:
+    num_train_epochs: 1
+    per_device_train_batch_size: 1
+    gradient_accumulation_steps: 2
+    learning_rate: 6e-4
+    backbone_dropout: 0.0
+    eval_strategy: "no"
+    save_strategy: steps
+    save_steps: 50
+    logging_steps: 25

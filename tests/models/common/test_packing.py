@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from transformers import AutoModel
 
 from hier_hf.models.common import packing
+from hier_hf.models.common.backbones import load_backbone
 from hier_hf.models.common.pooling import masked_softmax, segment_mean
+from hier_hf.models.common.state_memory import StateMemory
 from hier_hf.models.common.windows import centred_windows
 
 LENGTHS = torch.tensor([3, 21, 2, 9, 9, 1, 14, 5])
@@ -73,3 +75,16 @@ def test_each_item_belongs_to_one_window_that_gives_it_context(length, size):
         assert window.end - window.start == min(size, length)
         assert window.own_start - window.start >= (size // 4 if window.start else 0)
         assert window.end - window.own_end >= (size // 4 if window.end < length else 0)
+
+
+@pytest.mark.parametrize("most_bytes", [0, 10**6])
+def test_memory_gives_the_same_states_and_encodes_a_text_once_while_it_has_room(backbone, most_bytes):
+    encoder, read = load_backbone(backbone).eval(), []
+    ids, lengths = torch.tensor([5, 6, 7, 8, 9, 5, 6, 7]), torch.tensor([3, 2, 3])
+    expected = packing.encode_tokens(encoder, ids, lengths, 64)
+    encoder.state_memory = StateMemory(most_bytes)
+    encoder.register_forward_hook(lambda *_: read.append(1))
+    for _ in range(2):
+        assert torch.allclose(packing.encode_tokens(encoder, ids, lengths, 64), expected, atol=1e-5)
+    assert len(read) == (1 if most_bytes else 2)
+    assert not torch.allclose(packing.encode_tokens(encoder, ids, lengths, 64, torch.ones_like(ids)), expected, atol=1e-5)

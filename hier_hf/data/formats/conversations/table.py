@@ -11,8 +11,9 @@ from ...io.reading import Reading, WithPlace, converted
 from ...io.rows import place_with, rows_at
 from ...io.tables import parse_list
 from ..column_names import table_format
+from ..sheets import UNCONFIRMED
 
-_AS_GIVEN = ("links", "known_links", "tool_calls", "name")
+_AS_GIVEN = ("links", "known_links", "tool_calls", "name", UNCONFIRMED)
 
 
 class Interleaved(InputError):
@@ -133,7 +134,8 @@ def _with_links(members: list[WithPlace]) -> list[Record]:
         parent = cells.get("reply_to")
         if parent is not None and plain_text(parent) not in indices:
             raise InputError(f"{place}: it replies to {quoted(parent)}, which is the id of no row of its conversation.")
-        cells["links"] = [index if parent is None else indices[plain_text(parent)]]
+        if UNCONFIRMED not in cells:
+            cells["links"] = [index if parent is None else indices[plain_text(parent)]]
     return messages
 
 

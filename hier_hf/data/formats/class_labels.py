@@ -1,11 +1,12 @@
-"""A document's raw label, which may be a name, a list of names or a number."""
+"""The raw label of a document or a message, which may be a name, a list of names or a number."""
 
 import re
 
-from ....models.common.errors import InputError, quoted
-from ....models.hier_document.configuration_hier_document import MULTI_LABEL, REGRESSION
-from ...io.reading import Reading
-from ...io.tables import parse_list
+from ...models.common.errors import InputError, quoted
+from ...models.common.records import MULTI_LABEL
+from ...models.hier_document.configuration_hier_document import REGRESSION
+from ..io.reading import Reading
+from ..io.tables import parse_list
 
 _GROUPED_NUMBER = re.compile(
     r"(?P<whole>-?[1-9]\d{0,2}(?P<mark>[.,\s'])\d{3}(?:(?P=mark)\d{3})*)(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"

@@ -1,0 +1,64 @@
+"""The sheet that `hier-hf suggest` writes: a table with a model's guesses, of which only those confirmed are truth."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...models.common.errors import InputError, quoted
+from ...models.common.records import Record, plain_text
+from ..io.reading import Reading, WithPlace, converted
+
+CONFIRMED, SUGGESTED = "confirmed", "suggested"
+# A row that is read from a sheet has this key where nobody has vouched for its answer.
+UNCONFIRMED = "partial"
+_ANSWERS = ("aspect", "category", "label", "conversation_label", "reply_to", "answer", "summary")
+_YES = {"yes", "y", "x", "ok", "1", "true", "ja", "oui", "si", "sí", "wahr", "vrai", "✓", "✔", "☑"}
+_NO = {"no", "n", "0", "false", "nein", "non", "falsch", "faux"}
+_CHARACTERS_IN_A_CELL = 16_000  # Excel holds twice as many, and counts an emoji as two.
+_CONTINUED = re.compile(r"(\w+), part \d+")
+
+
+def sheet_row(cells: Mapping[str, Any]) -> Record:
+    """A row to write. A text that is too long for a cell goes on in further columns."""
+    row = {**cells, CONFIRMED: None, SUGGESTED: _answer(cells) or None}
+    for name, value in cells.items():
+        if isinstance(value, str) and len(value) > _CHARACTERS_IN_A_CELL:
+            row[name], *rest = re.findall(rf"(?s).{{1,{_CHARACTERS_IN_A_CELL}}}", value)
+            # The bar keeps a spreadsheet from trimming a part, or from taking it for a number or a formula.
+            row |= {f"{name}, part {number}": f"|{part}" for number, part in enumerate(rest, 2)}
+    return row
+
+
+def confirmed_rows(rows: Iterator[WithPlace], reading: Reading) -> Iterator[WithPlace]:
+    """The rows of any table. In a sheet, an answer stays only if someone confirmed, changed or added it."""
+    return converted(rows, lambda row: _confirmed(row, reading) if {CONFIRMED, SUGGESTED} <= row.keys() else row, dict)
+
+
+def _confirmed(row: Record, reading: Reading) -> Record:
+    cells = {name: value for name, value in row.items() if name not in (CONFIRMED, SUGGESTED, "score", "row")}
+    for name in row:
+        if continued := _CONTINUED.fullmatch(name):
+            cells[continued[1]] += (cells.pop(name) or "")[1:]
+    mark = _folded(row[CONFIRMED])
+    if mark and mark not in _YES | _NO:
+        raise InputError(f"{CONFIRMED} is {quoted(row[CONFIRMED])}. Write yes or no, or leave it empty.")
+    answer = _answer(cells)
+    is_changed = answer.lstrip("'") != _folded(row[SUGGESTED]).lstrip("'")
+    if mark in _YES or (answer and is_changed):
+        return cells
+    blanks = dict.fromkeys(cells.keys() & {*_ANSWERS, "ordinal"}, "")
+    if mark or is_changed:
+        reading.counts["suggestions that were rejected"] += 1
+        return cells | blanks | ({UNCONFIRMED: True} if "reply_to" in cells else {})
+    if reading.with_labels and (answer or "aspect" in cells):
+        reading.counts["suggestions that nobody confirmed, not learned from"] += 1
+    return cells | blanks | {UNCONFIRMED: True}
+
+
+def _answer(cells: Mapping[str, Any]) -> str:
+    parts = filter(None, (_folded(cells.get(name)) for name in _ANSWERS))
+    return " = ".join(parts)[:_CHARACTERS_IN_A_CELL]
+
+
+def _folded(cell: object) -> str:
+    return "" if cell is None else " ".join(plain_text(cell).casefold().split())
