@@ -1,12 +1,15 @@
 """The conversation record."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
 from .errors import EmptyRecord, InputError, located, quoted
+from .irc_lines import is_log, log_messages
 from .records import Record, check_size, identity, index_field, list_field, plain_text, present_fields, text_field
+from .transcripts import is_transcript, read_transcript, split_lines
 
 MAX_MESSAGES = 100_000
 
@@ -42,10 +45,11 @@ def is_conversation(value: object) -> bool:
 
 
 def check_conversation(value: object, max_messages: int, max_characters: int) -> Record:
-    """A `Conversation`, from a record, a list of messages, or the text of a single message."""
-    if isinstance(value, str | list | tuple):
-        value = {"messages": [value] if isinstance(value, str) else value}
-    fields = present_fields(value, "a conversation")
+    """A `Conversation`, from a record, a list of messages, or a string: a transcript, or a single message."""
+    fields = present_fields({"messages": value} if isinstance(value, str | list | tuple) else value, "a conversation")
+    if isinstance(fields.get("messages"), str):
+        check_size(len(fields["messages"]), max_characters, "characters")
+        fields["messages"] = pasted_messages(fields["messages"])
     items = list_field(fields, "messages")
     if not items:
         raise EmptyRecord("the conversation has no messages. Add one, or remove the record.")
@@ -58,6 +62,24 @@ def check_conversation(value: object, max_messages: int, max_characters: int) ->
     check_size(sum(len(message["text"]) for message in messages), max_characters, "characters")
     coreference = {"coreference": _clusters(fields, messages)} if "coreference" in fields else {}
     return {**identity(fields), "messages": messages, **_label(fields), **coreference}
+
+
+def pasted_messages(text: str) -> list[Any]:
+    """The messages of a transcript or an IRC log. Any other text is one message, and so is "Note: buy milk" alone."""
+    lines = split_lines(text)
+    filled = [line for line in lines if line.strip()]
+    if len(filled) > 1 and is_log(filled):
+        return log_messages(filled)[0]
+    if is_transcript(lines):
+        messages, preamble, notes = read_transcript(lines)
+        if len(messages) > 1 or (messages[0]["time"] and messages[0]["text"] and not preamble):
+            for note, count in notes.items():
+                warnings.warn(f"In a transcript that was given as text: {note}: {count:,}", stacklevel=2)
+            return ["\n".join(preamble), *messages] if preamble else messages
+    if len(filled) > 2:
+        advice = 'Start each message with its speaker, as in "Ann: hi", or give a list of messages.'
+        warnings.warn(f"A text of several lines without speakers is read as one message. {advice}", stacklevel=2)
+    return [text]
 
 
 def check_message(value: object, num_messages: int) -> Record:

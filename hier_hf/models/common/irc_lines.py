@@ -10,10 +10,14 @@ _STAMP = re.compile(
     r"(?:\[?(?P<date>\d{4}-\d\d-\d\d)\]?[ T])?\[?(?P<clock>\d{1,2}:\d\d(?::\d\d)?)\]?\s+"
 )
 _SAID = re.compile(
-    r"<[ @+%~&]?(?P<said>[^\s<>]+)>|\* ?(?P<acted>[^\s*]\S*)"
+    r"<[ @+%~&]?(?P<said>[^\s<>]+)>|\*[ \t]?(?P<acted>[^\s*]\S*)"
     r"|\((?P<aside>[^\s/()]+)/#[^\s)]*\)|-(?P<notice>[^\s:]+):#\S*-"
 )
 _SYSTEM = re.compile(r"(?:===|-!-|\*\*\*|-->|<--)[ \t]+(?P<text>(?P<nick>[^\s/]+(?=\s))?.*)")
+# WeeChat parts a line's date, its speaker or mark, and its text by tabs.
+_WEECHAT = re.compile(
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\t(?:(?P<mark>--|=!=|)|[@+%~&]?(?P<nick>[\w\[\]{}\\^`|][^\s:]*))\t"
+)
 
 
 def is_log(lines: Sequence[str]) -> bool:
@@ -37,6 +41,9 @@ def _message(line: str) -> Record | None:
     stamp = _STAMP.match(line)
     time = " ".join(filter(None, stamp.groups())) if stamp else None
     rest = line[stamp.end() if stamp else 0 :]
+    if weechat := _WEECHAT.match(line):
+        who = {"speaker": weechat["nick"]} if weechat["nick"] else {"role": "system"}
+        return {"text": line[weechat.end() :].strip(), **who, "time": time}
     if system := _SYSTEM.fullmatch(rest):
         return {"text": system["text"].strip(), "speaker": system["nick"], "role": "system", "time": time}
     if (said := _SAID.match(rest)) and (stamp or (said["said"] and rest[said.end() :][:1].isspace())):

@@ -87,4 +87,6 @@ def test_memory_gives_the_same_states_and_encodes_a_text_once_while_it_has_room(
     for _ in range(2):
         assert torch.allclose(packing.encode_tokens(encoder, ids, lengths, 64), expected, atol=1e-5)
     assert len(read) == (1 if most_bytes else 2)
-    assert not torch.allclose(packing.encode_tokens(encoder, ids, lengths, 64, torch.ones_like(ids)), expected, atol=1e-5)
+    assert not torch.allclose(
+        packing.encode_tokens(encoder, ids, lengths, 64, torch.ones_like(ids)), expected, atol=1e-5
+    )

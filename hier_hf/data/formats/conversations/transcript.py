@@ -1,41 +1,30 @@
-"""Lines that read "Speaker: text"."""
+"""A conversation as text: "Speaker: text" lines, WhatsApp's export, or what was copied out of a chat's window."""
 
-import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from ....models.common.records import Record
+from ....models.common.transcripts import is_transcript, read_transcript, split_lines
 from ...io.json_text import is_json
 from ...io.reading import Format, Reading, WithPlace
 from ...io.source import Source
 from .whole_file import of_one_file
 
-_SPOKEN_LINE = re.compile(
-    r"\s*(\[?(?P<time>\d{1,2}:\d\d(:\d\d)?)\]?\s+)?(?P<speaker>[^\s:|,;][^:|,;\t]{0,39}):(\s+|$)(?P<text>.*)"
-)
+BEFORE_FIRST_SPEAKER = "lines before the first speaker, skipped"
 
 
 def _is_transcript(source: Source, reading: Reading) -> bool:
-    spoken = [bool(_SPOKEN_LINE.fullmatch(line)) for line in source.head_lines]
-    return (
-        not is_json(source)
-        and source.suffix not in (".csv", ".tsv")
-        and any(spoken[:3])
-        and sum(spoken) > len(spoken) / 4
-    )
+    return not is_json(source) and source.suffix not in (".csv", ".tsv") and is_transcript(split_lines(source.head))
+
+
+def transcript_messages(lines: Sequence[str], reading: Reading) -> list[dict[str, object]]:
+    day_first = {"day-first": True, "month-first": False}.get(reading.options.time_format or "")
+    messages, preamble, notes = read_transcript(lines, day_first)
+    reading.counts += notes + Counter({BEFORE_FIRST_SPEAKER: len(preamble)})
+    return messages
 
 
 def _read_transcript(source: Source, reading: Reading) -> Iterator[WithPlace]:
-    """`Speaker: text` lines, perhaps after a time. A line without a speaker goes on with the turn before it."""
-    messages: list[Record] = []
-    for _, line in source.filled_lines():
-        match = _SPOKEN_LINE.fullmatch(line.rstrip())
-        if match and len(match["speaker"].split()) <= 4:
-            messages.append(match.groupdict())
-        elif messages:
-            messages[-1]["text"] = f"{messages[-1]['text']}\n{line.strip()}".lstrip()
-        else:
-            reading.counts["lines before the first speaker, skipped"] += 1
-    return of_one_file(source, messages)
+    return of_one_file(source, transcript_messages([line for _, line in source.lines()], reading))
 
 
 FORMAT = Format("transcript", _is_transcript, _read_transcript, order=3)
