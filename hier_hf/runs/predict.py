@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cache
@@ -15,6 +16,7 @@ from ..models.common.base_pipeline import HierPipeline, in_chunks
 from ..models.common.errors import InputError, at_place, quoted, suggest
 from ..models.common.records import Record
 from ..models.common.state_memory import StateMemory
+from ..models.common.unknown_text import UnknownTextWarning
 from ..reports.json_files import write_json
 from ..tasks.base import Predict
 from .devices import autocast, on_main, split_among_processes
@@ -52,11 +54,12 @@ def predict_lines(pipe: HierPipeline, source: PredictionInput, options: Record) 
 
 def predictor(pipe: HierPipeline) -> Predict:
     def predict(records: Sequence[Record], **options: Any) -> list[Record]:
-        results: list[Record] = []
+        results, reading = list[Record](), Reading()
         with closing(Progress(len(records))) as progress:
             for chunk in in_chunks([(f"record {index}", record) for index, record in enumerate(records)]):
-                results += chunk_results(pipe, chunk, Reading(), options)
+                results += chunk_results(pipe, chunk, reading, options)
                 progress.advance(len(chunk))
+        report_counts("the records to score", reading)
         return results
 
     return predict
@@ -85,6 +88,7 @@ def chunk_results(
     pipe: HierPipeline, chunk: Sequence[WithPlace], reading: Reading, options: Record
 ) -> Iterator[Record]:
     valid = [record for _, record in chunk if not isinstance(record, InputError | Blank)]
+    reading.counts.update(notice for record in valid for notice in pipe.processor.unknown_text(record))
     results = iter(split_among_processes(lambda share: _attempt(pipe, share, options), valid))
     for place, record in chunk:
         if isinstance(record, Blank):
@@ -99,7 +103,8 @@ def chunk_results(
 def _attempt(pipe: HierPipeline, records: Sequence[Record], options: Record) -> list[Record | InputError]:
     """Some faults show only once a record is tokenised. Halving finds the records that have them."""
     try:
-        with autocast(pipe.device):
+        with autocast(pipe.device), warnings.catch_warnings():
+            warnings.simplefilter("ignore", UnknownTextWarning)  # It is counted with the other remarks.
             return pipe(list(records), **options)
     except InputError as error:
         if (half := len(records) // 2) == 0:

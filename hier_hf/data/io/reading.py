@@ -1,5 +1,6 @@
 """What a reader is given, and what it gives."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -58,6 +59,7 @@ class Reading:
         numbers_rows: Places carry their rows, and nothing else changes.
         column_types: With `keeps_rows`, the types that typed files declare for each column.
         saved_stdin: A copy of standard input to read in its stead, where it has to be read more than once.
+        max_characters, max_messages: The model's limits, so that a file far past them is refused before it is parsed.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -70,6 +72,8 @@ class Reading:
     numbers_rows: bool = False
     column_types: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
     saved_stdin: Path | None = None
+    max_characters: int = sys.maxsize
+    max_messages: int = sys.maxsize
 
     def __post_init__(self) -> None:
         self._row_numbers = count()

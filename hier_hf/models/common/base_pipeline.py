@@ -3,8 +3,10 @@
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
+from itertools import chain
 from typing import Any, ClassVar
 
 import torch
@@ -13,13 +15,17 @@ from transformers import Pipeline
 from .base_processor import Example, truncation
 from .decisions import check_narrowing, narrowed
 from .errors import EmptyRecord, InputError, located, quoted
-from .frames import is_pandas, pandas_records
+from .frames import batch_rows, is_pandas, pandas_records
 from .records import Record, identity
 from .settings import check_names
+from .unknown_text import UnknownTextWarning
 
 _BATCH_TOKENS = 8192
 _CHUNK_CHARACTERS = 500_000
-_FILE_NAME = re.compile(r"\S{1,500}\.(csv|html?|jsonl?|log|md|n?xml|pdf|tex|txt)", flags=re.IGNORECASE)
+_RECORD_KEYS = {"text", "text_pair", "aspect", "aspects", "messages", "question", "context", "title", "sections"}
+_FILE_NAME = re.compile(
+    r"\S{1,500}\.(csv|docx|eml|html?|jsonl?|log|md|n?xml|pdf|srt|tex|txt|vtt|xlsx|zip)", flags=re.IGNORECASE
+)
 
 
 class HierPipeline(Pipeline):
@@ -49,14 +55,27 @@ class HierPipeline(Pipeline):
         if processor is None:
             raise InputError("this pipeline needs the model's processor. Pass processor=.")
         super().__init__(model, processor=processor, **{"task": self.task_name, **kwargs})
+        for name, weight in model.named_parameters():
+            # A sum is far quicker than a look at each value, and is NaN if any of them is.
+            if weight.is_floating_point() and not weight.is_meta and weight.detach().sum(dtype=torch.float32).isnan():
+                raise InputError(
+                    f"the weights {quoted(name)} hold NaN, so every score would be NaN. "
+                    "Copy the model again, or train it again with a lower learning rate."
+                )
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         check_names(options, self.options)
         check_narrowing(**options)
         return {}, options, options
 
-    def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
-        """Predict. `explain=True` adds the model's explanation; `batch_size` caps the records in one batch."""
+    def __call__(self, inputs: Any = None, batch_size: int | None = None, **options: Any) -> Any:
+        """Predict. `explain=True` adds the model's explanation; `batch_size` caps the records in one batch.
+
+        One record may also be given by its keys, as in `pipe(question=..., context=...)`.
+        """
+        if inputs is None:
+            inputs = {key: options.pop(key) for key in list(options) if key in _RECORD_KEYS} or None
+        inputs = batch_rows(inputs)
         options = {**self._forward_params, **self._sanitize_parameters(**options)[1]}
         if isinstance(inputs, str) and _FILE_NAME.fullmatch(inputs):
             advice = "Give the file's text, or its records from hier_hf.read_records."
@@ -86,18 +105,27 @@ class HierPipeline(Pipeline):
         return [results[index] if index in results else self.empty_result() for index in range(len(rows))]
 
     def _stream(self, inputs: Iterable[Any], batch_size: int | None, options: dict[str, Any]) -> Iterator[Record]:
-        done = 0
-        for chunk in in_chunks(inputs):
-            records = self.processor.check_all(chunk, done)
-            examples = self.processor.encode(records)
-            results: dict[int, Record] = {}
-            for members in _batches(examples, batch_size):
-                with self.device_placement(), torch.inference_mode():
-                    outputs = self._forward(self.preprocess([examples[index] for index in members]), **options)
-                    results.update(zip(members, self.postprocess(outputs, **options), strict=True))
-            for index, record in enumerate(records):
-                yield {**identity(record), **results[index], **truncation(examples[index])}
-            done += len(records)
+        checked = (self.processor.check_all([item], index)[0] for index, item in enumerate(inputs))
+        for records in in_chunks(checked, grows=not isinstance(inputs, Sized)):
+            for notice, count in Counter(chain.from_iterable(map(self.processor.unknown_text, records))).items():
+                warnings.warn(f"Do not trust the results of {notice}: {count:,}", UnknownTextWarning, stacklevel=2)
+            in_parts = [self._predict_in_parts(record, options) for record in records]
+            whole = [record for record, result in zip(records, in_parts, strict=True) if result is None]
+            results = iter(self._predict(whole, batch_size, options))
+            for record, result in zip(records, in_parts, strict=True):
+                yield {**identity(record), **(next(results) if result is None else result)}
+
+    def _predict(self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
+        examples, results = self.processor.encode(records), dict[int, Record]()
+        for members in _batches(examples, batch_size):
+            with self.device_placement(), torch.inference_mode():
+                outputs = self._forward(self.preprocess([examples[index] for index in members]), **options)
+                results.update(zip(members, self.postprocess(outputs, **options), strict=True))
+        return [{**results[index], **truncation(example)} for index, example in enumerate(examples)]
+
+    def _predict_in_parts(self, record: Record, options: dict[str, Any]) -> Record | None:
+        """The result of a record that is too long to hold at once, where the model can take it a part at a time."""
+        return None
 
     def preprocess(self, examples: Sequence[Example]) -> dict[str, Any]:
         return {"examples": examples, "inputs": self.ensure_tensor_on_device(**self.processor.collate(examples))}
@@ -130,18 +158,25 @@ def in_chunks(
     inputs: Iterable[Any],
     most: int = _CHUNK_CHARACTERS,
     size_of: Callable[[Any], int] = lambda record: len(str(record)),
+    grows: bool | None = None,
 ) -> Iterator[list[Any]]:
     """Runs of records that are sorted and batched together, and that bound the memory.
 
     From an iterator, the first is one record and each is twice the size of the last, so the first results come at once.
+    For the same reason, the records before a bad one are given before its error is raised.
     """
-    limit, size, chunk = most if isinstance(inputs, Sized) else 0, 0, []
-    for record in inputs:
-        chunk.append(record)
-        size += size_of(record) + 100
-        if size >= limit:
-            yield chunk
-            limit, size, chunk = min(2 * size, most), 0, []
+    grows = not isinstance(inputs, Sized) if grows is None else grows
+    limit, size, chunk = 0 if grows else most, 0, []
+    try:
+        for record in inputs:
+            chunk.append(record)
+            size += size_of(record) + 100
+            if size >= limit:
+                yield chunk
+                limit, size, chunk = min(2 * size, most), 0, []
+    except InputError:
+        yield from [chunk] if chunk and grows else []
+        raise
     if chunk:
         yield chunk
 

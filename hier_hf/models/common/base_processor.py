@@ -15,11 +15,15 @@ from typing_extensions import Self
 
 from .base_config import HierConfig
 from .errors import InputError, located, quoted, suggest
+from .frames import batch_rows
 from .losses import NO_TARGET
 from .padding import pad_lists
 from .records import MULTI_LABEL, Record, label_list
 from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
 from .saving import staged
+from .unknown_text import is_mostly_unknown, unknown_text_notice
+
+_COUNTED_CHARACTERS = 100_000
 
 
 class Example(Protocol):
@@ -83,6 +87,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         """Check, tokenise and pad one record or a list of them. Labels become targets where records have them."""
         if return_tensors != "pt":
             raise InputError('this processor gives PyTorch tensors only. Pass return_tensors="pt".')
+        records = batch_rows(records)
         examples = self.encode(self.check_all([records] if self.is_record(records) else records))
         return BatchFeature({**self.collate(examples), **self.collate_targets(examples)})
 
@@ -115,6 +120,10 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         """Which of its parts the model will not see whole, in words for a count."""
         return ["records that are read in part"] if truncation(example) else []
 
+    def unknown_text(self, record: Record) -> list[str]:
+        """Words for a count, if the tokenizer cannot read most of a checked record."""
+        return [unknown_text_notice(self.config_class.model_type)] if is_mostly_unknown(record, self.tokenizer) else []
+
     def collate(self, examples: Sequence[Any]) -> dict[str, Any]:
         """The model's inputs, with one row for each example."""
         raise NotImplementedError
@@ -135,6 +144,15 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
             return_token_type_ids=False,
             verbose=False,
         ).encodings
+
+    def _has_more_tokens(self, text: str, limit: int) -> bool:
+        """Whether `text` is far over `limit`. It is tokenised a part at a time, and no further than needed."""
+        count = 0
+        for start in range(0, len(text) if len(text) > limit else 0, _COUNTED_CHARACTERS):
+            count += len(self._tokenize([" ".join(text[start : start + _COUNTED_CHARACTERS].split())])[0])
+            if count > 2 * limit:
+                return True
+        return False
 
     def _class_targets(self, rows: Sequence[Sequence[str | list[str] | None]], problem_type: str | None) -> Tensor:
         """(rows, longest row) of classes; or for several labels, (rows, longest row, labels) of ones and zeros."""

@@ -6,12 +6,26 @@ from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
+from .chat_parts import chat_fields, is_chat_message
 from .errors import EmptyRecord, InputError, located, quoted
 from .irc_lines import is_log, log_messages
-from .records import Record, check_size, identity, index_field, list_field, plain_text, present_fields, text_field
+from .records import (
+    Record,
+    as_list,
+    check_size,
+    chosen_classes,
+    identity,
+    index_field,
+    list_field,
+    name_text,
+    present_fields,
+    refuse_keys,
+    text_field,
+)
 from .transcripts import is_transcript, read_transcript, split_lines
 
 MAX_MESSAGES = 100_000
+_PARALLEL_LISTS = {"labels": "label", "speakers": "speaker", "roles": "role", "times": "time"}
 
 
 class Message(TypedDict):
@@ -47,8 +61,15 @@ def is_conversation(value: object) -> bool:
 def check_conversation(value: object, max_messages: int, max_characters: int) -> Record:
     """A `Conversation`, from a record, a list of messages, or a string: a transcript, or a single message."""
     fields = present_fields({"messages": value} if isinstance(value, str | list | tuple) else value, "a conversation")
+    refuse_keys(fields, "a conversation", {"text_pair": 'Give both texts as "messages".'})
+    if "messages" not in fields and "text" in fields:
+        raise InputError(
+            '"messages" must be a list, or a transcript as one string, but is missing. '
+            "For a table with a row for each message, use hier_hf.predict or hier_hf.read_records."
+        )
     if isinstance(fields.get("messages"), str):
         check_size(len(fields["messages"]), max_characters, "characters")
+        check_lines(fields["messages"].count("\n"), max_messages)
         fields["messages"] = pasted_messages(fields["messages"])
     items = list_field(fields, "messages")
     if not items:
@@ -56,12 +77,18 @@ def check_conversation(value: object, max_messages: int, max_characters: int) ->
     check_size(len(items), max_messages, "messages")
 
     messages = []
-    for index, item in enumerate(items):
+    for index, item in enumerate(_with_parallel_lists(fields, items)):
         with located(f"message {index}"):
             messages.append(check_message(item, len(items)))
     check_size(sum(len(message["text"]) for message in messages), max_characters, "characters")
     coreference = {"coreference": _clusters(fields, messages)} if "coreference" in fields else {}
     return {**identity(fields), "messages": messages, **_label(fields), **coreference}
+
+
+def check_lines(count: int, max_messages: int) -> None:
+    """Refuse a text before it is parsed, where it has far more lines than the most messages would."""
+    if count > (most := 5 * max(max_messages, 10_000)):
+        raise InputError(f"it has more than {most:,} lines. Split it, or raise the model's max_messages.")
 
 
 def pasted_messages(text: str) -> list[Any]:
@@ -85,8 +112,8 @@ def pasted_messages(text: str) -> list[Any]:
 def check_message(value: object, num_messages: int) -> Record:
     """A `Message`, from a record, a string, or a chat message with `role` and `content`."""
     fields = present_fields({"text": value} if isinstance(value, str) else value, "a message")
-    if "text" not in fields and fields.keys() & {"content", "tool_calls"}:
-        fields = {"speaker": fields.get("name", ""), **fields, "text": _chat_text(fields)}
+    if is_chat_message(fields):
+        fields = chat_fields(fields)
     message: Record = {"text": text_field(fields, "text"), **_names(fields, "speaker", "role"), **_label(fields)}
     if "time" in fields:
         message["time"] = fields["time"]
@@ -103,16 +130,29 @@ def speaker_of(message: Record) -> str | None:
 
 
 def _label(fields: Mapping[str, Any]) -> Record:
-    if isinstance(names := fields.get("label"), list) and not any(isinstance(name, list | dict) for name in names):
-        return {"label": sorted(set(map(plain_text, names)))}
-    return dict(_names(fields, "label"))
+    if isinstance(names := chosen_classes(fields.get("label", fields.get("labels"))), list):
+        return {"label": sorted({name_text(name, "label") for name in names})}
+    return {} if names is None else dict(_names({"label": names}, "label"))
 
 
 def _names(fields: Mapping[str, Any], *keys: str) -> dict[str, str]:
-    for key in keys:
-        if isinstance(fields.get(key), list | dict):
-            raise InputError(f"{quoted(key)} must be one name, but is {quoted(fields[key])}.")
-    return {key: plain_text(fields[key]) for key in keys if plain_text(fields.get(key, ""))}
+    return {key: name for key in keys if (name := name_text(fields.get(key, ""), key))}
+
+
+def _with_parallel_lists(fields: Record, items: list[Any]) -> list[Any]:
+    """The messages, each with its entry of any list that stands beside them. Those lists leave `fields`."""
+    for key, ours in _PARALLEL_LISTS.items():
+        if key in fields and (key != "labels" or "label" in fields or isinstance(as_list(fields[key]), list)):
+            if len(values := list_field({key: fields.pop(key)}, key)) != len(items):
+                raise InputError(
+                    f"it has {len(values)} {key} for {len(items)} messages. Give one for each message. "
+                    'The labels of a whole conversation go under "label".'
+                )
+            messages = (
+                {"text": item} if isinstance(item, str) else present_fields(item, "a message") for item in items
+            )
+            items = [{ours: value, **message} for message, value in zip(messages, values, strict=True)]
+    return items
 
 
 def _clusters(fields: Mapping[str, Any], messages: list[Record]) -> list[list[Record]]:
@@ -125,21 +165,3 @@ def _clusters(fields: Mapping[str, Any], messages: list[Record]) -> list[list[Re
             if index >= len(messages) or not start < end <= len(messages[index]["text"]):
                 raise InputError(f"the mention {mention} marks no text. Offsets count characters of its message.")
     return clusters
-
-
-def _chat_text(fields: Mapping[str, Any]) -> Any:
-    """A chat message's content, which may be a list of parts, and then its tool calls."""
-    content, calls = fields.get("content", ""), list_field(fields, "tool_calls") if "tool_calls" in fields else []
-    if not calls and not isinstance(content, list):
-        return content
-    return "\n".join(filter(None, map(_part_text, [*(content if isinstance(content, list) else [content]), *calls])))
-
-
-def _part_text(part: Any) -> str:
-    """A call reads `name(arguments)`. A part without text, such as an image, is named by its type."""
-    if not isinstance(part, Mapping):
-        return str(part)
-    call = part["function"] if isinstance(part.get("function"), Mapping) else part
-    if call.get("name"):
-        return f"{call['name']}({call.get('arguments') or call.get('input') or ''})"
-    return str(part.get("text") or _chat_text({"content": part.get("content") or ""}) or f"[{part.get('type')}]")

@@ -1,5 +1,6 @@
 """Checks that every kind of record needs."""
 
+import math
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
@@ -15,12 +16,29 @@ MULTI_LABEL = "multi_label_classification"
 
 
 def present_fields(value: object, kind: str) -> Record:
-    """The keys of a mapping that have a value. Arrow fills absent keys with None, so None counts as absent."""
+    """The keys of a mapping that have a value. Arrow fills absent keys with None, so None counts as absent.
+
+    So does NaN, which pandas has in its stead.
+    """
     if not isinstance(value, Mapping):
         raise InputError(f"{kind} must be a dictionary, but is {quoted(value)}.")
     if not value:
         raise InputError(f"{kind} is empty. With the stock Trainer, set remove_unused_columns=False.")
-    return {key: item for key, item in value.items() if item is not None}
+    return {key: item for key, item in value.items() if not is_absent(item)}
+
+
+def is_absent(value: object) -> bool:
+    return (
+        value is None
+        or (isinstance(value, float) and math.isnan(value))
+        or type(value).__name__ in ("NAType", "NaTType")
+    )
+
+
+def refuse_keys(fields: Mapping[str, Any], kind: str, mends: Mapping[str, str]) -> None:
+    """Refuse a key that plainly carries input or labels, and that would otherwise be passed over."""
+    for key in fields.keys() & mends.keys():
+        raise InputError(f"{kind} has no key {quoted(key)}. {mends[key]}")
 
 
 def text_field(fields: Mapping[str, Any], key: str) -> str:
@@ -37,10 +55,25 @@ def text_field(fields: Mapping[str, Any], key: str) -> str:
 
 
 def list_field(fields: Mapping[str, Any], key: str) -> list[Any]:
-    items = fields.get(key)
+    """A list, which pandas gives as an array, and the Hub may give as a dictionary of lists."""
+    items = as_list(fields.get(key))
     if not isinstance(items, list | tuple):
         raise InputError(f"{quoted(key)} must be a list, but is {'missing' if items is None else quoted(items)}.")
     return list(items)
+
+
+def as_list(value: Any) -> Any:
+    """The list that an array holds, or the rows of a dictionary of equally long lists. Anything else stays."""
+    if getattr(value, "ndim", 0):
+        return value.tolist()
+    if isinstance(value, Mapping) and value:
+        columns = {key: item.tolist() if getattr(item, "ndim", 0) else item for key, item in value.items()}
+        columns = {key: column for key, column in columns.items() if column is not None}
+        if {isinstance(column, list) for column in columns.values()} == {True} and len(
+            set(map(len, columns.values()))
+        ) == 1:
+            return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return value
 
 
 def index_field(fields: Mapping[str, Any], key: str) -> int:
@@ -56,6 +89,24 @@ def plain_text(value: object) -> str:
     text = unicodedata.normalize("NFC", str(value).strip())
     whole, _, fraction = text.partition(".")
     return whole if whole.removeprefix("-").isdecimal() and set(fraction) == {"0"} else text
+
+
+def name_text(value: object, key: str) -> str:
+    """`plain_text` of a label or a speaker, which has to be one name, and one that can be written to a file."""
+    if isinstance(value, list | Mapping):
+        raise InputError(f"{quoted(key)} must be one name, but is {quoted(value)}.")
+    return text_field({key: plain_text(value)}, key)
+
+
+def chosen_classes(label: Any) -> Any:
+    """From spaCy's `{class: 0 or 1}`, the one class that holds, or else a list. Any other label stays as it is."""
+    if not isinstance(label, Mapping):
+        return as_list(label)
+    scores = {name: score for name, score in label.items() if score is not None}
+    if not all(isinstance(score, int | float) and 0 <= score <= 1 for score in scores.values()):
+        raise InputError(f'"label" must be one name, but is {quoted(label)}. Give a name, a list, or {{name: 0 or 1}}.')
+    chosen = [name for name, score in scores.items() if score >= 0.5]
+    return chosen[0] if len(chosen) == 1 else chosen if scores else None
 
 
 def label_list(label: str | list[str] | None) -> list[str]:

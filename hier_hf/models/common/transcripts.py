@@ -220,4 +220,6 @@ def _is_name(text: str) -> bool:
     """A few words. With a comma, they must have the capitals of "Smith, Bob"."""
     if not 0 < len(text) <= 40 or len(text.split()) > 4:
         return False
-    return "," not in text or (text.count(",") == 1 and all(part.strip()[:1].isupper() for part in text.split(",")))
+    return "," not in text or (
+        text.count(",") == text.count(", ") == 1 and all(part.strip()[:1].isupper() for part in text.split(","))
+    )

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate, chain
 from typing import Literal
 
 from typing_extensions import NotRequired, TypedDict
@@ -12,17 +13,24 @@ from ..common.records import (
     MAX_CHARACTERS,
     Record,
     Span,
+    as_list,
     check_size,
     identity,
     index_field,
     list_field,
     plain_text,
     present_fields,
+    refuse_keys,
     text_field,
 )
 
 POLARITIES = ("negative", "neutral", "positive")
 _POLARITY_NAMES = {name: polarity for polarity in POLARITIES for name in (polarity, polarity[:3])}
+
+# The keys under which a record may name one aspect, as a row of a table does.
+_ONE_ASPECT = ("aspect", "span", "term", "aspect_term", "text_pair")
+_AS_ASPECTS = 'Give "aspects", a list of {"start", "end", "label"}, or read the records with hier_hf.read_records.'
+_MARK = re.compile(r"(\[[BE]-ASP\])")
 
 
 class Opinion(TypedDict):
@@ -68,20 +76,58 @@ def check_review(value: object, max_characters: int = MAX_CHARACTERS) -> Record:
     check_size(len(text), max_characters, "characters")
     if not text.strip():
         raise EmptyRecord("the text is empty. Fill it in, or remove the record.")
-    if "aspects" not in fields and "aspect" in fields:
-        raise InputError('a review has no key "aspect". Give "aspects", a list.')
+    if "aspects" not in fields:
+        fields |= _aspects_in_other_forms(text, fields)
+        text = fields["text"]
 
     review = {**identity(fields), "text": text}
     if "aspects" in fields:
         review["aspects"] = _check_aspects(text, list_field(fields, "aspects"))
     if "implicit" in fields:
         review["implicit"] = _check_opinions(text, list_field(fields, "implicit"))
-    if is_category_list(fields.get("categories")):
+    if is_category_list(categories := as_list(fields.get("categories"))):
         review["categories"] = [
             {"category": plain_text(given["category"]), **_label_entry(given)}
-            for given in (present_fields(item, "a category") for item in fields["categories"])
+            for given in (present_fields(item, "a category") for item in categories)
         ]
     return review | ({"partial": True} if fields.get("partial") is True else {})
+
+
+def _aspects_in_other_forms(text: str, fields: Record) -> Record:
+    """Where a record without `aspects` names one under another key, or marks them in its text."""
+    if "[B-ASP]" in text and "[E-ASP]" in text:
+        return marked_review(text)
+    keys = [key for key in _ONE_ASPECT if key in fields]
+    if not keys and isinstance(target := fields.get("target"), str) and target.casefold() in text.casefold():
+        keys = ["target"]
+    if not keys and not {"start", "end"} <= fields.keys():
+        lists = {key: value for key, value in fields.items() if isinstance(as_list(value), list) and len(value)}
+        refuse_keys(
+            lists, "a review", dict.fromkeys(["spans", "labels", "label", "entities", "aspect_terms"], _AS_ASPECTS)
+        )
+        return {}
+    aspect = {key: fields[key] for key in ("start", "end", "ordinal", "label") if key in fields}
+    if keys and not isinstance(fields[keys[0]], str):
+        refuse_keys(fields, "a review", {keys[0]: f"That key takes the words of one aspect. {_AS_ASPECTS}"})
+    if keys and not fields[keys[0]].strip():
+        return {}
+    return {"aspects": [{**aspect, "term": fields[keys[0]]} if keys else aspect]}
+
+
+def marked_review(line: str) -> Record:
+    """From PyABSA's text with each aspect between [B-ASP] and [E-ASP], which $LABEL$ and their labels may follow."""
+    marked, _, listed = line.partition("$LABEL$")
+    parts = _MARK.split(marked.strip())
+    pieces, marks = parts[0::2], parts[1::2]
+    ends = list(accumulate(map(len, pieces)))
+    spans = list(zip(ends[0::2], ends[1::2], strict=False))
+    if marks != ["[B-ASP]", "[E-ASP]"] * len(spans):
+        raise InputError("its marks do not pair up. Put each aspect between one [B-ASP] and one [E-ASP].")
+    labels = listed.split(",") if listed.strip() else [None] * len(spans)
+    if len(labels) != len(spans):
+        raise InputError(f"it has {len(spans)} aspects and {len(labels)} labels. Give one for each.")
+    aspects = [{"start": s, "end": e, "label": label} for (s, e), label in zip(spans, labels, strict=True)]
+    return {"text": "".join(pieces), "aspects": aspects}
 
 
 def is_category_list(value: object) -> bool:
@@ -101,11 +147,11 @@ def marks_all_opinions(review: Record) -> bool:
 
 
 def _check_aspects(text: str, items: list[object]) -> list[Record]:
-    aspects, taken = [], set[Span]()
+    aspects, finder = [], _Finder(text)
     for item in items:
         given = present_fields({"term": item} if isinstance(item, str) else item, "an aspect")
-        start, end = locate_aspect(text, given, taken)
-        taken.add((start, end))
+        start, end = finder.locate(given)
+        finder.taken.add((start, end))
         aspect = {"term": text[start:end], "start": start, "end": end, **_label_entry(given)}
         if "opinions" in given:
             aspect["opinions"] = _check_opinions(text, list_field(given, "opinions"))
@@ -142,33 +188,64 @@ def polarity(label: object) -> str:
     )
 
 
-def locate_aspect(text: str, aspect: Record, taken: Collection[Span] = ()) -> Span:
-    """The span of an aspect that is given by offsets, by `term` and `ordinal`, or by `term` alone.
+def locate_aspect(text: str, aspect: Record) -> Span:
+    return _Finder(text).locate(aspect)
 
-    A term alone means its first occurrence that is not in `taken`. Whole words come before parts of words, and among
-    each of those, the same case comes before another.
-    """
-    if "start" in aspect or "end" in aspect:
-        return _span_at_offsets(text, aspect)
-    term = text_field(aspect, "term").strip()
-    if not term:
-        raise InputError("an aspect is empty. Give a span of the text, or its offsets.")
-    forms = dict.fromkeys([term, unicodedata.normalize("NFC", term), unicodedata.normalize("NFD", term)])
-    pattern = "|".join(map(re.escape, forms))
 
-    if "ordinal" in aspect:
-        spans, ordinal = [match.span() for match in re.finditer(pattern, text)], index_field(aspect, "ordinal")
-        if ordinal >= len(spans):
+class _Finder:
+    """Places aspects in one text. The search for a term goes on where it stopped, so repeats cost nothing more."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.taken = text, set[Span]()
+        self._searches: dict[str, tuple[Span, Iterator[Span]]] = {}
+        self._matches: dict[str, list[Span]] = {}
+
+    def locate(self, aspect: Record) -> Span:
+        """The span of an aspect that is given by offsets, by `term` and `ordinal`, or by `term` alone.
+
+        A term alone means its first occurrence that is not `taken`. Whole words come before parts of words, and among
+        each of those, the same case comes before another.
+        """
+        if "start" in aspect or "end" in aspect:
+            return _span_at_offsets(self.text, aspect)
+        term = text_field(aspect, "term").strip()
+        if not term:
+            raise InputError("an aspect is empty. Give a span of the text, or its offsets.")
+        if "ordinal" in aspect:
+            return self._numbered(term, index_field(aspect, "ordinal"))
+        if term not in self._searches:
+            self._searches[term] = self._search(term)
+        first, occurrences = self._searches[term]
+        return next((span for span in occurrences if span not in self.taken), first)
+
+    def _numbered(self, term: str, ordinal: int) -> Span:
+        if term not in self._matches:
+            self._matches[term] = [match.span() for match in re.finditer(_pattern(term, re.escape), self.text)]
+        if ordinal >= (count := len(self._matches[term])):
             raise InputError(
-                f"aspect {quoted(term)} has ordinal {ordinal}, but occurs {len(spans)} times. Ordinals count from 0."
+                f"aspect {quoted(term)} has ordinal {ordinal}, but occurs {count} times. Ordinals count from 0."
             )
-        return spans[ordinal]
+        return self._matches[term][ordinal]
 
-    for expression in (rf"(?<!\w)(?:{pattern})(?!\w)", pattern):
-        spans = [match.span() for flags in (0, re.IGNORECASE) for match in re.finditer(expression, text, flags)]
-        if spans:
-            return next((span for span in spans if span not in taken), spans[0])
-    raise InputError(f"aspect {quoted(term)} is not in the text. Give a span of the text, or its offsets.")
+    def _search(self, term: str) -> tuple[Span, Iterator[Span]]:
+        for pattern in (_pattern(term, _as_whole_word), _pattern(term, re.escape)):
+            spans = self._occurrences(pattern)
+            if first := next(spans, None):
+                return first, chain([first], spans)
+        raise InputError(f"aspect {quoted(term)} is not in the text. Give a span of the text, or its offsets.")
+
+    def _occurrences(self, pattern: str) -> Iterator[Span]:
+        return (match.span() for flags in (0, re.IGNORECASE) for match in re.finditer(pattern, self.text, flags))
+
+
+def _pattern(term: str, of_form: Callable[[str], str]) -> str:
+    forms = dict.fromkeys([term, unicodedata.normalize("NFC", term), unicodedata.normalize("NFD", term)])
+    return "|".join(map(of_form, forms))
+
+
+def _as_whole_word(form: str) -> str:
+    """It starts with the word itself, and only then looks behind, which makes the search many times faster."""
+    return rf"{re.escape(form)}(?<!\w(?s:.){{{len(form)}}})(?!\w)"
 
 
 def _span_at_offsets(text: str, aspect: Record) -> Span:
@@ -176,6 +253,11 @@ def _span_at_offsets(text: str, aspect: Record) -> Span:
     term = text_field(aspect, "term") if "term" in aspect else None
     end = start + len(term) if term and "end" not in aspect else index_field(aspect, "end")
     if term and _comparable(term) != _comparable(text[start:end]):
+        if (span := from_utf16(text, start, end)) and _comparable(term) == _comparable(text[slice(*span)]):
+            raise InputError(
+                f"offsets {start} to {end} count UTF-16 units, as a browser's do, and ours count characters. "
+                "Leave them out, or read the records with hier_hf.read_records, which converts them."
+            )
         start, end = _counted_in_other_form(text, term, start, end)
     if end > len(text) or not text[start:end].strip():
         raise InputError(
@@ -188,6 +270,13 @@ def _span_at_offsets(text: str, aspect: Record) -> Span:
             "Offsets count characters from 0, end exclusive; correct them or leave them out."
         )
     return start, end
+
+
+def from_utf16(text: str, start: int, end: int) -> Span | None:
+    """The characters that offsets in UTF-16 units mark, where those differ: an emoji is two such units."""
+    units = text[:end].encode("utf-16-le", "surrogatepass")
+    first, last = (len(units[: 2 * offset].decode("utf-16-le", "replace")) for offset in (start, end))
+    return (first, last) if last < end <= len(units) // 2 else None
 
 
 def _counted_in_other_form(text: str, term: str, start: int, end: int) -> Span:

@@ -11,10 +11,12 @@ from ..common.records import (
     Record,
     Span,
     check_size,
+    chosen_classes,
     identity,
     list_field,
-    plain_text,
+    name_text,
     present_fields,
+    refuse_keys,
     text_field,
 )
 from ..common.sentences import find_paragraphs, has_words
@@ -32,6 +34,7 @@ class Document(TypedDict):
 
 def check_document(value: object, problem_type: str | None, max_characters: int) -> Record:
     fields = {"text": value} if isinstance(value, str) else present_fields(value, "a document")
+    refuse_keys(fields, "a document", {"text_pair": 'Join the two texts, and give them as "text".'})
     own = {"paragraphs": _check_paragraphs(fields)} if "paragraphs" in fields else {}
     if own and "text" not in fields:
         fields["text"] = "\n\n".join(map(" ".join, own["paragraphs"]))
@@ -41,8 +44,8 @@ def check_document(value: object, problem_type: str | None, max_characters: int)
         raise EmptyRecord("the document is empty. Give it text, or leave it out.")
     if own:
         paragraph_spans(document, "")
-    if "label" in fields:
-        document["label"] = _check_label(fields["label"], problem_type)
+    if (label := chosen_classes(fields.get("label", fields.get("labels", fields.get("cats"))))) is not None:
+        document["label"] = _check_label(label, problem_type)
     return document
 
 
@@ -86,5 +89,5 @@ def _check_label(label: object, problem_type: str | None) -> str | list[str] | f
             raise InputError(f"the label {quoted(label)} is no number, and regression needs one. Correct it.")
         return number
     if isinstance(label, list | tuple):
-        return list(dict.fromkeys(map(plain_text, label)))
-    return [plain_text(label)] if problem_type == MULTI_LABEL else plain_text(label)
+        return list(dict.fromkeys(name_text(name, "label") for name in label))
+    return [name_text(label, "label")] if problem_type == MULTI_LABEL else name_text(label, "label")

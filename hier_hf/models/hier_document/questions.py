@@ -6,7 +6,17 @@ from typing import Any
 from typing_extensions import NotRequired, TypedDict
 
 from ..common.errors import EmptyRecord, InputError, located, quoted, suggest
-from ..common.records import Record, check_size, identity, index_field, list_field, present_fields, text_field
+from ..common.records import (
+    Record,
+    as_list,
+    check_size,
+    identity,
+    index_field,
+    list_field,
+    present_fields,
+    refuse_keys,
+    text_field,
+)
 from ..common.sentences import split_sentences
 
 ANSWER_TYPES = ("span", "yes", "no")
@@ -30,6 +40,7 @@ class Question(TypedDict):
 def check_question(value: object, language: str, max_characters: int) -> Record:
     """A context may also be a string, `{"title", "text"}` or HotpotQA's `[title, sentences]`."""
     fields = present_fields(value, "a question")
+    refuse_keys(fields, "a question", {"text_pair": 'Give "question" and "context".', "labels": 'Give "answer".'})
     question = text_field(fields, "question")
     given = [fields["context"]] if isinstance(fields.get("context"), str) else list_field(fields, "context")
     check_size(len(question) + _count_characters(given), max_characters, "characters")
@@ -43,12 +54,23 @@ def check_question(value: object, language: str, max_characters: int) -> Record:
         raise EmptyRecord("the context is empty. Give the texts that hold the answer.")
 
     record = {**identity(fields), "question": question, "context": contexts}
-    if answer := str(fields.get("answer", "")).strip():
+    if answer := first_answer(fields.get("answer", fields.get("answers"))):
         record["answer"] = answer
     if "supporting_facts" in fields:
         facts = [_check_fact(fact, contexts) for fact in list_field(fields, "supporting_facts")]
         record["supporting_facts"] = [list(fact) for fact in dict.fromkeys(facts)]
     return record
+
+
+def first_answer(given: Any) -> str:
+    """One answer's text, where SQuAD and its like list several, perhaps with their offsets."""
+    if isinstance(given := as_list(given), list | tuple):
+        return first_answer(given[0]) if given else ""
+    if isinstance(given, Mapping):
+        if "text" not in given and "value" not in given:
+            raise InputError(f'the answer {quoted(given)} has no "text". Give the answer as a string.')
+        return first_answer(given.get("text", given.get("value")))
+    return "" if given is None else text_field({"answer": str(given)}, "answer").strip()
 
 
 def answer_type(answer: str) -> str:
@@ -63,7 +85,9 @@ def _count_characters(value: object, depth: int = 3) -> int:
 
 
 def _check_context(item: object, index: int, language: str) -> Context:
-    if isinstance(item, list | tuple) and len(item) == 2:
+    if getattr(item, "ndim", 0) or isinstance(item, tuple):
+        item = list(item)  # type: ignore[call-overload]
+    if isinstance(item, list) and len(item) == 2:
         item = {"title": item[0], "sentences": item[1]}
     fields = {"text": item} if isinstance(item, str) else present_fields(item, "it")
     if "sentences" in fields:
@@ -74,7 +98,9 @@ def _check_context(item: object, index: int, language: str) -> Context:
 
 
 def _check_fact(fact: object, contexts: list[Context]) -> tuple[str, int]:
-    if not isinstance(fact, list | tuple) or len(fact) != 2:
+    if isinstance(fact, Mapping) and "sent_id" in fact:
+        fact = [fact.get("title"), fact["sent_id"]]
+    if not isinstance(fact := as_list(fact), list | tuple) or len(fact) != 2:
         raise InputError(f"the supporting fact {quoted(fact)} must be a pair: [title, sentence index].")
     title, index = str(fact[0]), index_field({"sentence index": fact[1]}, "sentence index")
     sizes = [len(context["sentences"]) for context in contexts if context["title"] == title]

@@ -8,7 +8,7 @@ from typing import Any
 from typing_extensions import NotRequired, TypedDict
 
 from ..common.errors import EmptyRecord, located
-from ..common.records import Record, check_size, identity, list_field, present_fields, text_field
+from ..common.records import Record, check_size, identity, list_field, present_fields, refuse_keys, text_field
 from .plain_papers import paper_of_text
 from .roles import plain_heading
 
@@ -36,6 +36,12 @@ def check_paper(value: object, max_characters: int) -> Record:
         check_size(len(value), max_characters, "characters")
         value = paper_of_text(value)
     fields = present_fields(value, "a paper")
+    refuse_keys(fields, "a paper", {"labels": 'Give "summary".', "text_pair": 'Give "sections" and "summary".'})
+    if "summary" not in fields and isinstance(fields.get("abstract"), str):
+        fields["summary"] = fields["abstract"]
+    if "sections" not in fields and (key := next((key for key in ("text", "article") if key in fields), None)):
+        check_size(len(text_field(fields, key)), max_characters, "characters")
+        fields = present_fields(paper_of_text(fields[key]) | fields, "a paper")
     sections: list[dict[str, str]] = []
     for index, item in enumerate(list_field(fields, "sections")):
         with located(f"section {index}"):

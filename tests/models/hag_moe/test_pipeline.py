@@ -151,7 +151,7 @@ def test_typed_special_token_stays_text(pipe):
         ({"text": "good food", "aspects": [{"start": 5, "end": 40}]}, "mark no words"),
         ({"text": "good food", "aspects": [{"term": "food", "ordinal": 1}]}, "Ordinals count from 0"),
         ({"text": "good food", "aspects": "food"}, "must be a list"),
-        ({"text": "good food", "aspect": "food"}, 'Give "aspects"'),
+        ({"text": "good food", "aspect": ["food"]}, 'Give "aspects"'),
         ({"text": "good \u200b", "aspects": ["\u200b"]}, "no character that the tokenizer reads"),
         ({"review": "good food"}, '"text" is missing'),
         ("  ", "the text is empty"),
