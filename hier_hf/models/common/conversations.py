@@ -36,6 +36,7 @@ class Message(TypedDict):
     label: NotRequired[str | list[str]]
     links: NotRequired[list[int]]
     known_links: NotRequired[list[int]]
+    dependencies: NotRequired[list[list[int]]]
 
 
 class Mention(TypedDict):
@@ -122,7 +123,18 @@ def check_message(value: object, num_messages: int) -> Record:
             message[key] = [index_field({key: link}, key) for link in list_field(fields, key)]
             if any(link >= num_messages for link in message[key]):
                 raise InputError(f"{quoted(key)} names message {max(message[key])}, of {num_messages} counted from 0.")
+    if "dependencies" in fields:
+        message["dependencies"] = [_dependency(pair, message["text"]) for pair in list_field(fields, "dependencies")]
     return message
+
+
+def _dependency(pair: Any, text: str) -> list[int]:
+    if not isinstance(pair, list | tuple) or len(pair) != 2:
+        raise InputError(f"the dependency {quoted(pair)} must be two offsets: where a word starts, and its head.")
+    offsets = [index_field({"dependencies": offset}, "dependencies") for offset in pair]
+    if max(offsets) >= len(text):
+        raise InputError(f"the dependency {offsets} lies past the text. Offsets count characters of its message.")
+    return offsets
 
 
 def speaker_of(message: Record) -> str | None:
