@@ -3,7 +3,7 @@
     python scripts/pack_pretrained.py runs/hag-moe hag-moe/pretrained hag-moe \
         --job "Aspects and their sentiment" --figure "MAMS accuracy=test-mams/accuracy"
 
-With --keep-weights, the first argument is the ready-made model itself, which is calibrated and measured again.
+With --keep-weights, no run is read: the ready-made model is calibrated and measured again as it is.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from hier_hf.runs.recipe_files import load_recipe
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run", type=Path, help="the folder that `hier-hf train` wrote")
+    parser.add_argument("run", type=Path, nargs="?", help="the folder that `hier-hf train` wrote")
     parser.add_argument("recipe", help="the recipe that it was trained by")
     parser.add_argument("name", help="what users will call the model")
     parser.add_argument("--job", default="", help="what it gives, for `hier-hf models`")
@@ -27,10 +27,10 @@ def main() -> None:
     recipe = load_recipe(options.recipe)
     if options.keep_weights:
         print(measure(find_ready_made(options.name), recipe, headlines).figures)
-    elif options.job:
+    elif options.run and options.job:
         print(pack(options.run, recipe, HOME / options.name, options.job, headlines).figures)
     else:
-        parser.error("a new model needs --job")
+        parser.error("a new model needs a run and --job")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from random import Random
 from typing import Any
 
+from ..data.chat_augmentation import plainer_chats
 from ..data.io.reading import Reading
 from ..data.io.times import readable_times
 from ..evaluation.intervals import Score
@@ -98,6 +101,12 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
         return [
             piece for record in records for piece in ([record] if "coreference" in record else _pieces(record, config))
         ]
+
+    def augmented_records(
+        self, records: Sequence[Record], config: ConversationGNNConfig, generator: Random
+    ) -> list[Record]:
+        copies = [*records] * config.plainer_copies
+        return [*records, *(chat for record in copies for chat in plainer_chats(record, generator))]
 
     def items(self, record: Record, result: Record) -> list[Item]:
         """Each message's best parent, and each pronoun's antecedent. A link that was given as known has no gold."""
@@ -208,8 +217,10 @@ def _score_links(linked: Sequence[tuple[Record, list[Item]]], evaluation: Evalua
         answered = [item for item in items if item.kind == "link" and item.gold]
         found = [(item.place["message"], item.label) for item in answered]
         known = [(index, link) for index, message in enumerate(messages) for link in message.get("known_links", [])]
-        for side, pairs in enumerate((found, true)):
-            components = connected_threads(len(messages), pairs + known)
+        entries = [item.entry for item in items if item.kind == "link"]
+        joins = [(index, _joined_through(index, entries)) for index, _ in found]
+        for side, (pairs, joining) in enumerate([(found, joins), (true, true)]):
+            components = connected_threads(len(messages), joining + known)
             links[side].append(pairs)
             threads[side].append([components[index] for index in scored])
         evaluation.n += len(scored)
@@ -219,6 +230,13 @@ def _score_links(linked: Sequence[tuple[Record, list[Item]]], evaluation: Evalua
         ]
     evaluation.scores[LinkF1.key] = Score.of(LinkF1, *links, range(len(linked)))
     evaluation.scores |= {metric.key: Score.of(metric, *threads, range(len(linked))) for metric in THREAD_METRICS}
+
+
+def _joined_through(index: int, entries: Sequence[Record]) -> int:
+    """A message's best parent within the thread that it was given, or else the last message of that thread."""
+    options = chain((parent["index"] for parent in entries[index]["parents"]), range(index - 1, -1, -1), [index])
+    thread = entries[index]["thread"]
+    return next(one for one in options if entries[one]["thread"] == thread and (one != index or thread == index))
 
 
 def _pronouns(

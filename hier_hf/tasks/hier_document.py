@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from ..reports.tables import beginning
 from .base import NO_LABEL, Predict, Task, label_cell
 from .few_labels import FewLabels, Schedule
 
+_FEW_RATES = {"hierarchy": 1e-4, "head": 1e-2}
+
 
 class DocumentClassificationTask(Task[HierDocumentConfig]):
     name = "hier-document"
@@ -35,8 +38,10 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     label_help = "Give a label column (data.columns.label names it), or put the files of each class in a folder."
     few_labels = FewLabels(
         below=300,
-        from_backbone=Schedule(150, (5, 30), 8, 1e-4, {"hierarchy": 1e-4, "head": 1e-2}, frozen_share=1.0),
-        from_model=Schedule(150, (5, 30), 8, 1e-4, {"hierarchy": 1e-4, "head": 1e-2}, frozen_share=1.0),
+        from_backbone=Schedule(
+            150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model={"gated_levels": True, "name_examples": 8}
+        ),
+        from_model=Schedule(150, (5, 30), 8, 1e-4, {**_FEW_RATES, "head": 1e-3}, frozen_share=1.0),
     )
     description = Description(
         title="a hierarchical document transformer",
@@ -50,7 +55,7 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         """,
         limits=(
             "Words meet only within a window. Beyond it, the model compares whole sentences and paragraphs.",
-            "Every paragraph enters the document's mean alike, so a short one can weigh as much as a long one.",
+            "Without `gated_levels`, a short paragraph weighs as much in the document's mean as a long one.",
             "Sentences are found by the rules of one language, `language` in the configuration.",
             "`explain=True` leaves out one sentence at a time, so two that agree may each seem to matter little.",
         ),
@@ -91,6 +96,14 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
                 "Set model.problem_type to regression or to single_label_classification."
             )
         return {"problem_type": None, "labels": sorted(set(labels))}
+
+    def augmented_records(
+        self, records: Sequence[Record], config: HierDocumentConfig, generator: Random
+    ) -> list[Record]:
+        """A name such as "0" or "B" says nothing of its class, and is left out."""
+        names = [name for name in self.class_names(config) if re.search(r"[^\W\d_]{3}", name)]
+        named = [{"text": name.replace("_", " "), "label": [name] if config.is_multi_label else name} for name in names]
+        return [*records, *named * config.name_examples]
 
     def class_names(self, config: HierDocumentConfig) -> list[str]:
         return [] if config.problem_type == REGRESSION else config.labels

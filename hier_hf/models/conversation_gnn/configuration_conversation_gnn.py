@@ -1,11 +1,13 @@
 """Settings of the conversation GNN."""
 
 from dataclasses import field
+from typing import Literal
 
 from ..common.base_config import HierConfig
 from ..common.conversations import MAX_MESSAGES
 from ..common.errors import InputError, quoted, suggest
-from ..common.settings import check_heads, check_range
+from ..common.settings import check_heads, check_names, check_range
+from .history_ranking import HISTORY_WEIGHTS
 from .pair_features import EDGE_RULES
 
 ROLES = ("user", "assistant", "system")
@@ -14,9 +16,13 @@ PRONOUNS = ("it", "its", "he", "him", "his", "she", "her", "they", "them", "thei
 
 
 class ConversationGNNConfig(HierConfig):
-    """Configuration of `ConversationGNNModel`. The backbone gives the tokenizer, and its token table if asked.
+    """Configuration of `ConversationGNNModel`. A model from `from_backbone` starts with `new_model_settings`.
 
     Args:
+        message_encoder: "graph" is a small encoder that learns from scratch, and takes only the backbone's tokenizer.
+            "pretrained" is the backbone itself, which should be a sentence encoder.
+        scorer: "gated" adds what the text and the threads say to what the pair features say. "joint" is one MLP over
+            text and features, which knows no threads and gives no `relevance`.
         pretrained_tokens: Whether `from_backbone` starts the token table from the backbone's, by its main components.
         token_width, message_width: The widths of the two levels.
         token_heads, message_heads: The heads of the graph attention at each level.
@@ -29,9 +35,19 @@ class ConversationGNNConfig(HierConfig):
         pronouns: The words whose antecedents are sought.
         time_resolution: Times are rounded down to this many seconds, so that a model trained on a clock without
             seconds reads one with them alike.
+        capitalised_names: Whether a speaker's name that is also a word counts wherever it starts with a capital.
+        dependency_edges: Whether the token graph also joins the words that a message's `dependencies` join.
+        exit_confidence: In prediction, a message whose best parent has this score by the pair features alone skips
+            the scorer's later stages.
+        history_weights: What each signal counts for in `select_context`; see `history_ranking`. With None, history is
+            ranked by reply links and embeddings alone.
         reads_text, cross_attention, pair_features: Turn one off to see what it gives.
-        contrastive_weight, ranking_weight, triplet_weight, reference_weight: The weights of those loss terms.
+        contrastive_weight, ranking_weight, triplet_weight, reference_weight, thread_weight: The weights of those loss
+            terms.
         negatives: How many hard, medium and easy negatives are drawn for each message.
+        related_negatives: Whether medium negatives come from the most similar other thread of the batch, and not from
+            the other threads of the window.
+        plainer_copies: How many times `hier-hf train` deals the threads of each log into further, plainer chats.
         relevance_boost: Under `HierTrainer`, the relevance term's weight falls from 1 plus this, to 1.
         curriculum: Under `HierTrainer`, the shares of the run until which only recent links are targets, and until
             which topic references join them. None trains on all from the start.
@@ -42,7 +58,16 @@ class ConversationGNNConfig(HierConfig):
 
     model_type = "conversation_gnn"
     keys_to_ignore_at_inference = ["loss_terms", "embeddings", "token_weights", "reference_logits", "state"]
+    keys_to_ignore_at_inference += ["relevance", "ranking", "meanings"]
+    new_model_settings = {
+        "scorer": "gated",
+        "capitalised_names": True,
+        "related_negatives": True,
+        "history_weights": HISTORY_WEIGHTS,
+    }
 
+    message_encoder: Literal["graph", "pretrained"] = "graph"
+    scorer: Literal["joint", "gated"] = "joint"
     pretrained_tokens: bool = False
     token_width: int = 256
     message_width: int = 128
@@ -57,6 +82,9 @@ class ConversationGNNConfig(HierConfig):
     pronouns: list[str] = field(default_factory=lambda: list(PRONOUNS))
     time_resolution: int = 60
     capitalised_names: bool = False
+    dependency_edges: bool = False
+    exit_confidence: float | None = None
+    history_weights: dict[str, float] | None = None
     reads_text: bool = True
     cross_attention: bool = True
     pair_features: bool = True
@@ -64,7 +92,10 @@ class ConversationGNNConfig(HierConfig):
     ranking_weight: float = 0.1
     triplet_weight: float = 0.05
     reference_weight: float = 1.0
+    thread_weight: float = 1.0
     negatives: list[int] = field(default_factory=lambda: [4, 4, 2])
+    related_negatives: bool = False
+    plainer_copies: int = 0
     relevance_boost: float = 0.5
     curriculum: list[float] | None = field(default_factory=lambda: [0.2, 0.5])
     temperature_schedule: list[float] | None = None
@@ -74,7 +105,7 @@ class ConversationGNNConfig(HierConfig):
 
     @property
     def backbone_depth(self) -> int:
-        return self.token_layers
+        return super().backbone_depth if self.message_encoder == "pretrained" else self.token_layers
 
     def check(self) -> None:
         super().check()
@@ -82,8 +113,13 @@ class ConversationGNNConfig(HierConfig):
         check_range(self, "token_layers", "window", "time_resolution", "max_messages", low=1)
         check_range(self, "message_tokens", low=3, high=512)
         check_range(self, "contrastive_weight", "ranking_weight", "triplet_weight", "reference_weight", low=0)
-        check_range(self, "relevance_boost", low=0)
-        check_range(self, "revealed_share", low=0, high=1)
+        check_range(self, "relevance_boost", "thread_weight", "plainer_copies", low=0)
+        check_range(self, "revealed_share", "exit_confidence", low=0, high=1)
+        check_names(self.history_weights or {}, HISTORY_WEIGHTS)
+        if self.message_encoder == "pretrained" and (self.dependency_edges or self.pretrained_tokens):
+            raise InputError('dependency_edges and pretrained_tokens are for message_encoder="graph". Leave them out.')
+        if self.exit_confidence and self.scorer != "gated":
+            raise InputError('exit_confidence needs a model that was trained with scorer="gated". Leave it out.')
         for name in self.edge_types:
             if name not in EDGE_RULES:
                 raise InputError(f"edge_types cannot hold {quoted(name)}. {suggest(name, EDGE_RULES)}")

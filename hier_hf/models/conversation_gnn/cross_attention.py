@@ -6,6 +6,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from ..common.padding import runs_within
 
@@ -13,7 +14,7 @@ _UNLINKED_WEIGHT = 0.1
 _QUERY_TOKENS = 192
 
 
-class CrossMessageAttention(nn.Module):
+class CrossMessageAttention(GradientCheckpointingLayer):
     def __init__(self, width: int, num_heads: int, dropout: float) -> None:
         super().__init__()
         self.num_heads = num_heads
@@ -50,7 +51,11 @@ class CrossMessageAttention(nn.Module):
             distances = torch.arange(past + first, past + end, device=tokens.device)[:, None] - owners[asked]
             bias = band[first:end].gather(1, distances.clamp(0, band.shape[1] - 1))[owners[asking] - past - first]
             own = queries[:, :, asking.start - starts[past] : asking.stop - starts[past]]
-            attended.append(functional.scaled_dot_product_attention(own, keys[:, :, asked], values[:, :, asked], bias))
+            # A first message has nothing to attend to, and some devices make NaN of a row that is masked whole.
+            is_alone = bias.isinf().all(-1, keepdim=True)
+            bias = bias.masked_fill(is_alone, 0)
+            heard = functional.scaled_dot_product_attention(own, keys[:, :, asked], values[:, :, asked], bias)
+            attended.append(heard.masked_fill(is_alone, 0))
         return self.norm(tokens + self.dropout(self.project(torch.cat(attended, dim=2)[0].transpose(0, 1).flatten(1))))
 
     def _split_heads(self, states: Tensor) -> Tensor:

@@ -44,14 +44,27 @@ def _gat_conv() -> Any:
     return GATConv
 
 
-def token_graph(kinds: Tensor, lengths: Tensor) -> Tensor:
-    """The edges (2, edges) inside each message: to itself, to tokens up to two away, and between ends and content."""
+def message_graph(edges: Tensor, known_links: Tensor, candidates: Tensor, past: int) -> tuple[Tensor, Tensor]:
+    """The edges into the new messages, self-loops included; and for each, its types, if it is known, and its length."""
+    types = torch.cat([edges, known_links[..., None]], dim=-1)
+    joined = functional.pad(types[:, 1:].any(-1), (1, 0), value=True) & candidates
+    targets, distances = joined.nonzero(as_tuple=True)
+    features = torch.cat([types[joined].float(), distances[:, None].float().log1p()], dim=-1)
+    return torch.stack([targets + past - distances, targets]), features
+
+
+def token_graph(kinds: Tensor, lengths: Tensor, head_offsets: Tensor | None = None) -> Tensor:
+    """The edges (2, edges) inside each message: to itself, to tokens up to two away, between ends and content, and
+    between a word and its head in a parse.
+    """
     owners, positions = positions_in_runs(lengths)
     tokens, to_end = torch.arange(len(kinds), device=kinds.device), lengths[owners] - 1 - positions
     is_content = kinds >= Kind.PIECE
     # Nearer than three, an end and a content word are joined as neighbours already.
     partners = [(tokens + 1, to_end >= 1), (tokens + 2, to_end >= 2)]
     partners += [(tokens - positions, is_content & (positions > 2)), (tokens + to_end, is_content & (to_end > 2))]
+    if head_offsets is not None:
+        partners.append((tokens + head_offsets, head_offsets != 0))
     one_way = torch.cat([torch.stack([tokens, other])[:, joined] for other, joined in partners], dim=1)
     return torch.cat([tokens.expand(2, -1), one_way, one_way.flip(0)], dim=1)
 
@@ -77,12 +90,14 @@ class TokenEncoder(nn.Module):
     def set_input_embeddings(self, embeddings: nn.Embedding) -> None:
         self.token_embeddings = embeddings
 
-    def forward(self, token_ids: Tensor, kinds: Tensor, lengths: Tensor, role_ids: Tensor) -> Tensor:
+    def forward(
+        self, token_ids: Tensor, kinds: Tensor, lengths: Tensor, role_ids: Tensor, head_offsets: Tensor | None = None
+    ) -> Tensor:
         """(tokens, width), for messages that lie end to end in `token_ids`."""
         owners, positions = (part.to(token_ids.device) for part in positions_in_runs(lengths))
         states = self.token_embeddings(token_ids) + self.position_embeddings(positions)
         states = self.dropout(self.norm(states + self.role_embeddings(role_ids)[owners]))
-        edges = token_graph(kinds, lengths).to(token_ids.device)
+        edges = token_graph(kinds, lengths, head_offsets).to(token_ids.device)
         for layer in self.layers:
             states = layer(states, edges)
         return states

@@ -6,7 +6,7 @@ needs. A long log, a batch of short ones and a live conversation so take the sam
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -22,35 +22,20 @@ from ..common.losses import NO_TARGET, total_loss
 from ..common.padding import mask_of_lengths, runs_within, spread
 from .configuration_conversation_gnn import ConversationGNNConfig
 from .cross_attention import CrossMessageAttention
-from .graph_layers import GraphAttentionLayer, MessagePooling, TokenEncoder
+from .gated_scorer import GatedScorer, MessageText
+from .graph_layers import GraphAttentionLayer, MessagePooling, TokenEncoder, message_graph
+from .graph_state import GraphState
 from .heads import HEADS, ReferenceHead, RelevanceScorer
-from .objectives import contrastive_loss, draw_examples, ranking_loss, reference_loss, relevance_loss, triplet_loss
+from .objectives import message_losses, reference_loss, relevance_loss, thread_loss
 from .pipeline_conversation_gnn import ContextRankingPipeline
+from .pretrained_tokens import PretrainedTokens
 from .processing_conversation_gnn import NUM_POSITIONS, ConversationGNNProcessor
 from .schedule import scheduled
 from .turns import Kind
 
-
-@dataclass
-class GraphState:
-    """What the last `window` messages leave for the next ones, by name: rows for each message, or for each token."""
-
-    messages: dict[str, Tensor] = field(default_factory=dict)
-    tokens: dict[str, Tensor] = field(default_factory=dict)
-
-    def with_messages(self, name: str, rows: Tensor) -> Tensor:
-        """Add the new messages' rows, and give them after the remembered ones."""
-        self.messages[name] = torch.cat([self.messages.get(name, rows[:0]), rows])
-        return self.messages[name]
-
-    def with_tokens(self, name: str, rows: Tensor) -> Tensor:
-        self.tokens[name] = torch.cat([self.tokens.get(name, rows[:0]), rows])
-        return self.tokens[name]
-
-    def last(self, count: int) -> "GraphState":
-        messages = {name: rows[-count:] for name, rows in self.messages.items()}
-        num_tokens = int(messages["lengths"].sum())
-        return GraphState(messages, {name: rows[-num_tokens:] for name, rows in self.tokens.items()})
+_BY_MESSAGE = ("embeddings", "relevance", "ranking", "meanings")
+# The earlier stages learn to stand alone too: threads are drawn from the second, and a message may stop at the first.
+_STAGE_WEIGHTS = {"feature_logits": 0.25, "draft_logits": 0.5}
 
 
 class _Messages(NamedTuple):
@@ -65,6 +50,12 @@ class _Messages(NamedTuple):
     pair_features: Tensor
 
 
+class _Tokens(NamedTuple):
+    ids: Tensor
+    kinds: Tensor
+    head_offsets: Tensor
+
+
 @dataclass
 class ConversationGNNOutput(ModelOutput):
     """Rows of padding are zero.
@@ -77,6 +68,9 @@ class ConversationGNNOutput(ModelOutput):
         token_weights: (batch, tokens): each token's weight in its message's vector.
         reference_logits: (batch, pronouns, classes), where the reference head is trained or has targets.
         state: With `use_cache`, what to pass along with the conversation's next messages.
+        relevance: As `logits`, from 0 to 1: the sigmoid of the log-odds that the two messages share a thread.
+        ranking: As `logits`: the columns in order, the best parent first.
+        meanings: (batch, messages, backbone's width), of unit length: each message alone, by a pretrained encoder.
     """
 
     loss: Tensor | None = None
@@ -86,6 +80,9 @@ class ConversationGNNOutput(ModelOutput):
     token_weights: Tensor | None = None
     reference_logits: Tensor | None = None
     state: GraphState | None = None
+    relevance: Tensor | None = None
+    ranking: Tensor | None = None
+    meanings: Tensor | None = None
 
 
 class ConversationGNNModel(HierModel):
@@ -97,20 +94,25 @@ class ConversationGNNModel(HierModel):
     pipeline_class = ContextRankingPipeline
     auto_classes = ("AutoModel",)
 
-    def __init__(self, config: ConversationGNNConfig, backbone: TokenEncoder | None = None) -> None:
-        super().__init__(config, backbone or TokenEncoder(config))
+    def __init__(self, config: ConversationGNNConfig, backbone: nn.Module | None = None) -> None:
+        is_pretrained = config.message_encoder == "pretrained"
+        super().__init__(config, backbone or (None if is_pretrained else TokenEncoder(config)))
         tokens, width, edge_width = config.token_width, config.message_width, len(config.edge_types) + 2
+        if is_pretrained:
+            self.pretrained_tokens = PretrainedTokens(config)
         if config.cross_attention:
             self.cross_attention = CrossMessageAttention(tokens, config.token_heads, config.dropout)
         self.pooling = MessagePooling(tokens, width)
         self.role_embeddings = nn.Embedding(len(config.roles), width)
         self.position_embeddings = nn.Embedding(NUM_POSITIONS, width)
+        if config.scorer == "gated":
+            self.place_embeddings = nn.Embedding(config.window + 1, width)
         self.message_norm = nn.LayerNorm(width)
         self.message_layers = nn.ModuleList(
             GraphAttentionLayer(config, widths, config.message_heads, edge_width)
             for widths in [(width, 2 * width), (2 * width, width)]
         )
-        self.scorer = RelevanceScorer(config)
+        self.scorer = GatedScorer(config) if config.scorer == "gated" else RelevanceScorer(config)
         self.contrastive_head = nn.Linear(width, width)
         self.ranking_head = nn.Linear(width, width)
         self.reference_head = ReferenceHead(config)
@@ -119,8 +121,15 @@ class ConversationGNNModel(HierModel):
 
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
-        """Start a model on the vocabulary of `name`, and with `pretrained_tokens=True` on its token table too."""
-        model = cls(cls.config_class.from_settings(text_config=load_backbone_config(name), **config))
+        """Start a model on the vocabulary of `name`, and with `pretrained_tokens=True` on its token table too.
+
+        With `message_encoder="pretrained"`, the whole of `name` reads the messages.
+        """
+        if config.get("message_encoder") == "pretrained":
+            model = super().from_backbone(name, **config)
+        else:
+            settings = {**cls.config_class.new_model_settings, **config}
+            model = cls(cls.config_class.from_settings(text_config=load_backbone_config(name), **settings))
         model.scorer.initialize_layers()
         if model.config.pretrained_tokens:
             with torch.no_grad():
@@ -154,6 +163,7 @@ class ConversationGNNModel(HierModel):
         relevance_weight: float = 1.0,
         state: GraphState | None = None,
         use_cache: bool = False,
+        head_offsets: Tensor | None = None,
     ) -> ConversationGNNOutput:
         """
         Args:
@@ -164,6 +174,7 @@ class ConversationGNNModel(HierModel):
             threads: (batch, messages): the true threads, for drawing negatives.
             antecedents: (batch, pronouns, most): the classes of each pronoun's true antecedents, with -100 for none.
             state: For a batch of one, the `state` that its earlier messages left.
+            head_offsets: (batch, tokens): how far from each token its head in a dependency parse lies; 0 for none.
         """
         is_message, is_token = message_lengths > 0, mask_of_lengths(message_lengths.sum(1), input_ids.shape[1])
         state = state or GraphState()
@@ -173,7 +184,8 @@ class ConversationGNNModel(HierModel):
             *(tensor[is_message].cpu() for tensor in (message_lengths, candidates, edges, known_links)),
             *(tensor[is_message] for tensor in (role_ids, position_ids, pair_features)),
         )
-        token_ids, kinds = input_ids[is_token], token_kinds[is_token].cpu()
+        head_offsets = torch.zeros_like(input_ids) if head_offsets is None else head_offsets
+        tokens = _Tokens(input_ids[is_token], token_kinds[is_token].cpu(), head_offsets[is_token].cpu())
         resolves = self.config.reads_text and (antecedents is not None or "references" in self.trained_heads)
 
         sizes, blocks = messages.lengths.tolist(), []
@@ -181,23 +193,25 @@ class ConversationGNNModel(HierModel):
         for first, end in runs_within(sizes, self.config.tokens_per_pass):
             state, span = GraphState(dict(state.messages), dict(state.tokens)), slice(starts[first], starts[end])
             block = _Messages(*(tensor[first:end] for tensor in messages))
-            blocks.append(self._read_block(token_ids[span], kinds[span], block, state, resolves))
+            blocks.append(self._read_block(_Tokens(*(tensor[span] for tensor in tokens)), block, state, resolves))
             state = state.last(self.config.window)
         read = {name: torch.cat([block[name] for block in blocks]) for name in blocks[0]}
         logits = read["logits"] / temperature
 
         outputs: dict[str, Any] = {"logits": spread(logits, is_message), "state": state if use_cache else None}
+        read["ranking"] = logits.argsort(dim=-1, descending=True, stable=True)
+        outputs |= {name: spread(read[name], is_message) for name in _BY_MESSAGE if name in read}
         if self.config.reads_text:
-            read["embeddings"] = functional.normalize(self.contrastive_head(read["vectors"]).float(), dim=-1)
-            outputs["embeddings"] = spread(read["embeddings"], is_message)
             outputs["token_weights"] = spread(read["token_weights"], is_token)
         terms = {}
         if labels is not None:
             links = (labels & ~known_links.any(-1, keepdim=True))[is_message]
             terms["relevance"] = relevance_weight * relevance_loss(logits, links)
             self._note_training("links", links.any())
-            if self.config.reads_text and threads is not None:
-                terms |= self._message_losses(read, links, threads[is_message], candidates[is_message])
+            if threads is not None:
+                counts = is_message.sum(1, keepdim=True)
+                first_messages = (threads + counts.cumsum(0) - counts)[is_message]
+                terms |= self._further_losses(read, links, first_messages, candidates[is_message])
         if resolves:
             counts = ((token_kinds == Kind.PRONOUN) & is_token).sum(1)
             is_pronoun = mask_of_lengths(counts, int(counts.max()) if antecedents is None else antecedents.shape[1])
@@ -208,54 +222,65 @@ class ConversationGNNModel(HierModel):
                 self._note_training("references", (antecedents != NO_TARGET).any())
         return ConversationGNNOutput(loss=total_loss(terms), loss_terms=terms or None, **outputs)
 
-    def _read_block(
-        self, token_ids: Tensor, kinds: Tensor, block: _Messages, state: GraphState, resolves: bool
-    ) -> dict[str, Tensor]:
+    def _read_block(self, tokens: _Tokens, block: _Messages, state: GraphState, resolves: bool) -> dict[str, Tensor]:
         """One step for each stage of the model. `state` gains the block's rows."""
         lengths = state.with_messages("lengths", block.lengths)
         if not self.config.reads_text:
-            return {"logits": self.scorer(None, block.pair_features, block.candidates)}
+            return self._score(None, block, state)
 
-        tokens = self.backbone(token_ids, kinds, block.lengths, block.role_ids)
+        read = {}
+        if self.config.message_encoder == "pretrained":
+            states, read["meanings"] = self.pretrained_tokens(self.backbone, tokens.ids, tokens.kinds, block.lengths)
+        else:
+            states = self.backbone(tokens.ids, tokens.kinds, block.lengths, block.role_ids, tokens.head_offsets)
         if self.config.cross_attention:
-            keys_values = state.with_tokens("keys_values", self.cross_attention.key_value(tokens))
-            tokens = self.cross_attention(tokens, keys_values, lengths, block.candidates, block.known_links)
-        vectors, token_weights = self.pooling(tokens, block.lengths)
-        vectors = self.message_norm(
-            vectors + self.role_embeddings(block.role_ids) + self.position_embeddings(block.position_ids)
+            keys_values = state.with_tokens("keys_values", self.cross_attention.key_value(states))
+            states = self.cross_attention(states, keys_values, lengths, block.candidates, block.known_links)
+        vectors, read["token_weights"] = self.pooling(states, block.lengths)
+        vectors = read["vectors"] = self._read_graph(vectors, block, state)
+        read["queries"] = self.ranking_head(vectors)
+        read["embeddings"] = functional.normalize(self.contrastive_head(vectors).float(), dim=-1)
+
+        if resolves:
+            states, kinds = state.with_tokens("tokens", states), state.with_tokens("kinds", tokens.kinds)
+            read["references"] = self.reference_head(states, kinds, lengths, block.candidates.sum(1) - 1)
+        meanings = state.with_messages("meanings", read.get("meanings", read["embeddings"]))
+        return read | self._score(
+            MessageText(read["queries"], state.with_messages("vectors", vectors), meanings), block, state
         )
 
-        past = len(lengths) - len(block.lengths)
-        edge_index, edge_features = (part.to(vectors.device) for part in _message_graph(block, past))
+    def _read_graph(self, vectors: Tensor, block: _Messages, state: GraphState) -> Tensor:
+        """Each message gains its role and its position, and then attends along its edges."""
+        vectors = vectors + self.role_embeddings(block.role_ids) + self.position_embeddings(block.position_ids)
+        if self.config.scorer == "gated":  # Places past the window are alike, so a log's length changes nothing.
+            vectors = vectors + self.place_embeddings(block.candidates.sum(1).to(vectors.device) - 1)
+        vectors = self.message_norm(vectors)
+        past = len(state.messages["lengths"]) - len(vectors)
+        graph = message_graph(block.edges, block.known_links, block.candidates, past)
+        edge_index, edge_features = (part.to(vectors.device) for part in graph)
         for depth, layer in enumerate(self.message_layers):
             nodes = state.with_messages(f"layer {depth}", vectors)
             vectors = layer(nodes, edge_index, edge_features.to(nodes.dtype), past)
-        logits = self.scorer(state.with_messages("vectors", vectors), block.pair_features, block.candidates)
+        return vectors
 
-        read = {"logits": logits, "vectors": vectors, "token_weights": token_weights}
-        if resolves:
-            tokens, kinds = state.with_tokens("tokens", tokens), state.with_tokens("kinds", kinds)
-            read["references"] = self.reference_head(tokens, kinds, lengths, block.candidates.sum(1) - 1)
-        return read
+    def _score(self, text: MessageText | None, block: _Messages, state: GraphState) -> dict[str, Tensor]:
+        if self.config.scorer == "joint":
+            return {"logits": self.scorer(text and text.vectors, block.pair_features, block.candidates)}
+        scores = self.scorer(text, block.pair_features, block.candidates, block.known_links, state)
+        return {**scores, "relevance": scores["thread_logits"].sigmoid()}
 
-    def _message_losses(
+    def _further_losses(
         self, read: dict[str, Tensor], links: Tensor, threads: Tensor, candidates: Tensor
     ) -> dict[str, Tensor]:
-        config = self.config
-        generator = None if self.training else torch.Generator().manual_seed(0)
-        anchors, parents, negatives, holds = draw_examples(links, threads, candidates, config.negatives, generator)
-
-        def against_others(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            left, right = left[anchors].float(), right.float()
-            return (left * right[parents]).sum(-1), (left[:, None] * right[negatives]).sum(-1), holds
-
-        cosines = against_others(read["embeddings"], read["embeddings"])
-        ranks = against_others(self.ranking_head(read["vectors"]) / config.message_width**0.5, read["vectors"])
-        return {
-            "contrastive": config.contrastive_weight * contrastive_loss(*cosines),
-            "ranking": config.ranking_weight * ranking_loss(*ranks),
-            "triplet": config.triplet_weight * triplet_loss(*cosines),
-        }
+        config, terms = self.config, {}
+        if config.reads_text:
+            generator = None if self.training else torch.Generator().manual_seed(0)
+            terms |= message_losses(config, read, links, threads, candidates, generator)
+        if config.scorer == "gated":
+            stages = [weight * relevance_loss(read[stage], links) for stage, weight in _STAGE_WEIGHTS.items()]
+            terms["stages"] = torch.stack(stages).sum()
+            terms["thread"] = config.thread_weight * thread_loss(read["thread_logits"], links, threads, candidates)
+        return terms
 
     def _note_training(self, head: str, has_targets: Tensor) -> None:
         if self.training:
@@ -267,13 +292,5 @@ class ConversationGNNModel(HierModel):
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         linked = batch["labels"].any(-1).sum()
         pronouns = (batch["antecedents"] != NO_TARGET).any(-1).sum() if "antecedents" in batch else linked * 0
-        return {"relevance": linked, "reference": pronouns}
-
-
-def _message_graph(block: _Messages, past: int) -> tuple[Tensor, Tensor]:
-    """The edges into the new messages, self-loops included; and for each, its types, if it is known, and its length."""
-    types = torch.cat([block.edges, block.known_links[..., None]], dim=-1)
-    joined = functional.pad(types[:, 1:].any(-1), (1, 0), value=True) & block.candidates
-    targets, distances = joined.nonzero(as_tuple=True)
-    features = torch.cat([types[joined].float(), distances[:, None].float().log1p()], dim=-1)
-    return torch.stack([targets + past - distances, targets]), features
+        gated = dict.fromkeys(["stages", "thread"] * (self.config.scorer == "gated"), linked)
+        return {"relevance": linked, "reference": pronouns, **gated}

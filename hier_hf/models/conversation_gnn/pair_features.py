@@ -89,6 +89,7 @@ EDGE_RULES: dict[str, Callable[[Pairs], Array]] = {
     "continuation": lambda pairs: pairs.same_speaker & (pairs.their_later_messages == 0),
     "clarification": lambda pairs: (pairs.distance == 1) & pairs.both("is_question")[0] & ~pairs.same_speaker,
     "addressed": lambda pairs: pairs.names_me & (pairs.between(pairs.names_me) == 0),
+    "entity": lambda pairs: pairs.in_common("entities") > 0,
 }
 
 

@@ -9,11 +9,11 @@ import torch
 from ..common.base_pipeline import HierPipeline
 from ..common.base_processor import truncation
 from ..common.conversations import check_message
-from ..common.decisions import probabilities
 from ..common.errors import InputError
 from ..common.records import Record
+from .chat_memory import ChatMemory
 from .configuration_conversation_gnn import ConversationGNNConfig
-from .context_selection import relevance_to_last, select
+from .context_chooser import ContextChooser
 from .heads import HEADS
 from .processing_conversation_gnn import GraphExample, check_graph_message
 from .ranking_results import ResultWriter
@@ -23,16 +23,20 @@ _TOP_K = 5
 
 
 class ContextRankingPipeline(HierPipeline):
-    """Gives `messages`, and for each: `parents`, ranked, as `index` and `score`; its `thread`, named by the index of
-    that thread's first message; and its `pronouns`, each with an `antecedent` if it has one.
+    """Gives `messages`, and for each: `parents`, ranked, as `index`, `score` and, for an earlier message, `relevance`;
+    its `thread`, named by the index of that thread's first message; and its `pronouns`, each with any `antecedent`.
 
     A head that was never trained gives nothing, and is listed under `untrained`. `truncated` lists the messages that
     were cut. The options are `top_k`, the most parents listed; `temperature`, which divides their logits; and
-    `explain`, which adds each message's weighted `tokens` and its `edges` in the graph.
+    `explain`, which adds each message's weighted `tokens`, its `entities` and its `edges` in the graph.
     """
 
     task_name = "context-ranking"
     options = ("explain", "top_k", "temperature")
+
+    def __init__(self, model: Any, processor: Any = None, **kwargs: Any) -> None:
+        super().__init__(model, processor, **kwargs)
+        self.forget_chats()
 
     def _forward(self, batch: dict[str, Any], **options: Any) -> dict[str, Any]:
         return {**batch, "outputs": self.model(**batch["inputs"], temperature=_checked(options))}
@@ -55,24 +59,27 @@ class ContextRankingPipeline(HierPipeline):
 
     @torch.inference_mode()
     def select_context(
-        self, messages: Sequence[Any], max_tokens: int, count_tokens: Callable[[Any], int] | None = None
+        self,
+        messages: Sequence[Any] | str,
+        max_tokens: int,
+        count_tokens: Callable[[Any], int] | None = None,
+        explain: bool = False,
     ) -> list[Any]:
         """The earlier messages that matter most for the last one, as they were given, in order, within `max_tokens`.
 
         The last message is neither returned nor counted. Sizes are in this model's tokens, unless `count_tokens`
-        gives the size of a message in your chat model's.
+        gives the size of a message in your chat model's. Recent chats are remembered, so one that has grown costs
+        only its new messages. With `explain`, each comes as the `message` of a record that says why it was chosen.
         """
         if "links" not in self.model.trained_heads:
             raise InputError("this model was never trained on links, so it cannot choose context. Train it on some.")
         if len(messages) < 2 or max_tokens <= 0:
             return []
-        [example] = self.processor.encode([self.processor.check(list(messages))])
-        outputs = self._forward(self.preprocess([example]))["outputs"]
-        embeddings = outputs.embeddings[0].cpu() if "embeddings" in outputs else None
-        relevance = relevance_to_last(probabilities(outputs.logits[0]).cpu(), embeddings)
-        messages = messages[: len(example.turns)]  # A raw log may end in blank lines.
-        sizes = list(map(count_tokens, messages[:-1])) if count_tokens else [turn.tokens for turn in example.turns]
-        return [messages[index] for index in select(messages, relevance, sizes, max_tokens)]
+        return ContextChooser(self, self._chats, messages).choose(max_tokens, count_tokens, explain)
+
+    def forget_chats(self) -> None:
+        """Drop what `select_context` remembers. Call it after changing the model's weights or settings."""
+        self._chats = ChatMemory()
 
 
 class RankingStream:

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import chain
 
 import torch
+from tokenizers import Encoding
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
@@ -22,7 +23,7 @@ from .clock import read_time
 from .configuration_conversation_gnn import EDGE_TYPES, PRONOUNS, ROLES, ConversationGNNConfig
 from .coreference import antecedent_targets
 from .pair_features import describe_pairs, pair_feature_names
-from .threads import connected_threads
+from .threads import true_threads
 from .turns import Kind, Turn, TurnReader, Vocabulary
 
 # A message's position is relative: the number of bits in its distance from its speaker's previous message.
@@ -45,6 +46,17 @@ class GraphExample:
     @property
     def truncated(self) -> list[Record]:
         return truncated_messages(((turn.tokens, turn.tokens_read) for turn in self.turns), self.offset)
+
+
+def _head_offsets(example: GraphExample) -> list[int]:
+    """A word of the parse is its first token. An edge to a word that was not read is left out."""
+    offsets = []
+    for message, turn in zip(example.record["messages"], example.turns, strict=True):
+        places = {at: place for place, span in enumerate(turn.offsets) for at in range(*span)}
+        edges = [pair for pair in message.get("dependencies", []) if places.keys() >= set(pair)]
+        heads = {places[word]: places[head] for word, head in edges}
+        offsets += [heads.get(place, place) - place for place in range(len(turn.ids))]
+    return offsets
 
 
 def check_graph_message(message: Record, index: int) -> None:
@@ -74,6 +86,7 @@ class ConversationGNNProcessor(ConversationProcessor):
         max_messages: int = MAX_MESSAGES,
         max_characters: int = MAX_CHARACTERS,
         capitalised_names: bool = False,
+        dependency_edges: bool = False,
     ) -> None:
         super().__init__(tokenizer, (), max_messages, max_characters)
         self.window = window
@@ -81,6 +94,7 @@ class ConversationGNNProcessor(ConversationProcessor):
         self.roles, self.edge_types, self.pronouns = list(roles), list(edge_types), list(pronouns)
         self.time_resolution = time_resolution
         self.capitalised_names = capitalised_names
+        self.dependency_edges = dependency_edges
 
     def check(self, record: object) -> Record:
         """Besides the usual forms, it takes a raw IRC log, as one string or as a list of its lines."""
@@ -110,7 +124,18 @@ class ConversationGNNProcessor(ConversationProcessor):
         return TurnReader(vocabulary, self.message_tokens, 2 * self.window, self.time_resolution)
 
     def read_turns(self, messages: Sequence[Record], reader: TurnReader) -> list[Turn]:
-        return list(map(reader.read, messages, self._tokenize([message["text"] for message in messages])))
+        return list(map(reader.read, messages, self.tokenize_texts(messages)))
+
+    def tokenize_texts(self, messages: Sequence[Record]) -> list[Encoding]:
+        return self._tokenize([message["text"] for message in messages]) if messages else []
+
+    def size_of(self, encoding: Encoding) -> int:
+        """Its tokens. An unknown one may stand for a whole run of base64, and so counts as its characters."""
+        unknown = self.tokenizer.unk_token_id
+        if unknown not in encoding.ids:
+            return len(encoding)
+        spans = zip(encoding.ids, encoding.offsets, strict=True)
+        return sum(max(1, end - start) if token == unknown else 1 for token, (start, end) in spans)
 
     def encode(self, records: Sequence[Record]) -> list[GraphExample]:
         return [
@@ -125,7 +150,8 @@ class ConversationGNNProcessor(ConversationProcessor):
             pad_sequence(list(map(torch.from_numpy, part)), batch_first=True) for part in zip(*pairs, strict=True)
         )
         positions = [[min(turn.since_own.bit_length(), NUM_POSITIONS - 1) for turn in turns] for turns in runs]
-        return {
+        parse = {"head_offsets": pad_lists(list(map(_head_offsets, examples)), 0)} if self.dependency_edges else {}
+        return parse | {
             "input_ids": pad_lists([list(chain.from_iterable(turn.ids for turn in turns)) for turns in runs], 0),
             "token_kinds": pad_lists([list(chain.from_iterable(turn.kinds for turn in turns)) for turns in runs], 0),
             "message_lengths": pad_lists([[len(turn.ids) for turn in turns] for turns in runs], 0),
@@ -141,17 +167,7 @@ class ConversationGNNProcessor(ConversationProcessor):
         has_references = any("coreference" in record for record in records)
         if not has_references and not any("links" in message for record in records for message in record["messages"]):
             return {}
-        threads = [
-            connected_threads(
-                len(record["messages"]),
-                [
-                    (index, link)
-                    for index, message in enumerate(record["messages"])
-                    for link in message.get("links", [])
-                ],
-            )
-            for record in records
-        ]
+        threads = [true_threads(record["messages"]) for record in records]
         targets = {"labels": self._band(examples, "links"), "threads": pad_lists(threads, -1)}
         if has_references:
             rows = [

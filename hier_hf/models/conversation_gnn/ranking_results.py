@@ -11,6 +11,7 @@ from ..common.records import Record
 from .configuration_conversation_gnn import ConversationGNNConfig
 from .heads import antecedent_span
 from .processing_conversation_gnn import GraphExample
+from .threads import likeliest_thread
 from .turns import Kind, Turn
 
 
@@ -25,10 +26,9 @@ class ResultWriter:
     def write(self, example: GraphExample, inputs: dict[str, Tensor], outputs: Any, row: int) -> list[Record]:
         """A result for each message of `example`, which is row `row` of the batch."""
         count = len(example.turns)
-        best = probabilities(outputs.logits[row, :count], self._config.score_temperature).topk(
-            min(self._top_k, outputs.logits.shape[-1])
-        )
-        ranked = zip(best.indices.tolist(), best.values.tolist(), strict=True)
+        chances = probabilities(outputs.logits[row, :count], self._config.score_temperature)
+        relevance = outputs.relevance[row, :count].tolist() if "relevance" in outputs else [None] * count
+        ranked = zip(outputs.ranking[row, :count, : self._top_k].tolist(), chances.tolist(), relevance, strict=True)
         pronouns: Iterator[tuple[int, float]] = iter(())
         if "references" in self._heads:
             chosen = probabilities(outputs.reference_logits[row]).max(-1)
@@ -51,14 +51,23 @@ class ResultWriter:
             results.append(result)
         return results
 
-    def _links(self, index: int, message: Record, distances: list[int], scores: list[float]) -> Record:
-        if known := message.get("known_links"):
-            parents = [{"index": link, "score": 1.0} for link in known]
+    def _links(
+        self, index: int, message: Record, ranking: list[int], chances: list[float], relevance: list[float] | None
+    ) -> Record:
+        known = message.get("known_links")
+        parents: list[Record] = [{"index": link, "score": 1.0} for link in known or []] or [
+            {
+                "index": index - back,
+                "score": chances[back],
+                **({"relevance": relevance[back]} if relevance and back else {}),
+            }
+            for back in ranking
+            if back <= index
+        ]
+        if relevance and not known:
+            self._threads.append(likeliest_thread(self._threads, chances, relevance))
         else:
-            ranked = zip(distances, scores, strict=True)
-            parents = [{"index": index - distance, "score": score} for distance, score in ranked if distance <= index]
-        parent = parents[0]["index"]
-        self._threads.append(index if parent == index else self._threads[parent])
+            self._threads.append(index if parents[0]["index"] == index else self._threads[parents[0]["index"]])
         return {"parents": parents, "thread": self._threads[-1]}
 
     def _pronoun(self, index: int, place: int, last: int, chosen: int, score: float) -> Record:
@@ -76,7 +85,12 @@ class ResultWriter:
     def _explanation(self, index: int, weights: Iterator[float], edges: Tensor) -> Record:
         text, turn = self._recent[-1]
         weighted = zip(range(len(turn.ids)), weights, strict=False)
+        earlier = list(enumerate(reversed(self._recent)))[1:]
         return {
+            "entities": [
+                {"text": name, "messages": [index - back for back, (_, other) in earlier if name in other.entities]}
+                for name in sorted(turn.entities)
+            ],
             "tokens": [
                 {**_span(text, turn, at, at), "weight": w} for at, w in weighted if turn.kinds[at] != Kind.SPECIAL
             ],

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import takewhile
@@ -13,6 +14,7 @@ from tokenizers import Encoding
 from ..common.conversations import speaker_of
 from ..common.records import Record, Span
 from .clock import Clock
+from .entities import find_entities
 
 _NAME = re.compile(r"[\w\[\]{}\\^`|-]+(?:\.\w+)*")
 _WORD = re.compile(r"\w+")
@@ -59,6 +61,7 @@ class Turn:
         offsets: The characters of each token; special ones have none.
         tokens: How many tokens the whole text has, and `tokens_read` how many of them were read.
         named: The speakers that the text names; the first is its addressee.
+        entities: The other things that it names; see `find_entities`.
         since_own: The distance to the speaker's previous message, and `own_gap` the seconds since.
         last_addressee: Whom this speaker named last.
         since_named: The distance to the last message that named this speaker, and `last_namer` whose that was.
@@ -75,6 +78,7 @@ class Turn:
     time: float
     words: frozenset[str]
     rare_words: frozenset[str]
+    entities: frozenset[str]
     is_system: bool
     is_question: bool
     is_command: bool
@@ -110,6 +114,12 @@ class TurnReader:
         self._recent_words: deque[frozenset[str]] = deque()
         self._word_counts: Counter[str] = Counter()
 
+    def fork(self) -> "TurnReader":
+        """A reader that goes on from here, and leaves this one as it is."""
+        other = copy(self)
+        vars(other).update({name: copy(part) for name, part in vars(self).items()})
+        return other
+
     def read(self, message: Record, encoding: Encoding) -> Turn:
         text, roles, role = message["text"], self._vocabulary.roles, message.get("role")
         time = self._clock.elapsed(message.get("time"))
@@ -134,6 +144,7 @@ class TurnReader:
             time=time,
             words=words,
             rare_words=frozenset(w for w in words - _COMMON if len(w) > 3 and self._word_counts[w] <= _RARE_AT_MOST),
+            entities=find_entities(text, names),
             is_system=role == "system",
             is_question="?" in text or "\N{FULLWIDTH QUESTION MARK}" in text,
             is_command=text.startswith(("!", "/")),

@@ -26,7 +26,10 @@ class HierDocumentConfig(HierConfig):
         target_mean: In regression, the model predicts `(label - target_mean) / target_scale`.
         target_scale: See `target_mean`.
         aggregation: "hierarchy", or the baseline "windows": the mean over windows, with no levels.
+        gated_levels: Whether each level is added to the mean of its tokens, through a gate that starts at zero. The
+            document's vector then starts as the backbone's own, which matters most where there are few labels.
         first_tokens: A baseline: read only this many tokens from the start. Results say what was left out.
+        name_examples: How many times `hier-hf train` adds each class's name to the data, as a document of that class.
         hierarchy_pretrained: Whether the levels have been through `HierDocumentForPreTraining`, which sets it.
         zero_shot: Refuse to start from such a model.
         answer_tokens: The longest answer.
@@ -51,7 +54,9 @@ class HierDocumentConfig(HierConfig):
     target_mean: float = 0.0
     target_scale: float = 1.0
     aggregation: Literal["hierarchy", "windows"] = "hierarchy"
+    gated_levels: bool = False
     first_tokens: int | None = None
+    name_examples: int = 0
     hierarchy_pretrained: bool = False
     zero_shot: bool = False
     answer_tokens: int = 30
@@ -68,6 +73,7 @@ class HierDocumentConfig(HierConfig):
         super().check()
         check_range(self, "token_positions", "sentence_positions", "paragraph_positions", "document_positions", low=1)
         check_range(self, "num_heads", "max_tokens", "first_tokens", "answer_tokens", "supporting_contexts", low=1)
+        check_range(self, "name_examples", low=0)
         check_range(self, "window_tokens", low=16)
         check_range(self, "target_scale", low=1e-12)
         check_range(self, "mask_share", low=0, high=1)

@@ -12,9 +12,10 @@ from ..common.packing import encode_passes
 from ..common.padding import mask_of_lengths, positions_in_runs, spread
 from ..common.pooling import segment_mean
 from .configuration_hier_document import HierDocumentConfig
-from .levels import Level, Positions, Projection
+from .levels import Gate, Level, Positions, Projection
 
-_HIERARCHY = ("token_positions.", "sentence_level.", "paragraph_level.", "document_positions.", "document_level.")
+_LEVELS = ("token", "sentence", "paragraph", "document")
+_HIERARCHY = ("gates.", *(f"{level}_{part}." for level in _LEVELS for part in ("positions", "level")))
 
 
 class Levels(NamedTuple):
@@ -53,6 +54,8 @@ class HierDocumentPreTrainedModel(HierModel):
             self.paragraph_level = Level(config, config.paragraph_positions)
             self.document_positions = Positions(config.document_positions, self.width)
             self.document_level = Projection(self.width)
+            if config.gated_levels:
+                self.gates = nn.ModuleDict({level: Gate(self.width) for level in _LEVELS})
 
     def parameter_group(self, name: str) -> str:
         return "hierarchy" if name.startswith(_HIERARCHY) else super().parameter_group(name)
@@ -83,7 +86,9 @@ class HierDocumentPreTrainedModel(HierModel):
                 kept.append((places, states))
             if self.config.aggregation == "hierarchy":
                 # In a plain sum, the positions would add up to the sentence's length and tell nothing else.
-                states = nn.functional.gelu(states + self.token_positions(positions[places]))
+                states = self._joined(
+                    "token", states, nn.functional.gelu(states + self.token_positions(positions[places]))
+                )
             totals.index_add_(0, owners[places], states.float())
         means = totals / owners.bincount(minlength=slots + 1).clamp(min=1)[:, None]
         means = means[:-1].view(len(input_ids), num_sentences, -1).to(self.dtype)
@@ -92,31 +97,61 @@ class HierDocumentPreTrainedModel(HierModel):
         all_places, all_states = map(torch.cat, zip(*kept, strict=True))
         return means, spread(all_states[all_places.argsort()], is_token)
 
-    def read_levels(self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor) -> Levels:
-        """From the means of `read_windows` up through the three levels."""
+    def read_levels(
+        self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor, sentence_ids: Tensor | None = None
+    ) -> Levels:
+        """From the means of `read_windows` up through the three levels.
+
+        Given the tokens' `sentence_ids`, gated levels weigh each sentence and paragraph by its tokens.
+        """
         is_sentence, is_paragraph = paragraph_ids >= 0, document_ids >= 0
         num_paragraphs = document_ids.shape[1]
-        sentences = self.sentence_level(sentence_means, places_in_groups(paragraph_ids, num_paragraphs), is_sentence)
-        paragraphs = self.paragraph_level(
-            group_means(sentences, paragraph_ids, num_paragraphs),
+        sentence_sizes = paragraph_sizes = None
+        if self.config.gated_levels and sentence_ids is not None:
+            sentence_sizes = group_sizes(sentence_ids, paragraph_ids.shape[1]).expand_as(paragraph_ids)
+            paragraph_sizes = group_sizes(paragraph_ids, num_paragraphs, sentence_sizes)
+
+        places = places_in_groups(paragraph_ids, num_paragraphs)
+        sentences = self._joined("sentence", sentence_means, self.sentence_level(sentence_means, places, is_sentence))
+        means = group_means(sentences, paragraph_ids, num_paragraphs, sentence_sizes)
+        places, positions = (
             places_in_groups(document_ids, num_paragraphs),
-            is_paragraph,
             self.document_positions(document_ids.clamp(min=0)),
         )
-        document = self.document_level(mean_of_rows(paragraphs, is_paragraph))
+        paragraphs = self._joined("paragraph", means, self.paragraph_level(means, places, is_paragraph, positions))
+        mean = mean_of_rows(paragraphs, is_paragraph, paragraph_sizes)
+        document = self._joined("document", mean, self.document_level(mean))
         return Levels(sentences, of_members(paragraphs, paragraph_ids), document)
 
+    def _joined(self, level: str, given: Tensor, made: Tensor) -> Tensor:
+        """What a level passes on, of what it was given and what it made of that."""
+        return self.gates[level](given, made) if self.config.gated_levels else made
 
-def group_means(values: Tensor, group_ids: Tensor, num_groups: int) -> Tensor:
-    """The mean of `values` (batch, items, width) in each group of each row: (batch, groups, width)."""
+
+def group_sizes(group_ids: Tensor, num_groups: int, sizes: Tensor | None = None) -> Tensor:
+    """The number of items in each group of each row, or the sum of their `sizes`: (batch, groups)."""
+    sizes = torch.ones_like(group_ids) if sizes is None else sizes
+    return sizes.new_zeros(len(group_ids), num_groups + 1).scatter_add(1, group_ids + 1, sizes)[:, 1:]
+
+
+def group_means(values: Tensor, group_ids: Tensor, num_groups: int, sizes: Tensor | None = None) -> Tensor:
+    """The mean of `values` (batch, items, width) in each group of each row: (batch, groups, width).
+
+    With `sizes` (batch, items), each item weighs as much as its size.
+    """
+    if sizes is not None:
+        counts, totals = group_sizes(group_ids, num_groups), group_sizes(group_ids, num_groups, sizes)
+        values = values * (sizes * (counts / totals.clamp(min=1)).gather(1, group_ids.clamp(min=0)))[..., None].to(
+            values
+        )
     is_member = group_ids >= 0
     means = segment_mean(values[is_member], _across_batch(group_ids, num_groups)[is_member], len(values) * num_groups)
     return means.view(len(values), num_groups, -1)
 
 
-def mean_of_rows(values: Tensor, mask: Tensor) -> Tensor:
+def mean_of_rows(values: Tensor, mask: Tensor, sizes: Tensor | None = None) -> Tensor:
     """The mean of `values` (batch, items, width) where `mask` holds: (batch, width)."""
-    return group_means(values, mask.long() - 1, 1)[:, 0]
+    return group_means(values, mask.long() - 1, 1, sizes)[:, 0]
 
 
 def places_in_groups(group_ids: Tensor, num_groups: int) -> Tensor:

@@ -1,5 +1,6 @@
 """The layers above the encoder: one pooling for each level, and attention within two of them."""
 
+import torch
 from torch import Tensor, nn
 from transformers import initialization
 
@@ -28,6 +29,20 @@ class Projection(nn.Sequential):
         super().__init__(KaimingLinear(width, half), nn.LayerNorm(half), nn.ReLU(), KaimingLinear(half, width))
 
 
+class Gate(nn.Module):
+    """Adds a layer's output to its input, at a learned strength that starts at zero."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.strength = nn.Parameter(torch.zeros(width))
+
+    def initialize_own_parameters(self) -> None:
+        initialization.zeros_(self.strength)
+
+    def forward(self, given: Tensor, made: Tensor) -> Tensor:
+        return given + self.strength * made
+
+
 class Level(nn.Module):
     """Sentences or paragraphs: each is projected from the mean of its parts, and then attends to all the others."""
 
@@ -42,11 +57,13 @@ class Level(nn.Module):
         self.attention_output = nn.Linear(width, width)
         self.norm = nn.LayerNorm(width)
         self.dropout = nn.Dropout(config.dropout)
+        self.drops_attention = config.gated_levels
 
     def forward(self, means: Tensor, places: Tensor, mask: Tensor, outer_positions: Tensor | float = 0.0) -> Tensor:
         """New vectors for `means` (batch, items, width), which stand at `places` and are real where `mask` holds."""
         states = self.dropout(self.projection(means) + self.positions(places) + outer_positions)
         projected = self.query_key_value(states).unflatten(-1, (3, self.num_heads, -1))
         queries, keys, values = projected.permute(2, 0, 3, 1, 4)
-        attended = nn.functional.scaled_dot_product_attention(queries, keys, values, mask[:, None, None, :])
+        dropped = self.dropout.p * (self.training and self.drops_attention)
+        attended = nn.functional.scaled_dot_product_attention(queries, keys, values, mask[:, None, None, :], dropped)
         return self.norm(states + self.dropout(self.attention_output(attended.transpose(1, 2).flatten(2))))

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
+from ..common.classifier import Classifier
 from ..common.losses import has_target, label_loss, label_set_loss, mean_over_targets
 from .configuration_hier_document import REGRESSION, HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel, mean_of_rows
@@ -39,7 +40,7 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
 
     def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config, backbone)
-        self.classifier = nn.Linear(self.width, config.num_labels)
+        self.classifier = Classifier(self.width, config)
         self.post_init()
 
     def forward(
@@ -58,13 +59,15 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
                 regression, numbers (batch, 1); there NaN stands for none.
         """
         sentence_means, _ = self.read_windows(input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1])
-        logits = self.classify(sentence_means, paragraph_ids, document_ids)
+        logits = self.classify(sentence_means, paragraph_ids, document_ids, sentence_ids)
         loss = None if labels is None else self._loss(logits, labels)
         return HierDocumentOutput(loss, logits, None if loss is None else {"label": loss}, sentence_means)
 
-    def classify(self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor) -> Tensor:
+    def classify(
+        self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor, sentence_ids: Tensor | None = None
+    ) -> Tensor:
         if self.config.aggregation == "hierarchy":
-            document = self.read_levels(sentence_means, paragraph_ids, document_ids).document
+            document = self.read_levels(sentence_means, paragraph_ids, document_ids, sentence_ids).document
         else:  # The processor has made each window one sentence.
             document = mean_of_rows(sentence_means, paragraph_ids >= 0)
         logits = self.classifier(self.dropout(document))

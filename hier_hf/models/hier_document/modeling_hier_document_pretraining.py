@@ -84,7 +84,7 @@ class HierDocumentForPreTraining(HierDocumentPreTrainedModel):
             input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1], keep_tokens=True
         )
         assert tokens is not None
-        levels = self.read_levels(means, paragraph_ids, document_ids)
+        levels = self.read_levels(means, paragraph_ids, document_ids, sentence_ids)
         logits = self.sentence_head(self.dropout(levels.sentences))
 
         rows, places = (labels != NO_TARGET).nonzero(as_tuple=True)

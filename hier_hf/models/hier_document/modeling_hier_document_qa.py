@@ -82,7 +82,7 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         means, tokens = self.read_windows(
             input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1], token_type_ids, keep_tokens=True
         )
-        levels = self.read_levels(means, paragraph_ids, document_ids)
+        levels = self.read_levels(means, paragraph_ids, document_ids, sentence_ids)
         sentences = self.dropout(torch.cat([levels.sentences, levels.paragraphs], dim=-1))
 
         logits = self.type_head(self.dropout(levels.document))

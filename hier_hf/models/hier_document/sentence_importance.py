@@ -28,7 +28,8 @@ def sentence_importance(
     with torch.inference_mode(False), torch.enable_grad():
         paragraph_ids, document_ids = (ids[ids >= 0].clone() for ids in (paragraph_ids, document_ids))
         means = means[: len(paragraph_ids)].clone().requires_grad_()
-        logits = model.classify(means[None], paragraph_ids[None], document_ids[None]).float()
+        sentence_ids = tokens["sentence_ids"][None].clone()
+        logits = model.classify(means[None], paragraph_ids[None], document_ids[None], sentence_ids).float()
         label = int(logits.argmax())
         whole = _decision(logits, label, model.config)
         [slopes] = torch.autograd.grad(whole, means)
@@ -43,7 +44,7 @@ def sentence_importance(
         paragraphs = paragraph_ids.repeat(len(left_out), 1).scatter(1, left_out[:, None], -1)
         is_filled = (paragraphs[..., None] == torch.arange(len(document_ids), device=means.device)).any(1)
         changed = _means_without(model, means, left_out, **tokens)
-        logits = model.classify(changed, paragraphs, document_ids.where(is_filled, -1))
+        logits = model.classify(changed, paragraphs, document_ids.where(is_filled, -1), sentence_ids)
         falls.append(whole - _decision(logits.float(), label, model.config))
     return dict(zip(tried.tolist(), torch.cat(falls).tolist(), strict=True))
 

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..common.base_model import HierModel
+from ..common.classifier import Classifier
 from ..common.losses import has_target, label_loss, label_set_loss
 from ..common.packing import encode_texts
 from ..common.padding import mask_of_lengths, spread
@@ -56,7 +57,7 @@ class HierUtteranceModel(HierModel):
         if config.layout != "utterance":
             self.attention_pooling = AttentionPooling(width)
         self.pre_classifier = nn.Linear(width, width)
-        self.classifier = nn.Linear(width, config.num_labels)
+        self.classifier = Classifier(width, config)
         self.post_init()
 
     def forward(

@@ -85,3 +85,4 @@ card:
   limits: It reads English only. Its opinion words were learnt from reviews of products,
     and are less exact on restaurants and news. It finds the aspects that someone
     judges, and often passes over those that are only mentioned.
+calibrate: true

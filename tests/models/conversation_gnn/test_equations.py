@@ -104,7 +104,7 @@ def slow_model(pipe, messages):
     ids=str,
 )
 def test_logits_and_relevance_loss_follow_the_equations(backbone, settings):
-    pipe, messages = small_pipeline(backbone, **settings), channel(40 if not settings else 9)
+    pipe, messages = small_pipeline(backbone, scorer="joint", **settings), channel(40 if not settings else 9)
     messages[6]["known_links"], messages[7]["links"], messages[3]["role"] = [3], [4, 6], "system"
     outputs = pipe.model(**pipe.processor(messages), temperature=2.0, relevance_weight=1.5)
     expected = [logits / 2 for logits in slow_model(pipe, messages)[0]]
@@ -127,7 +127,7 @@ def test_logits_and_relevance_loss_follow_the_equations(backbone, settings):
 def test_reference_logits_and_loss_follow_the_equations(backbone):
     messages = [{"text": text} for text in ("the battery , great laptop", "was it great", "it was")]
     mentions = [{"message": 0, "start": 14, "end": 26}, {"message": 1, "start": 4, "end": 6}]
-    pipe = small_pipeline(backbone)
+    pipe = small_pipeline(backbone, scorer="joint")
     outputs = pipe.model(**pipe.processor({"messages": messages, "coreference": [mentions]}))
     head, turns = pipe.model.reference_head, pipe.processor.encode([pipe.processor.check(messages)])[0].turns
     kinds = torch.tensor([kind for turn in turns for kind in turn.kinds])
@@ -160,9 +160,11 @@ def test_terms_on_negatives_have_their_weights(backbone):
         pipe = small_pipeline(backbone, **weights)
         return pipe.model(**pipe.processor(channel(12))).loss_terms
 
-    default, whole = terms(), terms(contrastive_weight=1, ranking_weight=1, triplet_weight=1)
+    default, whole = terms(), terms(contrastive_weight=1, ranking_weight=1, triplet_weight=1, thread_weight=2)
     ratios = {name: (default[name] / whole[name]).item() for name in whole}
-    assert ratios == pytest.approx({"relevance": 1, "contrastive": 0.1, "ranking": 0.1, "triplet": 0.05})
+    assert ratios == pytest.approx(
+        {"relevance": 1, "contrastive": 0.1, "ranking": 0.1, "triplet": 0.05, "stages": 1, "thread": 0.5}
+    )
 
 
 def test_negatives_are_four_hard_four_medium_and_two_easy():
@@ -189,7 +191,7 @@ def test_default_sizes_are_those_of_the_design(head_width, millions):
 @pytest.mark.parametrize("term", ["contrastive", "ranking", "triplet"])
 def test_term_enters_the_loss_times_its_weight(backbone, monkeypatch, term):
     pipe = small_pipeline(backbone, **{f"{term}_weight": 0.25})
-    monkeypatch.setattr(f"{ConversationGNNModel.__module__}.{term}_loss", lambda *_: torch.tensor(2.0))
+    monkeypatch.setattr(objectives, f"{term}_loss", lambda *_: torch.tensor(2.0))
     assert pipe.model(**pipe.processor(channel(12))).loss_terms[term] == 0.5
 
 

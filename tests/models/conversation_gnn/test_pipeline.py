@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from hier_hf import InputError
-from hier_hf.models.conversation_gnn.context_selection import relevance_to_last, select
+from hier_hf.models.conversation_gnn.context_selection import select
+from hier_hf.models.conversation_gnn.history_ranking import relevance_to_last
 
 from ...support import assert_same
 from .channels import channel, small_pipeline, without
@@ -45,7 +46,18 @@ def test_later_messages_change_nothing_before_them(pipe):
     assert_same(pipe(changed, explain=True)["messages"][:8], pipe(messages, explain=True)["messages"][:8])
 
 
-@pytest.mark.parametrize("settings", [{}, {"cross_attention": False}, {"reads_text": False}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"cross_attention": False},
+        {"reads_text": False},
+        {"scorer": "joint"},
+        {"message_encoder": "pretrained"},
+        {"exit_confidence": 0.5},
+    ],
+    ids=str,
+)
 def test_incremental_scoring_equals_the_full_run(backbone, settings):
     pipe = small_pipeline(backbone, heads=(True, settings.get("reads_text", True)), **settings)
     messages = channel(25)
@@ -88,8 +100,8 @@ def test_single_message_links_to_itself_and_a_batch_of_them_has_a_finite_loss(pi
     assert all(gradient.isfinite().all() for gradient in gradients)
 
 
-def test_parents_are_ranked_and_a_thread_follows_the_best(pipe):
-    messages = pipe(channel(30), top_k=3)["messages"]
+def test_parents_are_ranked_and_with_the_joint_scorer_a_thread_follows_the_best(backbone):
+    messages = small_pipeline(backbone, scorer="joint")(channel(30), top_k=3)["messages"]
     for index, message in enumerate(messages):
         ranked, best = [parent["score"] for parent in message["parents"]], message["parents"][0]["index"]
         assert (len(ranked), ranked) == (min(3, index + 1), sorted(ranked, reverse=True))

@@ -1,0 +1,26 @@
+# The ready-made model `conversation-gnn`: Ubuntu IRC and plainer chats made from it, above a frozen MiniLM-L6.
+architecture: conversation-gnn
+backbone: sentence-transformers/all-MiniLM-L6-v2
+data:
+  train: links/irc/train
+  validation: links/irc/dev
+model:
+  message_encoder: pretrained
+  token_width: 128
+  token_heads: 4
+  head_width: 32
+  message_tokens: 64
+  cross_attention: false
+  plainer_copies: 1
+  curriculum: null
+  edge_types: [temporal, topic, continuation, clarification, addressed]
+training:
+  num_train_epochs: 3
+  per_device_train_batch_size: 4
+  per_device_eval_batch_size: 1
+  learning_rate: 2e-3
+  warmup_steps: 0.05
+  weight_decay: 0.01
+  frozen_layers: 6
+  backbone_dropout: 0.0
+  eval_strategy: "no"
