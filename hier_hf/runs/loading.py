@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ..backends import TORCH, check_backend, use_backend
 from ..models.common.backbones import read_config
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
@@ -31,13 +32,25 @@ def load(
 
     Args:
         device: Such as "cpu" or "cuda"; an accelerator by default, if there is one.
-        backend: What runs the encoder. There is one, "torch".
+        backend: What runs the encoder. "torch"; or on the CPU, "onnx" or "onnx-int8". Those two keep the
+            encoder's weights as they were when it was loaded, so train a model on "torch".
     """
-    if backend != "torch":
-        raise InputError(f"there is no back end {quoted(backend)}. {suggest(backend, ['torch'])}")
-    name, chosen = os.fspath(model), choose_device(None if device is None else str(device))
+    return load_pipeline(os.fspath(model), None if device is None else str(device), backend)
+
+
+def load_pipeline(
+    name: str, device: str | None, backend: str = TORCH, overrides: Mapping[str, Any] | None = None
+) -> HierPipeline:
+    """As `load`. `overrides` sets configuration fields."""
+    check_backend(backend)
+    if backend != TORCH and (device := device or "cpu").partition(":")[0] != "cpu":
+        raise InputError(f"the back end {backend} runs on the CPU only. Leave out the device, or use {TORCH}.")
+    chosen = choose_device(device)
     task_of(load_config(name))  # It refuses a model that is pretrained only.
-    return make_pipeline(*load_model(name), chosen)
+    pipe = make_pipeline(*load_model(name, overrides), chosen)
+    with located(name):
+        use_backend(pipe.model, pipe.processor.tokenizer, backend, saved_at(name))
+    return pipe
 
 
 def saved_at(name: str) -> str:

@@ -2,17 +2,18 @@
 
 The texts come end to end in one vector, with their lengths. Where the encoder allows it, several share a row, each
 with its own positions and with attention kept inside the text. Other encoders get rows of like length.
+An encoder that has a `backend` hands its texts to that instead, whenever it predicts.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from .padding import positions_in_runs
+from .padding import positions_in_runs, runs_within
 from .pooling import segment_mean
 
 # Texts can share a row in these: their positions are absolute and their attention is full. Each one is tested.
@@ -25,6 +26,9 @@ _CACHED_TOKENS = 512
 _NARROWEST_ROW = 64
 
 Passes = Iterator[tuple[Tensor, Tensor, Tensor]]
+# From token ids (tokens,), their texts' lengths (texts,) and type ids (tokens,) to the last layer (tokens, width).
+# The texts come longest first.
+EncoderBackend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def position_limit(config: PreTrainedConfig) -> int:
@@ -75,6 +79,27 @@ def _in_token_order(passes: Passes) -> Tensor:
 
 
 def _passes(
+    encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
+) -> Passes:
+    backend = getattr(encoder, "backend", None)
+    if backend is not None and not encoder.training and not torch.is_grad_enabled():
+        return _backend_passes(backend, token_ids, lengths, budget, type_ids)
+    return _torch_passes(encoder, token_ids, lengths, budget, type_ids)
+
+
+def _backend_passes(
+    backend: EncoderBackend, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
+) -> Passes:
+    type_ids = torch.zeros_like(token_ids) if type_ids is None else type_ids
+    starts, order = lengths.cumsum(0) - lengths, lengths.argsort(descending=True, stable=True)
+    for first, end in runs_within(lengths[order].tolist(), budget):
+        texts = order[first:end]
+        owners, positions = positions_in_runs(lengths[texts])
+        places = starts[texts][owners] + positions
+        yield texts, places, backend(token_ids[places], lengths[texts], type_ids[places])
+
+
+def _torch_passes(
     encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
 ) -> Passes:
     config, device = encoder.config, token_ids.device
