@@ -32,23 +32,24 @@ def stock_encoders(model: nn.Module) -> Iterator[PreTrainedModel]:
 
 
 def use_backend(model: PreTrainedModel, tokenizer: Any, backend: str, saved_at: str) -> list[Path]:
-    """Have `backend` run the model's stock encoders whenever it predicts, and give the files of their graphs.
+    """Have an ONNX back end run the model's stock encoders whenever it predicts, and give the files of their graphs.
 
     `saved_at` is the model's folder or Hub id, where `export` may have put the graphs.
     """
-    check_backend(backend)
-    encoders, files = list(stock_encoders(model)), []
-    if backend != TORCH and not encoders:
-        raise InputError(f"{backend} has nothing to run, since {why_torch_only(model)}. Use the back end {TORCH}.")
-    for encoder in encoders:
-        encoder.backend = None
-        if backend != TORCH:
-            files.append(graph_file(encoder, tokenizer, backend == ONNX_INT8, saved_at))
-            encoder.backend = OnnxEncoder(encoder, files[-1])
+    if not (encoders := list(stock_encoders(model))):
+        raise InputError(f"{backend} has nothing to run, since {_why_torch_only(model)}. Use the back end {TORCH}.")
+    files = [graph_file(encoder, tokenizer, backend == ONNX_INT8, saved_at) for encoder in encoders]
+    for encoder, file in zip(encoders, files, strict=True):
+        encoder.backend = OnnxEncoder(encoder, file)
     return files
 
 
-def why_torch_only(model: PreTrainedModel) -> str:
+def graphs_in_use(model: nn.Module) -> list[str]:
+    """The names of their files, which tell the back end too. On torch there are none."""
+    return [encoder.backend.graph.name for encoder in stock_encoders(model) if hasattr(encoder, "backend")]
+
+
+def _why_torch_only(model: PreTrainedModel) -> str:
     if model.can_generate():
         return "this model puts adapters of its own into every layer of its encoder, and decodes a token at a time"
     return "this model has no pretrained encoder"

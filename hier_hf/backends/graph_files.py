@@ -51,7 +51,9 @@ def graph_file(encoder: PreTrainedModel, tokenizer: Any, int8: bool, saved_at: s
 
 
 def _checksum(encoder: PreTrainedModel) -> str:
-    settings = {key: value for key, value in encoder.config.to_diff_dict().items() if key not in _SETTINGS_WITHOUT_EFFECT}
+    settings = {
+        key: value for key, value in encoder.config.to_diff_dict().items() if key not in _SETTINGS_WITHOUT_EFFECT
+    }
     digest = hashlib.sha256(json.dumps([_GRAPH_VERSION, settings], sort_keys=True, default=str).encode())
     for weight in encoder.parameters():
         if weight is not encoder.get_input_embeddings().weight:  # The token table is no part of the graph.

@@ -40,7 +40,9 @@ class _Builder:
     def add(self, kind: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
         """Add a node, and give the name of its output. An input is such a name, or a constant."""
         output = output or f"int8_{len(self.nodes)}"
-        names = [given if isinstance(given, str) else f"{output}_constant_{place}" for place, given in enumerate(inputs)]
+        names = [
+            given if isinstance(given, str) else f"{output}_constant_{place}" for place, given in enumerate(inputs)
+        ]
         for name, given in zip(names, inputs, strict=True):
             if not isinstance(given, str):
                 self.graph.initializer.append(numpy_helper.from_array(np.asarray(given), name))
@@ -77,12 +79,16 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Mapping[str, np.ndarray]]
     return model
 
 
-def _measure(model: onnx.ModelProto, names: list[str], samples: Sequence[Mapping[str, np.ndarray]]) -> dict[str, _Ranges]:
+def _measure(
+    model: onnx.ModelProto, names: list[str], samples: Sequence[Mapping[str, np.ndarray]]
+) -> dict[str, _Ranges]:
     probed = deepcopy(model)
     probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = open_session(probed.SerializeToString())
     runs = [session.run(None, sample) for sample in samples]
-    last_layer, *tokens = (np.concatenate([one.reshape(-1, one.shape[-1]) for one in found]) for found in zip(*runs, strict=True))
+    last_layer, *tokens = (
+        np.concatenate([one.reshape(-1, one.shape[-1]) for one in found]) for found in zip(*runs, strict=True)
+    )
     return {name: _ranges(values, last_layer.shape[1]) for name, values in zip(names, tokens, strict=True)}
 
 
@@ -115,12 +121,20 @@ def _multiply(
     """`weight` is (channels, outputs). Each of its columns has a scale of its own."""
     grown = weight * ranges.size[:, None]
     column_scales = np.maximum(np.abs(grown).max(0) / 127, _SMALLEST_SCALE).astype(np.float32)
-    inputs = levels, np.round(grown / column_scales).astype(np.int8), np.float32(1), column_scales, np.uint8(ranges.zero)
+    inputs = (
+        levels,
+        np.round(grown / column_scales).astype(np.int8),
+        np.float32(1),
+        column_scales,
+        np.uint8(ranges.zero),
+    )
     product = builder.add("MatMulIntegerToFloat", *inputs, domain=_RUNTIME_DOMAIN)
     builder.add("Add", builder.add("Mul", product, scale), bias + ranges.centre @ weight, output=output)
 
 
-def _bias_after(product: onnx.NodeProto, graph: onnx.GraphProto, constants: Mapping[str, np.ndarray]) -> tuple[Any, str]:
+def _bias_after(
+    product: onnx.NodeProto, graph: onnx.GraphProto, constants: Mapping[str, np.ndarray]
+) -> tuple[Any, str]:
     """The bias that is added to a product, or 0, and the name of their sum."""
     users = [node for node in graph.node if product.output[0] in node.input]
     if len(users) == 1 and users[0].op_type == "Add" and users[0].input[1] in constants:

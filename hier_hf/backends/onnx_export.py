@@ -56,14 +56,18 @@ def export_graph(encoder: PreTrainedModel, tokenizer: Any, int8: bool) -> bytes:
     try:
         graph = _traced(encoder, rows[0].repeat(2, 1))
     except torch.onnx.OnnxExporterError as error:
-        raise InputError(f"torch cannot export a {encoder.config.model_type} encoder. Use the back end torch.") from error
+        raise InputError(
+            f"torch cannot export a {encoder.config.model_type} encoder. Use the back end torch."
+        ) from error
 
     session = open_session(graph.SerializeToString())
     samples = [{name: part.numpy() for name, part in _inputs(encoder, ids).items()} for ids in rows]
     for ids, sample in zip(rows, samples, strict=True):
         expected = encoder(input_ids=ids).last_hidden_state.numpy()
         if np.abs(session.run(None, sample)[0] - expected).max() > _TOLERANCE * np.abs(expected).max():
-            raise InputError(f"a {encoder.config.model_type} encoder computes otherwise in ONNX. Use the back end torch.")
+            raise InputError(
+                f"a {encoder.config.model_type} encoder computes otherwise in ONNX. Use the back end torch."
+            )
     return (quantize(graph, samples) if int8 else graph).SerializeToString()
 
 

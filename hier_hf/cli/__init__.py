@@ -29,6 +29,7 @@ From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")]
 Skip = Annotated[bool, typer.Option("--skip-invalid", help="Go on past bad records, and report them.")]
+Backend = Annotated[str, typer.Option("--backend", help="What runs the encoder: torch, onnx or onnx-int8.")]
 Folds = Annotated[int | None, typer.Option("--folds", metavar="K", help="Cross-validate, then train on all the data.")]
 
 
@@ -235,6 +236,48 @@ def demo(
         from hier_hf.demo.app import serve
 
         serve(models, host, port, device, notice)
+
+
+@app.command()
+def export(
+    model: Model,
+    out: Out,
+    backend: Backend = "onnx-int8",
+    data: Annotated[
+        str | None, typer.Option("--data", help=f"Records to check on: {_DATA_HELP}. Bundled samples by default.")
+    ] = None,
+    assignments: Set = None,
+    skip_invalid: Skip = False,
+) -> None:
+    """Copy a model with its encoder made ready for a back end. Check its answers and its speed against torch."""
+    with user_errors():
+        from hier_hf.runs.export import export_saved
+
+        if check := export_saved(model, out, backend, data, _overrides(assignments, skip_invalid)):
+            print(*check.lines(), sep="\n")
+            warn(check.warnings())
+        print(f"The model is in {out}." + f" Pass --backend {backend} to predict or serve with it." * bool(check))
+
+
+@app.command()
+def serve(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Ready-made names, folders or Hub ids.")],
+    port: Annotated[int, typer.Option("--port", min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+    host: Annotated[str, typer.Option("--host", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    backend: Backend = "torch",
+    device: Device = None,
+    token: Annotated[
+        str | None, typer.Option(envvar="HIER_HF_SERVE_TOKEN", help="The bearer token that clients must send.")
+    ] = None,
+    max_body_bytes: Annotated[int, typer.Option(min=1, metavar="N", help="A larger request gets 413.")] = 2_000_000,
+    max_queue: Annotated[int, typer.Option(min=1, metavar="N", help="Open requests for a model; more get 429.")] = 256,
+) -> None:
+    """Answer HTTP requests at /models/NAME, gathering those that come together into batches."""
+    with user_errors():
+        from hier_hf.server.command import serve as serve_models
+        from hier_hf.server.limits import Limits
+
+        serve_models(models, host, port, device, backend, Limits(max_body_bytes, max_queue), token)
 
 
 def _overrides(assignments: list[str] | None, skip_invalid: bool) -> dict[str, Any]:

@@ -42,15 +42,27 @@ def load_pipeline(
     name: str, device: str | None, backend: str = TORCH, overrides: Mapping[str, Any] | None = None
 ) -> HierPipeline:
     """As `load`. `overrides` sets configuration fields."""
+    chosen = choose_device(device_for(backend, device))
+    task_of(load_config(name))  # It refuses a model that is pretrained only.
+    pipe = make_pipeline(*load_model(name, overrides), chosen)
+    put_on_backend(pipe, name, backend)
+    return pipe
+
+
+def device_for(backend: str, device: str | None) -> str | None:
+    """The device to ask for. An unknown back end is refused, and so is a device that it does not run on."""
     check_backend(backend)
     if backend != TORCH and (device := device or "cpu").partition(":")[0] != "cpu":
         raise InputError(f"the back end {backend} runs on the CPU only. Leave out the device, or use {TORCH}.")
-    chosen = choose_device(device)
-    task_of(load_config(name))  # It refuses a model that is pretrained only.
-    pipe = make_pipeline(*load_model(name, overrides), chosen)
+    return device
+
+
+def put_on_backend(pipe: HierPipeline, name: str, backend: str) -> list[Path]:
+    """Have `backend` run the encoder of the model `name`, and give the files of its graphs."""
+    if backend == TORCH:
+        return []
     with located(name):
-        use_backend(pipe.model, pipe.processor.tokenizer, backend, saved_at(name))
-    return pipe
+        return use_backend(pipe.model, pipe.processor.tokenizer, backend, saved_at(name))
 
 
 def saved_at(name: str) -> str:

@@ -1,0 +1,1 @@
+"""The HTTP server of `hier-hf serve`."""
