@@ -21,15 +21,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas
 import torch
+from sentence_vectors import SMALL_BACKBONE, FrozenVectors
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
-from transformers import AutoModel, AutoTokenizer
 
 from hier_hf.evaluation.intervals import Score, mean_interval, paired_difference
 from hier_hf.hub.markdown import interval_text
 from hier_hf.models.common.decisions import decision
-from hier_hf.models.common.packing import encode_texts
 from hier_hf.models.common.records import Record, label_list
+from hier_hf.models.common.state_memory import StateMemory
 from hier_hf.reports.json_files import write_json_lines
 from hier_hf.runs.loading import load_config
 from hier_hf.runs.predict import run_predictor
@@ -38,8 +38,6 @@ from hier_hf.runs.records import convert
 from hier_hf.runs.suggest import suggest_saved
 from hier_hf.runs.train import train
 from hier_hf.tasks.base import Predict
-
-SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class DataSet(NamedTuple):
@@ -81,27 +79,8 @@ def suggested(model: str, records: Sequence[Record], size: int, seed: int, out: 
     return [pool[row] for row in pandas.read_csv(out / "sheet.csv")["row"].unique()]
 
 
-class FrozenVectors:
-    """The mean state over windows of 128 tokens, of unit length."""
-
-    def __init__(self) -> None:
-        self._encoder, self._tokenizer = (kind.from_pretrained(SMALL_BACKBONE) for kind in (AutoModel, AutoTokenizer))
-        self._known: dict[str, Any] = {}
-
-    @torch.inference_mode()
-    def of(self, texts: Sequence[str]) -> Any:
-        if new := sorted(set(texts) - self._known.keys()):
-            windows = self._tokenizer(new, truncation=True, max_length=128, return_overflowing_tokens=True)
-            ids, owners = windows["input_ids"], torch.tensor(windows["overflow_to_sample_mapping"])
-            lengths = torch.tensor(list(map(len, ids)))
-            means = encode_texts(self._encoder, torch.tensor([i for row in ids for i in row]), lengths, 2048, "mean")
-            totals = means.new_zeros(len(new), means.shape[1]).index_add(0, owners, means * lengths[:, None])
-            self._known |= dict(zip(new, torch.nn.functional.normalize(totals).numpy(), strict=True))
-        return np.stack([self._known[text] for text in texts])
-
-
 def logistic_regression(vectors: FrozenVectors, records: Sequence[Record], config: Any) -> Predict:
-    """Its C of 100 was the best of 1, 10, 100 and 1,000 on both validation sets."""
+    """On both validation sets, its C of 100 was within a point of the best of 1, 10, 100 and 1,000."""
 
     def parts(record: Record) -> list[Record]:
         return record.get("messages", [record])
@@ -141,7 +120,7 @@ def main() -> None:
     pool = list(filter(task.labels_of, pool))
 
     scores: dict[str, dict[str, list[Score]]] = {"ours": {}, "frozen": {}}
-    errors, sizes = [], []
+    errors, sizes, memory = [], [], StateMemory() if data.backbone else None  # Those backbones stay frozen.
     for seed in range(5):
         name = f"{options.data}-{options.size}{'-suggested' * options.suggest}-{seed}"
         if options.suggest:
@@ -156,7 +135,7 @@ def main() -> None:
         shutil.rmtree(run / "checkpoints", ignore_errors=True)
 
         config = load_config(str(run))
-        evaluations = {"ours": task.evaluate(run_predictor(run, torch.device("cpu")), test, config)}
+        evaluations = {"ours": task.evaluate(run_predictor(run, torch.device("cpu"), memory), test, config)}
         errors.append((evaluations["ours"].reliability or {})["error"])
         sizes.append(task.count_targets(records))
         if data.backbone:

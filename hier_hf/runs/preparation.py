@@ -10,6 +10,7 @@ from transformers import set_seed
 from ..data.io.arrow import to_dataset
 from ..data.io.reading import Reading
 from ..data.record_stream import RecordStream
+from ..models.common.base_config import HierConfig
 from ..models.common.errors import InputError, located, quoted
 from ..training.arguments import HierTrainingArguments
 from . import folder
@@ -81,11 +82,21 @@ def model_settings(recipe: Recipe, splits: dict[str, Split]) -> dict[str, Any]:
     return settings
 
 
+def _as_begun(config_class: type[HierConfig], checkpoints: Path) -> dict[str, Any]:
+    """A run that began under an earlier release goes on with that release's kind of model, not with today's."""
+    for saved in checkpoints.glob("checkpoint-*/config.json"):
+        if saved.with_name("trainer_state.json").exists():
+            begun = config_class.from_pretrained(saved.parent)
+            return {name: getattr(begun, name) for name in config_class.new_model_settings}
+    return {}
+
+
 def prepare_trainer(
     recipe: Recipe, splits: dict[str, Split], args: HierTrainingArguments, start_from: str | None
 ) -> HierTrainer:
     """A trainer that is ready to start. Whatever is wrong with the data or the settings shows here."""
-    task, settings = recipe.task, model_settings(recipe, splits)
+    task = recipe.task
+    settings = {**_as_begun(task.config_class, Path(args.output_dir or "")), **model_settings(recipe, splits)}
     set_seed(args.seed)
     model, processor = start_model(task.model_class, settings, recipe.backbone, start_from)
     for split, part in splits.items():

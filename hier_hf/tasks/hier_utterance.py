@@ -28,9 +28,11 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
     model_class = HierUtteranceModel
     label_help = "Give each conversation or each utterance a label; data.columns.label names a table's column."
     few_labels = FewLabels(
-        below=2000,
-        from_backbone=Schedule(120, (3, 15), 2, 1e-4, {"head": 1e-3}),
-        from_model=Schedule(80, (3, 10), 2, 5e-5, {"head": 5e-4}),
+        below=1000,
+        from_backbone=Schedule(
+            200, (4, 20), 2, 1e-4, {"head": 1e-3}, 1.0, {"pooling": "mean", "num_layers": 1, "feedforward_width": 384}
+        ),
+        from_model=Schedule(200, (4, 20), 2, 5e-5, {"head": 5e-4}, frozen_share=1.0),
     )
     description = Description(
         title="a hierarchical utterance transformer",

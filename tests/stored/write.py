@@ -32,7 +32,8 @@ TINY = {
 # Models with parts that the first of their format lack, by the end of their folder's name.
 FURTHER = {
     "-opinions/hag-moe": {"find_opinions": True, "category_names": ["food", "room"], "head_width": 6}
-    | {"span_threshold": 0.2, "opinion_threshold": 0.2, "label_biases": {"neutral": -1.0}}
+    | {"span_threshold": 0.2, "opinion_threshold": 0.2, "label_biases": {"neutral": -1.0}},
+    "-threads/conversation-gnn": {"message_encoder": "pretrained", "edge_types": ["temporal", "entity"]},
 }
 RECIPE = """architecture: hag-moe
 backbone: backbone
