@@ -1,7 +1,9 @@
 """The `aspect-sentiment` pipeline."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from torch import Tensor
@@ -10,6 +12,7 @@ from ..common.base_pipeline import ClassifyingPipeline
 from ..common.decisions import classify, probabilities
 from ..common.errors import InputError, quoted
 from ..common.records import Record, Span
+from .long_reviews import is_long, predict_in_parts
 from .opinion_results import opinion_entries
 from .phrase_vectors import PhraseVectors
 from .review_example import ReviewExample
@@ -49,6 +52,11 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     def topics(self) -> Topics:
         """What puts terms under categories, or into groups of like meaning."""
         return Topics(PhraseVectors(self.model, self.processor.tokenizer))
+
+    def _predict_in_parts(self, record: Record, options: dict[str, Any]) -> Record | None:
+        if not is_long(record):
+            return None
+        return predict_in_parts(record, lambda part: self._predict([part], None, options)[0])
 
     def _forward(self, batch: dict[str, Any], **options: Any) -> dict[str, Any]:
         examples, inputs = batch["examples"], batch["inputs"]
@@ -136,10 +144,10 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     ) -> Record:
         window = example.windows[example.aspect_windows[slot]]
         shift = self.processor.column_shift(window)
+        first_word = bisect_right(example.words, window.start, key=itemgetter(1))
         weights = {
             (first, last): sum(opinion_weights[max(first, window.start) + shift : min(last, window.end) + shift])
-            for first, last in example.words
-            if first < window.end and last > window.start
+            for first, last in example.words[first_word : bisect_left(example.words, window.end, key=itemgetter(0))]
         }
         words = []
         for span in sorted(weights, key=weights.__getitem__, reverse=True)[:_OPINION_WORDS]:
