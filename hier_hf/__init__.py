@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from .runs.records import read_records
     from .runs.trainer import HierTrainer
     from .training.arguments import HierTrainingArguments
+    from .training.lora import lora_config
 
 _LAZY_NAMES = {
     "evaluation.answer_metrics": "AnswerExactMatch AnswerF1 JointExactMatch JointF1 SupportExactMatch SupportF1",
@@ -66,6 +67,7 @@ _LAZY_NAMES = {
     "runs.records": "read_records",
     "runs.trainer": "HierTrainer",
     "training.arguments": "HierTrainingArguments",
+    "training.lora": "lora_config",
 }
 __version__ = metadata.version("hier-hf")
 __all__ = [
@@ -121,6 +123,7 @@ __all__ = [
     "WeightedF1",
     "evaluate_model",
     "load",
+    "lora_config",
     "predict",
     "pretrained",
     "read_records",

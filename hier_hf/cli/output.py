@@ -1,5 +1,6 @@
 """What the commands print, and how they end on a user's mistake."""
 
+import io
 import logging
 import os
 import sys
@@ -26,6 +27,10 @@ def user_errors(after_interrupt: str = "") -> Iterator[None]:
             return printable(super().format(record))
 
     disable_progress_bar()
+    for stream in (sys.stdout, sys.stderr):
+        # Windows gives a redirected stream the locale's code page, which lacks most letters.
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     is_main = os.environ.get("RANK", "0") == "0"
     logger, handler = logging.getLogger("hier_hf"), logging.StreamHandler()
     handler.setFormatter(Printable())
@@ -33,7 +38,10 @@ def user_errors(after_interrupt: str = "") -> Iterator[None]:
     logger.setLevel(logging.INFO if is_main else logging.ERROR)
     logger.propagate = False  # A library may have given the root logger a handler of its own.
     try:
-        with Path(os.devnull).open("w") as nowhere, redirect_stdout(sys.stdout if is_main else nowhere):
+        with (
+            Path(os.devnull).open("w", encoding="utf-8") as nowhere,
+            redirect_stdout(sys.stdout if is_main else nowhere),
+        ):
             yield
             sys.stdout.flush()
     except BrokenPipeError:

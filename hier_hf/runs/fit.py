@@ -14,7 +14,7 @@ from transformers import set_seed
 from ..models.common.base_model import HierModel
 from ..models.common.state_memory import StateMemory
 from ..reports.json_files import write_json, write_json_lines
-from ..training.lora import without_wrapper
+from ..training.lora import has_adapters, without_wrapper
 from . import folder
 from .devices import on_main
 from .interruption import saving_when_stopped
@@ -48,12 +48,16 @@ class Fit:
     def run(self) -> dict[str, Any]:
         """Train from the last checkpoint, save the model in `out`, and give the facts that `run.json` keeps."""
         facts: dict[str, Any] = {}
+        base = self.start_from or self.recipe.backbone
         if self.recipe.pretraining:
             facts["pretraining"] = _pretrain(self._pretrainer, self.out / folder.PRETRAINING)
-            self._trainer = prepare_trainer(self.recipe, self.splits, self.args, str(self.out / folder.PRETRAINING))
+            base = str(self.out / folder.PRETRAINING)
+            self._trainer = prepare_trainer(self.recipe, self.splits, self.args, base)
         self.model.backbone.state_memory = self.memory
         set_seed(self.args.seed)  # The weights are the same whether or not folds were trained meanwhile.
         steps = _train_and_save(self._trainer, self.out)
+        if has_adapters(self._trainer.model):
+            self._trainer.save_adapter(self.out / "adapter", base)
         return {**facts, "steps": steps, "parameters": self.model.parameter_counts()}
 
 

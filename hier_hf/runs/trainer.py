@@ -2,6 +2,8 @@
 
 import logging
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ class HierTrainer(BaseHierTrainer):
     """`Trainer` for data sets of records. It logs each loss term, and acts on the fields of `HierTrainingArguments`.
 
     With `push_to_hub=True`, it pushes the model at each checkpoint, and at the end with its figures and plots.
+    Where such a push fails, it warns and goes on.
 
     Args:
         processing_class: The model's processor, which is also the collator unless one is given.
@@ -47,8 +50,23 @@ class HierTrainer(BaseHierTrainer):
     def train(self, *args: Any, **kwargs: Any) -> Any:
         output = super().train(*args, **kwargs)
         if self.args.push_to_hub:
-            self.push_to_hub()
+            self._save_and_try_push("End of training")
         return output
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        super().save_model(output_dir, _internal_call)
+        if self.args.push_to_hub and not _internal_call:
+            self._save_and_try_push("Model save")
+
+    def _save_and_try_push(self, message: str) -> None:
+        out = Path(self.args.output_dir)
+        self._save_whole(str(out))
+        with _only_warning(f"The model is saved in {out}, from where `hier-hf push` can send it, but was not pushed"):
+            self._push(out, message, None, self._held_sets())
+
+    def _held_sets(self) -> dict[str, Any]:
+        held = self.eval_dataset if isinstance(self.eval_dataset, dict) else {"validation": self.eval_dataset}
+        return {name: records for name, records in held.items() if records is not None}
 
     def push_to_hub(
         self,
@@ -70,20 +88,14 @@ class HierTrainer(BaseHierTrainer):
         self._save_whole(str(out))
         if self.hub_model_id is None or token or private:
             self.init_hf_repo(token, private)
-        held = self.eval_dataset if isinstance(self.eval_dataset, dict) else {"validation": self.eval_dataset}
-        held = {name: records for name, records in held.items() if records is not None}
-        return self._push(out, commit_message or "End of training", revision, held)
+        return self._push(out, commit_message or "End of training", revision, self._held_sets())
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
-        """A push that fails here does not end the training."""
         if self.args.hub_strategy == "end":
             return
-        with tempfile.TemporaryDirectory() as folder:
+        with _only_warning("The checkpoint was not pushed"), tempfile.TemporaryDirectory() as folder:
             self._save_whole(folder)
-            try:
-                self._push(Path(folder), f"Training, step {self.state.global_step}", None, {})
-            except InputError as error:
-                logger.warning("The checkpoint was not pushed: %s", error)
+            self._push(Path(folder), f"Training, step {self.state.global_step}", None, {})
 
     def _push(self, out: Path, message: str, revision: str | None, held: dict[str, Any]) -> CommitInfo | None:
         """Every process scores its share of `held`, and the main one writes and sends."""
@@ -114,3 +126,12 @@ class HierTrainer(BaseHierTrainer):
                 name,
             )
         return push_folder(out, self._repository, message, revision or self.args.hub_revision)
+
+
+@contextmanager
+def _only_warning(outcome: str) -> Iterator[None]:
+    """No failure of a push is worth a run, whichever library it comes from."""
+    try:
+        yield
+    except Exception as error:
+        logger.warning("%s: %s", outcome, error)

@@ -25,7 +25,8 @@ class HierTrainingArguments(TrainingArguments):
         backbone_dropout: Set every dropout inside the backbone to this. On a CPU, 0 is faster.
         long_warmup: Warm up for a tenth as many steps as there are records, and 1,000 at least, in place of
             `warmup_steps`.
-        lora_rank: Freeze the backbone and train LoRA adapters of this rank on it. `save_model` merges them.
+        lora_rank: Freeze the backbone and train LoRA adapters of this rank on it. `save_model` merges them,
+            and `save_adapter` saves them alone.
         lora_alpha: The adapters' scale; twice the rank by default.
         lora_dropout: Dropout on the adapters' input.
         lora_targets: The last parts of the names of the backbone's linear layers to adapt; all of them by default.

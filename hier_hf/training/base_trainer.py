@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import logging
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sized
@@ -23,6 +25,9 @@ from ..models.common.settings import check_names
 from .arguments import HierTrainingArguments
 from .freezing import freeze_lower_layers, set_backbone_dropout
 from .lora import add_adapters, has_adapters, merged_copy, without_wrapper
+from .saved_adapter import save_adapter
+
+logger = logging.getLogger("hier_hf")
 
 LossTerm = Callable[[HierModel, Mapping[str, Tensor], Any], Tensor]
 RecordMetrics = Callable[[HierModel, HierProcessor, Any], Mapping[str, float]]
@@ -57,6 +62,12 @@ class BaseHierTrainer(Trainer):
             raise InputError("HierTrainer needs the model's processor. Pass processing_class=processor.")
         args = HierTrainingArguments() if args is None else copy.copy(args)
         args.remove_unused_columns = False
+        if args.n_gpu > 1:
+            # Trainer would use DataParallel, which averages the parts of a batch whatever their numbers of targets.
+            logger.warning(
+                "Training on one of %s GPUs. To use all, start it with torchrun --nproc-per-node %s.", *[args.n_gpu] * 2
+            )
+            args._n_gpu = 1
         if args.ddp_find_unused_parameters is None:
             args.ddp_find_unused_parameters = True  # A head has no gradient in a batch without its targets.
         if args.accelerator_config.dispatch_batches is None:  # Batches differ in width, and cannot be joined.
@@ -166,12 +177,17 @@ class BaseHierTrainer(Trainer):
         if not torch.stack([weight.isfinite().all() for weight in model.parameters()]).all():
             raise _diverged("the weights are", self.state.global_step)
         folder = Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
+        pushes, self.args.push_to_hub = self.args.push_to_hub, False  # A failed push must not pass for a failed write.
         try:
             with writing_to(folder):
                 super()._save_checkpoint(model, trial)
         except OSError:
             shutil.rmtree(folder, ignore_errors=True)
             raise
+        finally:
+            self.args.push_to_hub = pushes
+        if pushes:
+            self._push_from_checkpoint(str(folder))
 
     def _load_rng_state(self, checkpoint: str | None) -> None:
         """numpy 1 and numpy 2 give the function that rebuilds an array different names. Either may have saved."""
@@ -204,8 +220,18 @@ class BaseHierTrainer(Trainer):
             super().save_model(output_dir, _internal_call=True)
             return
         self._save_whole(output_dir)
-        if self.args.push_to_hub:
-            self.push_to_hub("Model save")
+
+    def save_adapter(self, folder: str | os.PathLike[str], base: str | None = None) -> None:
+        """Save the LoRA adapters and the layers above the backbone alone, which `hier_hf.load` and peft open.
+
+        `base` names the backbone or the saved model that training started from, by default as it was loaded.
+        """
+        if not has_adapters(self.model):
+            raise InputError("this model has no LoRA adapters. Set lora_rank, or use save_model.")
+        config = self.model.config
+        if self.args.should_save:
+            base = base or config.name_or_path or config.text_config.name_or_path
+            save_adapter(self.model, self.processing_class, folder, base)
 
     def _save_whole(self, output_dir: str | None) -> None:
         training = self.model

@@ -1,42 +1,53 @@
 """LoRA on the backbone, through peft."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import nn
-from transformers import PreTrainedModel
 
 from ..models.common.base_model import HierModel
-from ..models.common.errors import InputError, quoted, suggest
-from .arguments import HierTrainingArguments
+from ..models.common.errors import InputError, located, quoted, suggest
+from ..models.common.peft_check import own_layers, why_no_adapters
 
 
-def add_adapters(model: HierModel, args: HierTrainingArguments) -> Any:
-    """A `PeftModel` in which the adapters and every layer above the backbone are trained."""
-    if not isinstance(model.backbone, PreTrainedModel):
-        raise InputError("lora_rank adapts a pretrained encoder, and this model has none. Leave it out.")
-    if model.has_own_adapters:
-        raise InputError("lora_rank adds adapters, and this model has its own. Leave it out, and set the model's rank.")
+def lora_config(model: HierModel, target_modules: Sequence[str] | str | None = None, **options: Any) -> Any:
+    """A `peft.LoraConfig` that adapts the backbone, and that trains and saves every layer above it whole.
+
+    Args:
+        target_modules: The ends of the names of the backbone's layers to adapt; all its linear ones by default.
+        options: Any other settings of `LoraConfig`, such as `r`, `lora_alpha` and `task_type`.
+    """
+    if reason := why_no_adapters(model):
+        raise InputError(f"{reason}. Train it without.")
     try:
-        from peft import LoraConfig, get_peft_model
+        from peft import LoraConfig
     except ImportError:
-        raise InputError("lora_rank needs peft. Run: pip install peft") from None
+        raise InputError("LoRA needs peft. Run: pip install peft") from None
 
-    layers = [name for name, module in model.backbone.named_modules(prefix="backbone") if isinstance(module, nn.Linear)]
-    endings = {name.rpartition(".")[2] for name in layers}
-    for target in args.lora_targets or []:
-        if target not in endings:
-            raise InputError(f"lora_targets: the backbone has no layer {quoted(target)}. {suggest(target, endings)}")
-    config = LoraConfig(
-        r=args.lora_rank,
-        lora_alpha=args.lora_alpha or 2 * (args.lora_rank or 0),
-        lora_dropout=args.lora_dropout,
-        target_modules=[name for name in layers if name.rpartition(".")[2] in (args.lora_targets or endings)],
-        modules_to_save=[
-            name for name, child in model.named_children() if name != "backbone" and list(child.parameters())
-        ],
-    )
+    layers = dict(model.backbone.named_modules(prefix="backbone"))
+    targets = [name for name, layer in layers.items() if isinstance(layer, nn.Linear)]
+    if target_modules and target_modules != "all-linear":
+        endings, targets = {name.rpartition(".")[2] for name in targets}, []
+        for end in [target_modules] if isinstance(target_modules, str) else target_modules:
+            named = [name for name in layers if name.endswith(f".{end}")]
+            if not (found := [name for name in named if isinstance(layers[name], nn.Linear | nn.Embedding)]):
+                raise InputError(f"the backbone has no layer {quoted(end)}. {suggest(end, endings)}")
+            targets += found
+    whole = [*own_layers(model), *(options.pop("modules_to_save", None) or [])]
+    return LoraConfig(target_modules=targets, modules_to_save=list(dict.fromkeys(whole)), **options)
+
+
+def add_adapters(model: HierModel, args: Any) -> Any:
+    """The `PeftModel` that the `lora_` fields of `HierTrainingArguments` describe."""
+    alpha = args.lora_alpha or 2 * args.lora_rank
+    with located("lora_targets" if args.lora_targets else "lora_rank"):
+        config = lora_config(
+            model, args.lora_targets, r=args.lora_rank, lora_alpha=alpha, lora_dropout=args.lora_dropout
+        )
+    from peft import get_peft_model
+
     adapted = get_peft_model(model, config)
     if model.dtype == torch.float32:
         # peft would cast each adapter's input to float32, and autocast would cast it straight back.

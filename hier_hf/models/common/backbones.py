@@ -1,7 +1,8 @@
 """Loading a pretrained encoder, with one clear error where that fails."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +11,12 @@ import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, PreTrainedConfig, PreTrainedModel
-from transformers.utils import logging
+from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+from transformers.utils import is_protobuf_available, is_sentencepiece_available, logging
 
 from .errors import InputError, quoted
+
+_GIVE_ENCODER = "Give an encoder, such as BERT, RoBERTa, DeBERTa or ModernBERT."
 
 
 def read_config(name: str | os.PathLike[str]) -> PreTrainedConfig:
@@ -58,6 +61,62 @@ def load_backbone(
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "final_logits_bias"))):
         raise InputError(f"the backbone {quoted(name, 200)} lacks {len(missing)} weights, such as {missing[0]}.")
     return backbone
+
+
+def load_encoder(
+    name: str | os.PathLike[str], attn_implementation: str | None = None, layers: int | None = None
+) -> PreTrainedModel:
+    """As `load_backbone`, for a model that turns tokens into one state each. Any other kind is refused."""
+    config = load_backbone_config(name)
+    kind = f"the backbone {quoted(name, 200)} is a {config.model_type} model"
+    if config.is_encoder_decoder:
+        raise InputError(f"{kind}, an encoder-decoder that writes text. {_GIVE_ENCODER}")
+    if getattr(config, "max_position_embeddings", 1) < 1:
+        raise InputError(f"{kind}, which has no window of a fixed length to read a text in. {_GIVE_ENCODER}")
+    encoder = load_backbone(name, attn_implementation, layers=layers)
+    try:
+        _first_state(encoder, 1)
+    except Exception as error:  # Each kind of model fails in its own way.
+        raise InputError(f"{kind}, which cannot read tokens alone ({quoted(error, 100)}). {_GIVE_ENCODER}") from error
+    return encoder
+
+
+def refuse_decoder(encoder: PreTrainedModel, name: str | os.PathLike[str]) -> None:
+    """No setting tells a decoder in every kind of model, so it is tried: does its first token see the later ones?"""
+    if torch.equal(_first_state(encoder, 1), _first_state(encoder, 2)):
+        raise InputError(
+            f"the backbone {quoted(name, 200)} is a {encoder.config.model_type} decoder. Its first token cannot see "
+            f"the rest, so every text would get the same vector. {_GIVE_ENCODER}"
+        )
+
+
+@torch.no_grad()
+def _first_state(encoder: PreTrainedModel, step: int) -> Tensor:
+    """Of eight tokens that start with the same one, whatever `step` is."""
+    size = encoder.get_input_embeddings().weight.shape[0]
+    tokens = (size // 2 + step * torch.arange(8, device=encoder.device)[None]) % size
+    return encoder(input_ids=tokens, attention_mask=torch.ones_like(tokens)).last_hidden_state[0, 0]
+
+
+def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig) -> Any:
+    """Where it cannot read a SentencePiece file, transformers takes that for one of tiktoken, and asks for tiktoken."""
+    try:
+        return AutoTokenizer.from_pretrained(name, config=config, trust_remote_code=False)
+    except (ValueError, ImportError) as error:
+        has_readers = is_sentencepiece_available() and is_protobuf_available()
+        if has_readers or not any(word in str(error).lower() for word in ("tiktoken", "sentencepiece", "protobuf")):
+            raise
+        raise InputError(
+            f"the tokenizer of {quoted(name, 200)} is a SentencePiece file. Run: pip install sentencepiece protobuf"
+        ) from error
+
+
+def weights_checksum(weights: Mapping[str, Tensor]) -> str:
+    """Of the first numbers of every tensor, which is enough to tell two trainings apart."""
+    digest = hashlib.sha256()
+    for _, tensor in sorted(weights.items()):
+        digest.update(tensor.flatten()[:256].float().cpu().numpy().tobytes())
+    return digest.hexdigest()
 
 
 class MaskedWordHead(NamedTuple):

@@ -10,7 +10,7 @@ from .dataclass_config import DataclassConfig
 from .errors import InputError, quoted, suggest
 from .packing import position_limit
 from .records import MAX_CHARACTERS, MULTI_LABEL
-from .remote_code import ShipsOwnCode
+from .remote_code import CustomPipelines, ShipsOwnCode
 from .settings import check_names, check_range, check_type
 
 FORMAT_VERSION = 1
@@ -67,6 +67,8 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
             self.text_config = AutoConfig.for_model(self.default_backbone_type)
         # The parent hands its own choice down to the backbone, which would otherwise lose the one it has.
         kwargs.setdefault("attn_implementation", self.text_config._attn_implementation)
+        if kwargs.get("custom_pipelines"):
+            kwargs["custom_pipelines"] = CustomPipelines(kwargs["custom_pipelines"])
 
         labels = kwargs.pop("labels", None)
         if labels is None and self.id2label is None and "num_labels" not in kwargs:  # type: ignore[has-type]

@@ -2,23 +2,30 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
+import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 from typing_extensions import Self
 
-from .backbones import load_backbone
+from .backbones import load_encoder, refuse_decoder
 from .base_config import HierConfig
 from .base_pipeline import HierPipeline
 from .base_processor import HierProcessor
+from .encoder_states import encoder_states, last_states
 from .errors import InputError
+from .forward_options import with_usual_options
+from .peft_check import check_adapters
 from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
 from .saving import staged
+from .stock_trainer import FalseAndChecksTrainer
 
 _WEIGHT_FILES = r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?"
+# The stock task under which the Hub lists a model that serves this Auto class. Any other is a text classifier.
+_HUB_TASKS = {"AutoModelForQuestionAnswering": "question-answering", "AutoModelForSeq2SeqLM": "summarization"}
 
 
 class HierModel(ShipsOwnCode, PreTrainedModel):
@@ -26,6 +33,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
 
     A subclass builds its layers and calls `post_init`. Its `forward` returns `loss`, the whole objective, and
     `loss_terms`, the weighted parts that add up to it. The layer whose size follows the labels is `classifier`.
+    That `forward` gains the usual options of transformers, such as `return_dict`, without naming them.
     """
 
     config: HierConfig
@@ -34,11 +42,18 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForSequenceClassification")
     parameter_groups: ClassVar[tuple[str, ...]] = ("backbone", "head")
     has_own_adapters: ClassVar[bool] = False
+    # The children whose weights were loaded or have been saved, so that an adapter can do without them.
+    stored_layers: frozenset[str] = frozenset()
 
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     # Our losses are means. Without this, Trainer takes them for sums and leaves out the division for accumulation.
-    accepts_loss_kwargs = False
+    accepts_loss_kwargs = FalseAndChecksTrainer()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if {"forward", "processor_class"} <= vars(cls).keys():
+            cls.forward = with_usual_options(vars(cls)["forward"])
 
     def __init__(self, config: HierConfig, backbone: nn.Module | None = None) -> None:
         config.check()  # Keywords of `from_pretrained` are set after the configuration has checked itself.
@@ -52,9 +67,12 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
         """Start a model on the pretrained encoder `name`, a Hub id or a folder. `config` sets configuration fields."""
-        backbone = load_backbone(name, config.get("attn_implementation"), layers=config.get("backbone_layers"))
+        backbone = load_encoder(name, config.get("attn_implementation"), config.get("backbone_layers"))
         settings = {**cls.config_class.new_model_settings, **config}
-        return cls(cls.config_class.from_settings(text_config=backbone.config, **settings), backbone)
+        model = cls(cls.config_class.from_settings(text_config=backbone.config, **settings), backbone)
+        if model.reads_first_token:
+            refuse_decoder(backbone, name)
+        return model
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
@@ -78,7 +96,38 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
                 f"the weights do not fit the configuration: {min(faults)}. To start such layers afresh, use "
                 "`hier-hf train --from`, or pass ignore_mismatched_sizes=True."
             )
+        model._note_stored([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
         return (model, report) if wants_report else model
+
+    def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        report = super().load_state_dict(*args, **kwargs)
+        self._note_stored(report.missing_keys)
+        return report
+
+    def _note_stored(self, but_for_weights: Iterable[str] = ()) -> None:
+        self.stored_layers |= self._modules.keys() - {key.partition(".")[0] for key in but_for_weights}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "peft_config":  # peft sets it as soon as it has added its adapters.
+            check_adapters(self, value.values())
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """A replica in `DataParallel` has weights, but lists no parameters for transformers to look at."""
+        is_replica = getattr(self, "_is_replica", False)
+        return self.get_input_embeddings().weight.dtype if is_replica else super().dtype
+
+    @property
+    def reads_first_token(self) -> bool:
+        """Whether it takes the state of a text's first token for the whole text, as no decoder allows."""
+        return True
+
+    def inner_states(self, inputs: Mapping[str, Any], with_attentions: bool) -> dict[str, Any]:
+        """What `output_hidden_states` and `output_attentions` add to the output of `forward(**inputs)`."""
+        if isinstance(self.backbone, PreTrainedModel):
+            return encoder_states(self.backbone, inputs, with_attentions)
+        return last_states(self, inputs)
 
     @classmethod
     def _shipped_class(cls) -> type:
@@ -132,9 +181,12 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
             **dict.fromkeys(self.auto_classes, class_reference(shipped)),
         }
         pipelines = [self.pipeline_class] if hasattr(self, "pipeline_class") else []
+        hub_task = _HUB_TASKS.get(self.auto_classes[-1], "text-classification")
         self.config.custom_pipelines = {
-            pipeline.task_name: {"impl": class_reference(pipeline), "pt": ["AutoModel"]} for pipeline in pipelines
+            pipeline.task_name: {"impl": class_reference(pipeline), "pt": ["AutoModel"], "aliases": [hub_task]}
+            for pipeline in pipelines
         }
+        self._note_stored()
         if not is_main_process:
             super().save_pretrained(save_directory, is_main_process=False, **kwargs)
             return

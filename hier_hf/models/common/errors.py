@@ -2,14 +2,27 @@
 
 import difflib
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
+from typing import TypeVar
+
+_Error = TypeVar("_Error", bound=type[Exception])
 
 
+def _one_in_process(error: _Error) -> _Error:
+    """Each saved model has a copy of this file. All get the class that was made first, so one `except` serves."""
+    shared = sys.modules.setdefault("_hier_hf_errors", ModuleType("_hier_hf_errors"))
+    return vars(shared).setdefault(error.__name__, error)
+
+
+@_one_in_process
 class InputError(ValueError):
     """A mistake in a file, record or setting. The message names the place, the cause and the mend."""
 
 
+@_one_in_process
 class EmptyRecord(InputError):
     """A record without text. Training refuses it, and prediction from a file or a table gives it an empty result."""
 

@@ -8,6 +8,7 @@ import inspect
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 _LOCAL_IMPORT = re.compile(r"^from \.(?P<common>\.common\.)?(?P<module>\w+) import", flags=re.MULTILINE)
 _ENTRY_FILES = ("configuration_", "modeling_", "pipeline_", "processing_")
@@ -52,6 +53,20 @@ def _indirect_imports(entry: Path) -> str:
     named = {entry.stem, *re.findall(r"from \.(\w+) import", sources[entry])}
     lines = [f"    from .{name} import __doc__\n" for name in sorted({path.stem for path in sources} - named)]
     return "".join(["\n\nif False:  # Further files that this one needs.\n", *lines]) if lines else ""
+
+
+class CustomPipelines(dict[str, Any]):
+    """A configuration's `custom_pipelines`, in which a task is also found under its `aliases`.
+
+    A model's page on the Hub offers `pipeline()` with the name of a stock task, which must lead to ours. That name
+    cannot be a second key: `pipeline()` without a task's name works only where there is exactly one.
+    """
+
+    def __contains__(self, task: object) -> bool:
+        return super().__contains__(task) or any(task in entry.get("aliases", ()) for entry in self.values())
+
+    def __missing__(self, task: str) -> Any:
+        return {alias: entry for entry in self.values() for alias in entry.get("aliases", ())}[task]
 
 
 class ShipsOwnCode:

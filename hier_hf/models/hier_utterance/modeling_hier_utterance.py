@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -30,6 +31,7 @@ class HierUtteranceOutput(ModelOutput):
         loss_terms: `loss`, under the name "label".
         pooling_weights: (batch, turns), or (batch, windows, turns of a window); none in the utterance layout.
         attentions: (batch, windows, turns of a window, turns of a window), the mean over layers and heads.
+        hidden_states, encoder_attentions: On request, those of the encoder's layers.
     """
 
     loss: Tensor | None = None
@@ -37,6 +39,8 @@ class HierUtteranceOutput(ModelOutput):
     loss_terms: dict[str, Tensor] | None = None
     pooling_weights: Tensor | None = None
     attentions: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    encoder_attentions: tuple[Tensor, ...] | None = None
 
 
 class HierUtteranceModel(HierModel):
@@ -126,6 +130,15 @@ class HierUtteranceModel(HierModel):
         members = places.minimum(end - 1) + (turns.cumsum(0) - turns).repeat_interleave(counts)[:, None]
         is_window = mask_of_lengths(counts, len(self.config.windows(is_turn.shape[1])))
         return members, places < end, (places >= own_start) & (places < own_end), is_window
+
+    @property
+    def reads_first_token(self) -> bool:
+        return self.config.pooling == "cls"
+
+    def inner_states(self, inputs: Mapping[str, Any], with_attentions: bool) -> dict[str, Any]:
+        """The name `attentions` is taken by the attention between turns."""
+        states = super().inner_states(inputs, with_attentions)
+        return {"hidden_states": states["hidden_states"], "encoder_attentions": states["attentions"]}
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {"label": has_target(batch["labels"]).sum()}

@@ -1,6 +1,5 @@
 """An LED or BART checkpoint as the base. BART is converted as LED itself was made from it (Beltagy et al. 2020)."""
 
-import hashlib
 import os
 import re
 
@@ -42,14 +41,6 @@ def load_base(name: str | os.PathLike[str], config: LEDConfig) -> LEDForConditio
     base = LEDForConditionalGeneration.from_pretrained(None, config=config, state_dict=weights, dtype=torch.float32)
     vars(config).update(vars(base.config))
     return base
-
-
-def weights_checksum(base: LEDForConditionalGeneration) -> str:
-    """Of the first numbers of every tensor, which is enough to tell two trainings apart."""
-    digest = hashlib.sha256()
-    for _, tensor in sorted(base.state_dict().items()):
-        digest.update(tensor.flatten()[:256].float().cpu().numpy().tobytes())
-    return digest.hexdigest()
 
 
 def _from_bart(bart: torch.nn.Module, config: LEDConfig) -> dict[str, Tensor]:

@@ -10,17 +10,19 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoTokenizer, GenerationConfig, GenerationMixin, LEDForConditionalGeneration
+from transformers import GenerationConfig, GenerationMixin, LEDForConditionalGeneration
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
 from typing_extensions import Self
 
+from ..common.backbones import load_tokenizer, weights_checksum
 from ..common.base_model import HierModel
+from ..common.errors import InputError
 from ..common.losses import NO_TARGET, cross_entropy, label_loss, total_loss
 from ..common.padding import spread
 from .adapters import RoutedLoRA
 from .banded_attention import make_band
-from .base_conversion import load_base, weights_checksum
+from .base_conversion import load_base
 from .configuration_section_led import SectionLEDConfig
 from .pipeline_section_led import PaperSummarizationPipeline
 from .processing_section_led import SectionLEDProcessor
@@ -37,12 +39,18 @@ class SectionLEDOutput(ModelOutput):
         logits: (batch, summary tokens, vocabulary).
         loss_terms: The parts of `loss`: "summary" and, with a role loss, "role".
         role_logits: (batch, tokens, roles), which count at the markers.
+        encoder_hidden_states: On request, the encoder's last layer alone, (batch, tokens, width).
+        decoder_hidden_states, decoder_attentions, cross_attentions: On request, as in a stock LED.
     """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     loss_terms: dict[str, Tensor] | None = None
     role_logits: Tensor | None = None
+    encoder_hidden_states: tuple[Tensor, ...] | None = None
+    decoder_hidden_states: tuple[Tensor, ...] | None = None
+    decoder_attentions: tuple[Tensor, ...] | None = None
+    cross_attentions: tuple[Tensor, ...] | None = None
 
 
 class SectionLEDModel(HierModel, GenerationMixin):
@@ -81,9 +89,9 @@ class SectionLEDModel(HierModel, GenerationMixin):
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
         """Start a model on `name`, an LED or a BART. Each marker starts as the mean embedding of its role's name."""
         settings = cls.config_class.from_settings(text_config=cls.config_class.backbone_config(str(name)), **config)
-        base, tokenizer = load_base(name, settings.text_config), AutoTokenizer.from_pretrained(name)
+        base, tokenizer = load_base(name, settings.text_config), load_tokenizer(name, settings.text_config)
         settings.base_name = str(Path(name).resolve() if Path(name).exists() else name)
-        settings.base_checksum, settings.first_marker_id = weights_checksum(base), len(tokenizer)
+        settings.base_checksum, settings.first_marker_id = weights_checksum(base.state_dict()), len(tokenizer)
         model = cls(settings, base)
         if model.marker_embeddings is not None:
             names = tokenizer([f" {role}" for role in settings.roles], add_special_tokens=False)["input_ids"]
@@ -146,15 +154,7 @@ class SectionLEDModel(HierModel, GenerationMixin):
         """
         states = self.encode(input_ids, attention_mask)
         role_logits = None if self.role_head is None else self.role_head(states)
-        if decoder_input_ids is None:
-            targets = input_ids[:, :1] if labels is None else labels
-            decoder_input_ids = self.backbone.prepare_decoder_input_ids_from_labels(targets)
-        logits = self.backbone(
-            encoder_outputs=(states,),
-            attention_mask=attention_mask,
-            decoder_input_ids=decoder_input_ids,
-            use_cache=False,
-        ).logits
+        logits = self._run_decoder(states, input_ids, attention_mask, decoder_input_ids, labels).logits
         if labels is None:
             return SectionLEDOutput(logits=logits, role_logits=role_logits)
 
@@ -163,6 +163,40 @@ class SectionLEDModel(HierModel, GenerationMixin):
             roles, is_marker = self.roles_of(input_ids)
             terms["role"] = self.config.role_loss_weight * cross_entropy(role_logits, roles.where(is_marker, NO_TARGET))
         return SectionLEDOutput(total_loss(terms), logits, terms, role_logits)
+
+    def _run_decoder(
+        self,
+        states: Tensor,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        decoder_input_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        **options: bool,
+    ) -> Any:
+        if decoder_input_ids is None:
+            targets = input_ids[:, :1] if labels is None else labels
+            decoder_input_ids = self.backbone.prepare_decoder_input_ids_from_labels(targets)
+        return self.backbone(
+            encoder_outputs=(states,),
+            attention_mask=attention_mask,
+            decoder_input_ids=decoder_input_ids,
+            use_cache=False,
+            **options,
+        )
+
+    def inner_states(self, inputs: Mapping[str, Any], with_attentions: bool) -> dict[str, Any]:
+        """The encoder never forms its attention weights, so only the decoder's are given."""
+        states = self.encode(inputs["input_ids"], inputs.get("attention_mask"))
+        read = self._run_decoder(states, **inputs, output_hidden_states=True, output_attentions=with_attentions)
+        names = ("decoder_hidden_states", "decoder_attentions", "cross_attentions")
+        return {"encoder_hidden_states": (states,), **{name: getattr(read, name) for name in names}}
+
+    def _replicate_for_data_parallel(self) -> Any:
+        """The decoder's adapters act through hooks, which in a replica would still be those on the first device."""
+        raise InputError(
+            "this model cannot run in DataParallel. Start the training with torchrun, or choose one GPU with "
+            "CUDA_VISIBLE_DEVICES."
+        )
 
     @torch.no_grad()
     def generate(

@@ -7,8 +7,9 @@ from safetensors.torch import load_file
 from transformers import GenerationConfig
 from transformers.utils import GENERATION_CONFIG_NAME, SAFE_WEIGHTS_NAME, cached_file
 
+from ..common.backbones import weights_checksum
 from ..common.errors import InputError, quoted
-from .base_conversion import load_base, weights_checksum
+from .base_conversion import load_base
 from .configuration_section_led import SectionLEDConfig
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
@@ -17,7 +18,7 @@ HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "s
 def load_adapters(model_class: Any, name: str | os.PathLike[str], config: SectionLEDConfig, **hub_options: Any) -> Any:
     """The base that `config` names, with the adapters of `name` on it."""
     base = load_base(str(config.base_name), config.text_config)
-    if weights_checksum(base) != config.base_checksum:
+    if weights_checksum(base.state_dict()) != config.base_checksum:
         raise InputError(
             f"the base {quoted(config.base_name, 200)} has other weights than these adapters were trained on. "
             "Set base_name to a copy of the right ones."
