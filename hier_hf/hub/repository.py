@@ -15,6 +15,7 @@ WEIGHTS = ("model.safetensors", "model-*.safetensors", "model.safetensors.index.
 PLOTS = "plots/*.png"
 _REQUIRED = ("config.json", "processor_config.json", "tokenizer.json", "tokenizer_config.json")
 _OPTIONAL = ("generation_config.json", "README.md", "LICENSE", "recipe.yaml", "run.json", "metrics.json", PLOTS)
+_FOR_SERVING = ("handler.py", "requirements.txt", "onnx/encoder-*.onnx", "onnx/check.json")
 _PATH_SETTING = re.compile(r"_name_or_path|base_name|backbone|train|validation|test|bertscore|factuality|\w+_dir")
 
 # The content of each file, by its path in the repository.
@@ -38,7 +39,10 @@ def repository_files(folder: Path) -> Files:
     except FileNotFoundError as error:
         raise InputError(f"{error.filename} is missing. Load the model and save it again.") from None
 
-    paths = [*code, *(path for pattern in (*_REQUIRED, *WEIGHTS, *_OPTIONAL) for path in folder.glob(pattern))]
+    paths = [
+        *code,
+        *(path for pattern in (*_REQUIRED, *WEIGHTS, *_OPTIONAL, *_FOR_SERVING) for path in folder.glob(pattern)),
+    ]
     files: Files = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
     files["config.json"] = (json.dumps(without_local_paths(config), indent=2) + "\n").encode()
     if "recipe.yaml" in files:

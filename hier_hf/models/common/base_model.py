@@ -16,6 +16,7 @@ from .base_config import HierConfig
 from .base_pipeline import HierPipeline
 from .base_processor import HierProcessor
 from .encoder_states import encoder_states, last_states
+from .endpoint_files import write_endpoint_files
 from .errors import InputError
 from .forward_options import with_usual_options
 from .peft_check import check_adapters
@@ -192,6 +193,8 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
             return
         with staged(save_directory, None if kwargs.get("variant") else _WEIGHT_FILES) as stage:
             copy_source(shipped, stage)
+            for pipeline in pipelines:
+                write_endpoint_files(stage, save_directory, pipeline.task_name)
             super().save_pretrained(stage, **kwargs)
             if shipped is not type(self):
                 # The Auto classes choose among the heads of one model type by this name.
