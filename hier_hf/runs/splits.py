@@ -126,7 +126,7 @@ def check_tokenised(
             [example] = processor.encode([record])
             if split != "test":  # A class that only the test set has is scored as wrong, with a warning.
                 processor.collate_targets([example])
-            reading.counts.update(processor.cuts(example))
+            reading.counts.update(processor.cuts(example) + processor.unknown_text(record))
         except InputError as error:
             reading.reject(at_place(f"{part.name}, {split} record {index}", error))
             bad.add(index)
