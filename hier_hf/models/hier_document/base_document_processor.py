@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from ..common.base_processor import HierProcessor
-from ..common.errors import located, quoted
+from ..common.errors import InputError, located, quoted
 from ..common.records import Record, Span, check_size
 from ..common.sentences import collapse
 from .documents import paragraph_spans
@@ -52,6 +52,8 @@ class BaseDocumentProcessor(HierProcessor):
 
     def _segment(self, documents: Sequence[Record]) -> list[tuple[list[Span], Paragraphs]]:
         """For each document, the offsets of its sentences, and their tokens by paragraph."""
+        for document in documents:
+            self._refuse_far_too_many(document["text"], document["text"])
         found = [paragraph_spans(document, self.language) for document in documents]
         # The space in front gives a sentence's first word the tokens that it has inside running text.
         texts = [
@@ -66,6 +68,14 @@ class BaseDocumentProcessor(HierProcessor):
             self._check_tokens(count_tokens(tokens), document["text"])
             segmented.append(([span for paragraph in paragraphs for span in paragraph], tokens))
         return segmented
+
+    def _refuse_far_too_many(self, text: str, start: str) -> None:
+        """Before the work of splitting it into sentences, and of holding all its tokens."""
+        if self._has_more_tokens(text, self.max_tokens):
+            raise InputError(
+                f"the record that starts {quoted(start[:100].strip())}: it has more than {self.max_tokens:,} tokens. "
+                "Split it, or raise the model's max_tokens."
+            )
 
     def _check_tokens(self, count: int, text: str) -> None:
         with located(f"the record that starts {quoted(text[:100].strip())}"):

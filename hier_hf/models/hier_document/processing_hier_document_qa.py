@@ -68,6 +68,8 @@ class HierDocumentQuestionProcessor(BaseDocumentProcessor):
         return check_question(record, self.language, self.max_characters)
 
     def encode(self, records: Sequence[Record]) -> list[QuestionExample]:
+        for record in records:
+            self._refuse_far_too_many(" ".join(_texts(record)), record["question"])
         texts = [" " + text for record in records for text in _texts(record)]
         encodings = iter(self._tokenize(texts))
         return [self._encode_one(record, encodings) for record in records]
