@@ -20,6 +20,7 @@ from .ranking_results import ResultWriter
 from .turns import Turn
 
 _TOP_K = 5
+MESSAGES_AT_ONCE = 2000
 
 
 class ContextRankingPipeline(HierPipeline):
@@ -46,12 +47,22 @@ class ContextRankingPipeline(HierPipeline):
         inputs, outputs = (
             self._ensure_tensor_on_device(batch[part], torch.device("cpu")) for part in ("inputs", "outputs")
         )
-        idle = [head for head in HEADS if head not in heads]
-        untrained = {"untrained": idle} if idle else {}
+        untrained = _untrained(heads)
         return [
             {"messages": _writer(self.model.config, heads, options).write(example, inputs, outputs, row), **untrained}
             for row, example in enumerate(batch["examples"])
         ]
+
+    def _predict_in_parts(self, record: Record, options: dict[str, Any]) -> Record | None:
+        """A long chat is read as a live one is, which gives the same results and holds one part's tensors."""
+        if len(messages := record["messages"]) <= MESSAGES_AT_ONCE:
+            return None
+        stream, entries, cut = RankingStream(self, options), list[Record](), list[Record]()
+        for start in range(0, len(messages), MESSAGES_AT_ONCE):
+            part = stream._read(messages[start : start + MESSAGES_AT_ONCE])
+            entries += part["messages"]
+            cut += part.get("truncated", [])
+        return {"messages": entries, **_untrained(self.model.trained_heads), **({"truncated": cut} if cut else {})}
 
     def stream(self, **options: Any) -> "RankingStream":
         """Start a live conversation. Its `add` takes one message, and scores it from cached state."""
@@ -99,13 +110,22 @@ class RankingStream:
             message = self._pipe.processor.check([message])["messages"][0]
         message = check_message(message, self._count + 1)
         check_graph_message(message, self._count)
-        turns = self._pipe.processor.read_turns([message], self._reader)
-        example = GraphExample({"messages": [message]}, turns, list(self._turns), self._count)
+        result = self._read([message])
+        return {**result.pop("messages")[0], **result}
+
+    @torch.inference_mode()
+    def _read(self, messages: list[Record]) -> Record:
+        turns = self._pipe.processor.read_turns(messages, self._reader)
+        example = GraphExample({"messages": messages}, turns, list(self._turns), self._count)
         inputs = self._pipe.preprocess([example])["inputs"]
         outputs = self._pipe.model(**inputs, temperature=self._temperature, state=self._state, use_cache=True)
         self._turns += turns
-        self._count, self._state = self._count + 1, outputs.state
-        return {**self._writer.write(example, inputs, outputs, 0)[0], **truncation(example)}
+        self._count, self._state = self._count + len(messages), outputs.state
+        return {"messages": self._writer.write(example, inputs, outputs, 0), **truncation(example)}
+
+
+def _untrained(heads: Sequence[str]) -> Record:
+    return {"untrained": idle} if (idle := [head for head in HEADS if head not in heads]) else {}
 
 
 def _checked(options: dict[str, Any]) -> float:
