@@ -83,12 +83,13 @@ def evaluate(
     device: Device = None,
     assignments: Set = None,
     skip_invalid: Skip = False,
+    backend: Backend = "torch",
 ) -> None:
     """Score a saved model on labelled data, with 95% bootstrap intervals."""
     with user_errors():
         from hier_hf.runs.evaluate import evaluate_saved
 
-        evaluation = evaluate_saved(model, data, _overrides(assignments, skip_invalid), device, out)
+        evaluation = evaluate_saved(model, data, _overrides(assignments, skip_invalid), device, out, backend)
         if as_json:
             warn(evaluation.warnings)
             print(json.dumps(evaluation.summary()))

@@ -22,7 +22,7 @@ from ..tasks import task_of
 from ..tasks.base import Predict, Task
 from .devices import choose_device, on_main
 from .folder import require_empty
-from .loading import load_model, make_pipeline
+from .loading import device_for, load_model, make_pipeline, put_on_backend
 from .predict import predictor
 from .recipe import Recipe
 from .records import read_labelled
@@ -92,14 +92,15 @@ def _saved_lines(task: Task[Any], records: Sequence[Record], evaluation: Evaluat
 
 
 def evaluate_saved(
-    name: str, location: str, overrides: Mapping[str, Any], device: str | None, out: Path | None
+    name: str, location: str, overrides: Mapping[str, Any], device: str | None, out: Path | None, backend: str = "torch"
 ) -> Evaluation:
-    where = choose_device(device)
+    where = choose_device(device_for(backend, device))
     if out is not None:
         on_main(lambda: require_empty(out))
     recipe, reading = reading_for(name, overrides, with_labels=True)
     model, processor = load_model(name, recipe.model)
     task, pipe = recipe.task, make_pipeline(model, processor, where)
+    put_on_backend(pipe, name, backend)
     for label in model.config.labels:
         reading.one_spelling(label)
     records = read_labelled(task, location, reading, model.config, "test")
