@@ -1,5 +1,7 @@
 """The heads that score pairs of messages, and the one that finds a pronoun's antecedent."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -37,7 +39,7 @@ class RelevanceScorer(nn.Module):
 
     def forward(self, messages: Tensor | None, features: Tensor, candidates: Tensor) -> Tensor:
         """Logits for the band `candidates` (new messages, window + 1). `messages` ends with the new ones."""
-        parts = [features[candidates].to(next(self.parameters()).dtype)] if self.uses_features else []
+        parts = [features[candidates].to(cast(nn.Linear, self.mlp[0]).weight.dtype)] if self.uses_features else []
         if messages is not None:
             rows, distances = candidates.nonzero().to(messages.device).unbind(1)
             rows = rows + len(messages) - len(candidates)

@@ -71,6 +71,7 @@ class ConversationGNNOutput(ModelOutput):
         relevance: As `logits`, from 0 to 1: the sigmoid of the log-odds that the two messages share a thread.
         ranking: As `logits`: the columns in order, the best parent first.
         meanings: (batch, messages, backbone's width), of unit length: each message alone, by a pretrained encoder.
+        hidden_states, attentions: On request, those of the encoder's layers.
     """
 
     loss: Tensor | None = None
@@ -83,6 +84,8 @@ class ConversationGNNOutput(ModelOutput):
     relevance: Tensor | None = None
     ranking: Tensor | None = None
     meanings: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class ConversationGNNModel(HierModel):

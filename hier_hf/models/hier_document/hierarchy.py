@@ -41,6 +41,7 @@ class HierDocumentPreTrainedModel(HierModel):
     config_class = HierDocumentConfig
     parameter_groups = ("backbone", "hierarchy", "head")
     has_baselines = False
+    reads_first_token = False
 
     def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config, backbone)

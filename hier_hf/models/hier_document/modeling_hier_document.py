@@ -23,12 +23,15 @@ class HierDocumentOutput(ModelOutput):
         logits: (batch, labels). In regression, (batch, 1), in the units of the labels.
         loss_terms: `loss`, under the name "label".
         sentence_means: (batch, sentences, width), from which `classify` gives the logits.
+        hidden_states, attentions: On request, those of the encoder's layers.
     """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     loss_terms: dict[str, Tensor] | None = None
     sentence_means: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class HierDocumentModel(HierDocumentPreTrainedModel):

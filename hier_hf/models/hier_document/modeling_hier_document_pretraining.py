@@ -25,11 +25,14 @@ class HierDocumentPreTrainingOutput(ModelOutput):
         loss: The sum of the four objectives.
         logits: (batch, sentences, 5): opens, continues or closes a paragraph; starts a section; and comes late.
         loss_terms: The objectives: "masked_tokens", "structure", "boundary" and "ordering".
+        hidden_states, attentions: On request, those of the encoder's layers.
     """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     loss_terms: dict[str, Tensor] | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class HierDocumentForPreTraining(HierDocumentPreTrainedModel):

@@ -30,6 +30,7 @@ class HierDocumentAnswerOutput(ModelOutput):
         start_logits: (batch, tokens), for the span's first token.
         end_logits: (batch, tokens), for its last.
         support_logits: (batch, sentences). A context's title counts as its first sentence.
+        hidden_states, attentions: On request, those of the encoder's layers.
     """
 
     loss: Tensor | None = None
@@ -38,6 +39,8 @@ class HierDocumentAnswerOutput(ModelOutput):
     start_logits: Tensor | None = None
     end_logits: Tensor | None = None
     support_logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
