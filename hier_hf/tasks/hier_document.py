@@ -26,7 +26,7 @@ from ..reports.tables import beginning
 from .base import NO_LABEL, Predict, Task, label_cell
 from .few_labels import FewLabels, Schedule
 
-_FEW_RATES = {"hierarchy": 1e-4, "head": 1e-2}
+_FEW_RATES = {"hierarchy": 1e-4, "head": 2e-3}
 
 
 class DocumentClassificationTask(Task[HierDocumentConfig]):
@@ -41,7 +41,7 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         from_backbone=Schedule(
             150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model={"gated_levels": True, "name_examples": 8}
         ),
-        from_model=Schedule(150, (5, 30), 8, 1e-4, {**_FEW_RATES, "head": 1e-3}, frozen_share=1.0),
+        from_model=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0),
     )
     description = Description(
         title="a hierarchical document transformer",

@@ -73,6 +73,8 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
             document = self.read_levels(sentence_means, paragraph_ids, document_ids, sentence_ids).document
         else:  # The processor has made each window one sentence.
             document = mean_of_rows(sentence_means, paragraph_ids >= 0)
+        if self.config.gated_levels:  # The mean of many tokens is shorter than that of a few, which tells of no class.
+            document = nn.functional.rms_norm(document, (self.width,))
         logits = self.classifier(self.dropout(document))
         if self.config.problem_type == REGRESSION:
             return logits.float() * self.config.target_scale + self.config.target_mean

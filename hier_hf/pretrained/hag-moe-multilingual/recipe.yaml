@@ -88,3 +88,4 @@ card:
     "positive" gets 73.3 and 28.2), and 38.5 F1 in finding them. German, French, Spanish,
     Russian, Japanese, Korean, Thai and Arabic were tried on one model-written sentence
     each, and no more.
+calibrate: true
