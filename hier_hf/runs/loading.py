@@ -19,6 +19,7 @@ from ..models.registration import model_class_of
 from ..pretrained.assembly import assembled
 from ..pretrained.catalogue import named_by, ready_made_models
 from ..tasks import task_of
+from ..training.saved_adapter import is_adapter, load_adapter
 from .continuing import continued
 from .devices import choose_device
 
@@ -109,7 +110,7 @@ def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[H
         if overrides:
             config = config.from_settings(**{**config.settings(), **overrides})
         try:
-            model = model_class.from_pretrained(name, config=config)
+            model = load_adapter(name, config) if is_adapter(name) else model_class.from_pretrained(name, config=config)
             processor = model_class.processor_class.from_backbone(name, config)
         except InputError:
             raise
@@ -121,7 +122,8 @@ def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[H
 
 
 def make_pipeline(model: HierModel, processor: HierProcessor, device: torch.device | None = None) -> HierPipeline:
-    return model.pipeline_class(model, processor=processor, device=device or model.device)
+    # Among several processes, transformers passes over `device` and leaves the model where it is.
+    return model.pipeline_class(model.to(device or model.device), processor=processor, device=model.device)
 
 
 def start_model(

@@ -104,6 +104,7 @@ def _torch_passes(
 ) -> Passes:
     config, device = encoder.config, token_ids.device
     share_rows = config.model_type in _SHARES_ROWS and config._attn_implementation in ("sdpa", "eager")
+    dtype = encoder.get_input_embeddings().weight.dtype  # A replica in DataParallel fails on `encoder.dtype`.
     narrowest = 0
     if token_ids.is_cpu and not torch.is_grad_enabled():
         budget = min(budget, _CACHED_TOKENS * torch.get_num_threads())
@@ -124,7 +125,7 @@ def _torch_passes(
         if share_rows:
             inputs["position_ids"] = _lay_out(positions.to(device), slots, shape, 0) + _first_position(config)
             apart = owner_grid[:, None, :, None] != owner_grid[:, None, None, :]
-            inputs["attention_mask"] = apart.to(encoder.dtype) * torch.finfo(encoder.dtype).min
+            inputs["attention_mask"] = apart.to(dtype) * torch.finfo(dtype).min
         else:
             inputs["attention_mask"] = (owner_grid >= 0).long()
         yield texts.to(device), places, encoder(**inputs).last_hidden_state.flatten(0, 1)[slots]

@@ -68,6 +68,7 @@ class HAGMoEOutput(ModelOutput):
         link_logits: (batch, aspects, tokens): that an opinion at this token of the aspect's window is about it.
         presence_logits: (batch, categories): that the review speaks of each of `category_names`.
         category_logits: (batch, categories, labels)
+        hidden_states, attentions: On request, those of the encoder's layers.
     """
 
     loss: Tensor | None = None
@@ -83,6 +84,8 @@ class HAGMoEOutput(ModelOutput):
     link_logits: Tensor | None = None
     presence_logits: Tensor | None = None
     category_logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class HAGMoEModel(HierModel):
