@@ -7,6 +7,7 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
+import pandas
 import pytest
 from huggingface_hub import ModelCard
 
@@ -52,6 +53,7 @@ def workplace(hub, backbones, run, write, tmp_path, monkeypatch):
         write(name, (SAMPLES / sample).read_bytes())
     for number, letter in enumerate(json_lines((SAMPLES / "letters_test.jsonl").read_text())):
         write(f"letters/{letter['label']}/{number}.txt", letter["text"])
+    pandas.read_csv("reviews.csv").to_excel("corrected.xlsx", index=False)
     write("channel.log", "[10:00] <ann> Hello\n[10:01] <bo> ann: hi\n")
     write("paper.pdf", "1 Introduction\nWe ask.\n")  # The content tells the format.
     shutil.copytree(run, "hag-moe")  # A folder wins over the ready-made model of its name.
