@@ -4,6 +4,7 @@ backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
   train: links/irc/train
   validation: links/irc/dev
+  test: links/irc/test
 model:
   message_encoder: pretrained
   token_width: 128
@@ -24,3 +25,16 @@ training:
   frozen_layers: 6
   backbone_dropout: 0.0
   eval_strategy: "no"
+  save_strategy: steps
+  save_steps: 300
+card:
+  license: cc-by-4.0
+  language: en
+  data: Ubuntu IRC disentanglement, and QMSum
+  data_credit: >-
+    Ubuntu IRC: Kummerfeld et al. 2019, A Large-Scale Corpus for Conversation Disentanglement, labelled by that paper's
+    trained annotators. The weights for choosing history come from QMSum: Zhong et al. 2021, whose annotators wrote the
+    questions and marked their spans.
+  data_license: CC BY 4.0 for Ubuntu IRC, and MIT for QMSum
+  limits: >-
+    It reads English, and learnt its threads from one channel for technical help. It resolves no pronouns.
