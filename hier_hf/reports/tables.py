@@ -48,6 +48,11 @@ def write_csv(path: Path, columns: Sequence[Column], lines: Lines) -> None:
         writer.writerows([_inert(cell_text(line.get(name))) for name in names] for line in lines)
 
 
+def without_apostrophe(cell: str) -> str:
+    """A cell as it was before `write_csv` guarded it."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
 def write_jsonl(path: Path, columns: Sequence[Column], lines: Lines) -> None:
     write_json_lines(path, map(_finite, lines))
 

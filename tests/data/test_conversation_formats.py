@@ -137,7 +137,8 @@ def test_bad_file_gets_its_place_cause_and_mend(write, content, message):
 def test_real_data_gives_its_published_counts(real_data, name, conversations, labels, classes, commonest):
     records, dropped = read(real_data / "dialogue" / name)
     counts = TASK.count_labels(records)
-    assert (len(records), counts.total(), len(counts), dropped) == (conversations, labels, classes, {})
+    times = {'rows whose "StartTime" is not read (data.columns.time can name it)': labels} if "meld" in name else {}
+    assert (len(records), counts.total(), len(counts), dropped) == (conversations, labels, classes, times)
     assert counts.most_common(1) == [commonest]
 
 

@@ -93,7 +93,7 @@ def test_decimal_commas_are_read_unless_they_could_be_thousands(write):
     regression = {"problem_type": "regression"}
     records, _ = read(write("d.csv", "text;label\nA.;3,5\nB.;-2\nC.;0,125\n"), model=regression)
     assert [record["label"] for record in records] == [3.5, -2.0, 0.125]
-    for label, message in [("1,250", "decimals or thousands"), ("nan", "is no number")]:
+    for label, message in [("1,250", "decimals or thousands"), ("inf", "is no number")]:
         with pytest.raises(InputError, match=f"row 2: .*{message}"):
             read(write("d.csv", f"text;label\nA.;{label}\n"), model=regression)
 

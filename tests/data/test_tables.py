@@ -93,8 +93,8 @@ def test_awkward_text_stays_whole(write, content, text):
 def test_guessed_encoding_is_reported_and_can_be_set(write, encoding, lines):
     path, records = write("saved.txt", "\r\n".join(lines).encode(encoding)), [{"text": line} for line in lines]
     notice = f"files that are not UTF-8, read by a guess as {encoding} (data.encoding sets another)"
-    assert read(path) == (records, {notice: 1})
-    assert read(path, encoding=encoding) == (records, {})
+    assert read(path, format="lines") == (records, {notice: 1})
+    assert read(path, format="lines", encoding=encoding) == (records, {})
 
 
 def test_stray_byte_in_utf8_is_refused_with_its_line(write):

@@ -3,10 +3,11 @@
 import re
 
 from ...models.common.errors import InputError, quoted
-from ...models.common.records import MULTI_LABEL
+from ...models.common.records import MULTI_LABEL, chosen_classes
 from ...models.hier_document.configuration_hier_document import REGRESSION
 from ..io.reading import Reading
 from ..io.tables import parse_list
+from .labelling_tools import is_span_list
 
 _GROUPED_NUMBER = re.compile(
     r"(?P<whole>-?[1-9]\d{0,2}(?P<mark>[.,\s'])\d{3}(?:(?P=mark)\d{3})*)(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"
@@ -15,11 +16,15 @@ _GROUPED_NUMBER = re.compile(
 
 def map_label(label: object, reading: Reading, problem_type: str | None) -> object:
     """A raw label under `data.labels`. A cell lists several as JSON, or, where several are expected, with , ; or |."""
-    if isinstance(label, str) and re.match(r"""\s*\[\s*["'\]\d]""", label):
+    if not reading.with_labels:
+        return None
+    if isinstance(label, str) and re.match(r"""\s*(\[\s*["'\]\d\[{]|\{\s*["'])""", label):
         label = parse_list(label)
     elif isinstance(label, str) and problem_type == MULTI_LABEL:
         label = re.split(r"[,;|]", label)
-    if isinstance(label, list) and reading.with_labels:
+    if is_span_list(label := chosen_classes(label)) and isinstance(label, list):
+        raise InputError("its label lists spans of the text, and no classes. Spans are read as aspects, by hag-moe.")
+    if isinstance(label, list):
         return [reading.one_spelling(name) for name in map(reading.label, label) if name is not None]
     if (name := reading.label(label)) is None:
         return None

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...models.common.errors import InputError, quoted
 from ...models.common.records import Record, plain_text
+from ...reports.tables import without_apostrophe
 from ..io.reading import Reading, WithPlace, converted
 
 CONFIRMED, SUGGESTED = "confirmed", "suggested"
@@ -36,6 +37,7 @@ def confirmed_rows(rows: Iterator[WithPlace], reading: Reading) -> Iterator[With
 
 def _confirmed(row: Record, reading: Reading) -> Record:
     cells = {name: value for name, value in row.items() if name not in (CONFIRMED, SUGGESTED, "score", "row")}
+    cells = {name: without_apostrophe(value) if isinstance(value, str) else value for name, value in cells.items()}
     for name in row:
         if continued := _CONTINUED.fullmatch(name):
             cells[continued[1]] += (cells.pop(name) or "")[1:]

@@ -7,7 +7,14 @@ from typing import Any
 import datasets
 import pyarrow
 
+from ...models.common.errors import InputError, printable
 from ...models.common.records import Record, label_list
+
+_EXACT_IN_A_FLOAT = 2**53
+
+
+class _Large:
+    """Stands for the type of a whole number that a float cannot hold."""
 
 
 def to_dataset(records: Sequence[Record]) -> datasets.Dataset:
@@ -20,9 +27,14 @@ def to_dataset(records: Sequence[Record]) -> datasets.Dataset:
     _collect_types(list(records), "", types)
     if list in types["label[]"]:
         records = _with_label_lists(list(records))
-    if mixed := {key for key, kinds in types.items() if len(kinds) > 1 and not kinds <= {int, float}}:
+    if mixed := {key for key, kinds in types.items() if len(kinds) > 1 and kinds not in ({int, float}, {int, _Large})}:
         records = _as_strings(list(records), "", mixed)
-    return datasets.Dataset(pyarrow.Table.from_struct_array(pyarrow.array(records)))
+    try:
+        return datasets.Dataset(pyarrow.Table.from_struct_array(pyarrow.array(records)))
+    except (pyarrow.ArrowException, UnicodeError) as error:
+        raise InputError(
+            f"the records do not fit a Dataset ({printable(str(error))}). Give each a plain text or number as its id."
+        ) from None
 
 
 def _collect_types(value: Any, key: str, types: dict[str, set[type]]) -> None:
@@ -33,6 +45,8 @@ def _collect_types(value: Any, key: str, types: dict[str, set[type]]) -> None:
         types[f"{key}[]"].add(list)
         for item in value:
             _collect_types(item, key, types)
+    elif type(value) is int and abs(value) > _EXACT_IN_A_FLOAT:
+        types[key] |= {_Large} if abs(value) < 2**63 else {_Large, str}
     else:
         types[key].add(type(value))
 

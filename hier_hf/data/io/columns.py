@@ -1,19 +1,35 @@
 """From a table's column names to ours."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, reduce
+from itertools import islice
 from typing import Any
 
 from ...models.common.errors import InputError, quoted, suggest
 from ...models.common.records import plain_text
 from .reading import Reading
 
+_LISTED_NAMES = 30
+_LOOKS_LIKE = {
+    "label": r"label|class|categor|sentiment|polarity|emotion|intent|topic|annotation|choice|rating|stars|^tags?$"
+    r"|(^|dialog|dialogue|speech)acts?$",
+    "aspects": r"aspect|^spans?$|entities|annotation|triplet|^targets?$",
+    "speaker": r"speaker|author|sender|^user|^from|^name$|^who$|person|participant|^nick|caller|^agent|character|^role",
+    "time": r"time(?!nt|zone)|(?<!up)(?<!candi)(?<!vali)date|^ts$|^sent$|^when$"
+    r"|(created|sent|posted)(at|on|utc)?$|^start$",
+    "reply_to": r"^(in)?repl(y|ies)to|^parent(?!text)|^quoted",
+    "answer": r"answer|label|target",
+    "summary": r"summar|abstract|highlight|tldr|target",
+}
+
 
 class Columns:
     """Our column names, each with the other names that it goes by, and with the user's `data.columns` on top.
 
     The other names come in ranks, and one of a later rank counts only where the table has none of an earlier.
-    Names match whatever their case, spaces, hyphens and underscores.
+    Names match whatever their case, spaces, points, hyphens and underscores. One of the user's may be a path into
+    nested JSON, such as `snippet.text`.
     """
 
     def __init__(self, aliases: Mapping[str, Sequence[Sequence[str]]], reading: Reading) -> None:
@@ -27,6 +43,8 @@ class Columns:
         }
         self._asked = reading.options.columns
         self._chosen = {**reading.usual_columns, **self._asked}
+        self._paths = {ours: theirs.split(".") for ours, theirs in self._chosen.items() if "." in theirs}
+        self._reading = reading
         self._known = set(map(_key, self._chosen.values()))
         self._known |= {key for ranks in self._aliases.values() for rank in ranks for key in rank}
         self._matches: dict[tuple[str, ...], dict[str, str]] = {}
@@ -38,25 +56,48 @@ class Columns:
         """Refuse a table that lacks a column named in `data.columns`."""
         names = list(names)
         for theirs in self._asked.values():
-            if _key(theirs) not in map(_key, names):
+            if _key(theirs) not in map(_key, names) and theirs.partition(".")[0] not in names:
                 raise InputError(f"data.columns names {quoted(theirs)}, which is no column. {suggest(theirs, names)}")
 
     def pick(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """The cells of `row` under our names. A column that is there but empty gives None."""
-        names = tuple(row)
-        if names not in self._matches:
+        picked = {ours: row[theirs] for ours, theirs in self.names_in(row).items()}
+        for ours, path in self._paths.items():
+            if path[0] in row and ".".join(path) not in row:
+                picked[ours] = reduce(
+                    lambda inner, key: inner.get(key) if isinstance(inner, dict) else None, path, dict(row)
+                )
+        return {ours: None if isinstance(cell, str) and not cell else cell for ours, cell in picked.items()}
+
+    def names_in(self, row: Mapping[str, Any]) -> dict[str, str]:
+        """The row's own name for each of our columns that it has."""
+        if (names := tuple(row)) not in self._matches:
             self._matches[names] = self._match(names)
-        return {ours: None if row[theirs] == "" else row[theirs] for ours, theirs in self._matches[names].items()}
+        return self._matches[names]
+
+    def is_asked(self, ours: str) -> bool:
+        return ours in self._chosen
 
     def unread(self, row: Mapping[str, Any]) -> list[str]:
         return [name for name in row if _key(name) not in self._known]
+
+    def note_unread(self, row: Mapping[str, Any], cells: Mapping[str, Any], *ours: str) -> None:
+        """Count a filled cell that looks like one of the columns `ours`, where `cells` has none of that name."""
+        for name in ours:
+            if name in cells or (name in ("label", "aspects", "answer", "summary") and not self._reading.with_labels):
+                continue
+            for theirs in _looking_like(name, tuple(row), tuple(self.names_in(row).values()))[:1]:
+                if row[theirs] not in (None, "", [], {}):
+                    self._reading.counts[
+                        f"rows whose {quoted(theirs)} is not read (data.columns.{name} can name it)"
+                    ] += 1
 
     def _match(self, names: tuple[str, ...]) -> dict[str, str]:
         by_key = {_key(name): name for name in names}
         match = {ours: by_key[_key(theirs)] for ours, theirs in self._chosen.items() if _key(theirs) in by_key}
         free = {key: name for key, name in by_key.items() if name not in match.values()}
         for ours, ranks in self._aliases.items():
-            if ours in match:
+            if ours in match or (ours in self._paths and self._paths[ours][0] in names):
                 continue
             found = next(filter(None, ([free[key] for key in rank if key in free] for rank in ranks)), [])
             if len(found) > 1:
@@ -68,12 +109,26 @@ class Columns:
         return match
 
 
-def missing_column(ours: str, row: Mapping[str, Any]) -> InputError:
+def missing_column(ours: str, row: Mapping[str, Any], other_mend: str = "") -> InputError:
+    names = list(islice(_nested_names(row), _LISTED_NAMES + 1))
+    listed = ", ".join(map(quoted, names[:_LISTED_NAMES])) + ", ..." * (len(names) > _LISTED_NAMES)
     return InputError(
-        f"there is no {ours} column among {', '.join(map(quoted, row))}. Name it with --set data.columns.{ours}=NAME, "
-        "or in Python with columns=. Do so for each column that we do not know by its name."
+        f"there is no {ours} column among {listed}. Name it with --set data.columns.{ours}=NAME, "
+        f"or in Python with columns=. {other_mend or 'Do so for each column that we do not know by its name.'}"
     )
 
 
+def _nested_names(row: Mapping[str, Any], depth: int = 3) -> Iterator[str]:
+    for name, cell in row.items():
+        is_nested = depth and isinstance(cell, dict) and cell
+        yield from (f"{name}.{inner}" for inner in _nested_names(cell, depth - 1)) if is_nested else [name]
+
+
+@lru_cache(1024)
+def _looking_like(ours: str, names: tuple[str, ...], read: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name not in read and re.search(_LOOKS_LIKE[ours], _key(name))]
+
+
+@lru_cache(4096, typed=True)
 def _key(name: object) -> str:
-    return re.sub(r"[\s_-]+", "", plain_text(name)).casefold()
+    return re.sub(r"[\s_.-]+", "", plain_text(name)).casefold()

@@ -1,7 +1,7 @@
 """Text to JSON values, whether it is one value or one on each line."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import regex  # For possessive quantifiers, which `re` has only from Python 3.11.
@@ -26,8 +26,12 @@ def starts_with_record(source: Source) -> bool:
 
 def has_keys(*keys: str) -> Callable[[Source, Reading], bool]:
     """A layout's `recognises`, for JSON that has all of `keys` near its start."""
-    patterns = [regex.compile(rf'(?<!\\)"{key}"\s*:') for key in keys]
-    return lambda source, reading: is_json(source) and all(pattern.search(source.head) for pattern in patterns)
+    return has_pattern(*(rf'(?<!\\)"{key}"\s*:' for key in keys))
+
+
+def has_pattern(*patterns: str) -> Callable[[Source, Reading], bool]:
+    """A layout's `recognises`, for JSON in which all of `patterns` are found near its start."""
+    return lambda source, reading: is_json(source) and all(regex.search(one, source.head) for one in patterns)
 
 
 def first_line_has(pattern: str) -> Callable[[Source, Reading], bool]:
@@ -45,12 +49,19 @@ def read_shaped_json(source: Source, layout: str, convert: Callable[[Any], Any])
             return convert(item)
         except InputError:
             raise
-        except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
+        except (KeyError, IndexError, TypeError, AttributeError, ValueError, OverflowError) as error:
             raise InputError(
-                f"it does not have the shape of {layout} ({error!r}). Set data.format to another."
+                f"it does not have the shape of {layout} ({error!r}). Export it again, or if it is not that, "
+                "set data.format=table."
             ) from None
 
     return converted(read_json(source), shaped)
+
+
+def read_listed_json(source: Source, layout: str, convert: Callable[[Any], Iterable[Any]]) -> Iterator[WithPlace]:
+    """As `read_shaped_json`, where each item holds several things."""
+    for place, found in read_shaped_json(source, layout, lambda item: list(convert(item))):
+        yield from ((place, one) for one in (found if isinstance(found, list) else [found]))
 
 
 def read_json(source: Source) -> Iterator[WithPlace]:
@@ -80,7 +91,7 @@ def _are_lines(top: list[str]) -> bool:
 
 def _parse(text: str, source: Source) -> Any:
     try:
-        value = json.loads(text)
+        value = json.loads(text, parse_constant=lambda name: _missing_number(name, source))
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}" if "\n" in text else "it"
         raise InputError(f"{line} is not valid JSON ({error.msg}, column {error.colno}). Correct it.") from None
@@ -89,6 +100,13 @@ def _parse(text: str, source: Source) -> Any:
     if text.count("[") + text.count("{") > source.max_depth:
         source.check_depth([value] if isinstance(value, dict | list) else [], _containers_in)
     return value
+
+
+def _missing_number(name: str, source: Source) -> float | None:
+    if name != "NaN":
+        return float(name)
+    source.counts["values NaN, read as missing"] += 1
+    return None
 
 
 def _containers_in(value: Any) -> list[Any]:

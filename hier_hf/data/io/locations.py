@@ -1,4 +1,4 @@
-"""From what the user names (a file, a folder, standard input, a Hub data set) to unchecked records."""
+"""From what the user names (a file, a folder, an archive, standard input, a Hub data set) to unchecked records."""
 
 import glob
 import os
@@ -6,7 +6,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +15,8 @@ import datasets
 import pandas
 
 from ...models.common.errors import InputError, at_place, located, quoted, suggest
+from .archives import MEDIA_SUFFIXES, unpacked
+from .hub_data import is_hub_id, load_from_hub
 from .reading import Format, Reading, WithPlace
 from .rows import within
 from .source import Source
@@ -22,10 +24,6 @@ from .tables import dataset_rows, pandas_rows
 
 Location: TypeAlias = str | os.PathLike[str] | datasets.Dataset | pandas.DataFrame
 
-_HUB_ID = re.compile(r"(?P<repo>[\w.-]+/[\w.-]+)(:(?P<config>[^:]+)(?=:))?(:(?P<split>[^:]+))?")
-_FILE_SUFFIX = re.compile(
-    r".*\.(csv|tsv|txt|jsonl?|xml|xlsx|parquet|gz|seg|raw|gold|md|html?|nxml|tex|pdf)", flags=re.IGNORECASE
-)
 _NOT_DATA = re.compile(r"[.~].*|__MACOSX|thumbs\.db|desktop\.ini", flags=re.IGNORECASE)
 _NOTES = re.compile(r"(readme|licen[cs]e|sources)(\.\w+)?|(?-i:README|LICEN[CS]E)[.-].*", flags=re.IGNORECASE)
 
@@ -42,53 +40,83 @@ def read_location(location: Location, formats: Sequence[Format], reading: Readin
     name = os.fspath(location)
     if is_hub_id(name):
         with located(name):
-            dataset = _load_from_hub(name, split, reading.options.streaming)
+            dataset = load_from_hub(name, split, reading.options.streaming)
             for place, record in read_rows(dataset_rows(dataset, dataset.features, reading), reading):
                 yield within(name, place), record
         return
-    files = [Path(name)] if name == "-" else _record_files(name, formats, reading)
+    if name == "-" or not Path(name).is_file():
+        yield from _read_files(name, name, formats, reading)
+        return
+    with ExitStack() as stack:
+        with located(name), Path(name).open("rb") as stream:
+            source = _source(name, stream, reading)
+            folder = stack.enter_context(unpacked(source)) if source.container == "zip" else name
+        yield from _read_files(str(folder), name, formats, reading)
+
+
+def _read_files(name: str, shown: str, formats: Sequence[Format], reading: Reading) -> Iterator[WithPlace]:
+    """Places name `shown` in the stead of `name`, which differs for an archive that was unpacked."""
+
+    def place_of(path: Path) -> str:
+        return "standard input" if name == "-" else str(path if name == shown else shown / path.relative_to(name))
+
+    files = [Path(name)] if name == "-" else _record_files(name, shown, formats, reading)
     for folder, paths in groupby(files, key=lambda path: path.parent):
         parts: dict[Any, list[Any]] = {}
         for path in paths:
-            for join, place, record in _read_file(path, Path(name), formats, reading):
+            for join, place, record in _read_file(path, place_of(path), Path(name), formats, reading):
                 if join is None or isinstance(record, InputError):
                     yield place, record
                 else:
                     parts.setdefault(join, []).append(record)
         for join, members in parts.items():
-            yield str(folder), join(folder.resolve().name, members, reading)
+            if (record := join(folder.resolve().name, members, reading)) is not None:
+                yield place_of(folder), record
 
 
-def _record_files(name: str, formats: Sequence[Format], reading: Reading) -> list[Path]:
+def _record_files(name: str, shown: str, formats: Sequence[Format], reading: Reading) -> list[Path]:
     files = files_at(name)
     if not Path(name).is_dir():
         return files
-    notes = {file for file in files if _NOTES.fullmatch(file.name)}
-    parts = {part for layout in formats if layout.parts for part in layout.parts(files)} - notes
-    reading.counts += Counter(
-        {"notes such as README, not read": len(notes), "files that are part of another": len(parts)}
+    passed_over = {
+        "notes such as README, not read": {file for file in files if _NOTES.fullmatch(file.name)},
+        "files that are part of another": {part for one in formats if one.parts for part in one.parts(files)},
+        "pictures, sounds and films, not read": {file for file in files if file.suffix.lower() in MEDIA_SUFFIXES},
+        "side files of an export, not read": {
+            side for one in formats if one.side_files for side in one.side_files(files)
+        },
+    }
+    for what, found in passed_over.items():
+        kept = [file for file in files if file not in found]
+        reading.counts += Counter({what: len(files) - len(kept)})
+        files = kept
+    if not files:
+        raise InputError(f"{shown}: the folder holds no data files.")
+    return files
+
+
+def _source(name: str, stream: Any, reading: Reading) -> Source:
+    options = reading.options
+    source = Source(name, stream, options.encoding, options.max_file_bytes, options.max_depth)
+    source.counts, source.max_characters, source.max_messages = (
+        reading.counts,
+        reading.max_characters,
+        reading.max_messages,
     )
-    if not (kept := [file for file in files if file not in notes and file not in parts]):
-        raise InputError(f"{name}: the folder holds no data files.")
-    return kept
+    return source
 
 
-def _read_file(path: Path, named: Path, formats: Sequence[Format], reading: Reading) -> Iterator[tuple[Any, str, Any]]:
+def _read_file(
+    path: Path, name: str, named: Path, formats: Sequence[Format], reading: Reading
+) -> Iterator[tuple[Any, str, Any]]:
     """Each record, after its format's `join` and its place. One file of many may be skipped, if it fails at once."""
-    is_stdin, options, started = path == Path("-"), reading.options, False
-    name = "standard input" if is_stdin else str(path)
+    is_stdin, started = path == Path("-"), False
     file = reading.saved_stdin if is_stdin else path
     try:
         with nullcontext(sys.stdin.buffer) if file is None else file.open("rb") as stream:
-            source = Source(name, stream, options.encoding, options.max_file_bytes, options.max_depth)
+            source = _source(name if is_stdin else str(path), stream, reading)
             source.subfolders = path.parent.relative_to(named).parts if named in path.parents else ()
-            if not (source.is_binary or source.encoding.startswith("utf") or options.encoding):
-                reading.counts[
-                    f"files that are not UTF-8, read by a guess as {source.encoding} (data.encoding sets another)"
-                ] += 1
             layout = _choose_format(source, formats, reading)
-            if source.is_pdf and layout.name != "pdf":
-                raise InputError("it is a PDF, and those are read as papers only. Give its text.")
             for place, record in layout.read(source, reading):
                 started = True
                 yield layout.join, within(name, place), record
@@ -98,12 +126,6 @@ def _read_file(path: Path, named: Path, formats: Sequence[Format], reading: Read
         if started or path == named:
             raise at_place(name, error) from None
         yield None, name, error
-
-
-def is_hub_id(name: str) -> bool:
-    """Whether `name` reads as OWNER/NAME[:CONFIG][:SPLIT], and not as a path, even a mistyped one."""
-    match = _HUB_ID.fullmatch(name)
-    return bool(match and not Path(match["repo"]).parent.exists() and not _FILE_SUFFIX.fullmatch(name))
 
 
 def paths_at(path: Path) -> list[Path]:
@@ -133,23 +155,22 @@ def files_at(name: str) -> list[Path]:
 
 def _choose_format(source: Source, formats: Sequence[Format], reading: Reading) -> Format:
     by_name = {layout.name: layout for layout in formats}
-    if (asked := reading.options.format) is not None:
-        if asked not in by_name:
-            raise InputError(f"data.format cannot be {quoted(asked)}. {suggest(asked, by_name)}")
+    if (asked := reading.options.format) is not None and asked not in by_name:
+        raise InputError(f"data.format cannot be {quoted(asked)}. {suggest(asked, by_name)}")
+    if source.container == "zip":
+        raise InputError("it is a zip archive. Give its path by itself, or unpack it and give the folder.")
+    if source.container:  # No other layout can read it, whatever the user asked for.
+        if (name := "table" if source.is_binary_table else source.container) not in by_name:
+            raise InputError(
+                f"it is a {'PDF' if name == 'pdf' else 'Word file'}. Give a table or JSON with your records."
+            )
+        return by_name[name]
+    if asked is not None:
         return by_name[asked]
     for layout in formats:
         if layout.recognises(source, reading):
             return layout
-    raise InputError(f"its layout is none that we know. Set data.format to one of: {', '.join(by_name)}.")
-
-
-def _load_from_hub(name: str, split: str, streaming: bool) -> datasets.Dataset | datasets.IterableDataset:
-    match = _HUB_ID.fullmatch(name)
-    assert match is not None
-    try:
-        return datasets.load_dataset(match["repo"], match["config"], split=match["split"] or split, streaming=streaming)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"there is no such file, and no such Hub data set could be loaded ({str(error).splitlines()[0]}). "
-            "Give a path, or OWNER/NAME[:CONFIG][:SPLIT]."
-        ) from error
+    raise InputError(
+        "it is running text, and no table or JSON. Give a table with a row for each record, or if it is one, set "
+        f"data.format to one of: {', '.join(by_name)}."
+    )

@@ -13,6 +13,7 @@ from .source import Source
 
 _FRONT_MATTER = regex.compile(r"---[ \t]*\r?\n\w+:.{0,5000}?\n---[ \t]*\r?\n", flags=regex.DOTALL)
 _DISPLAYED_FORMULA = regex.compile(r"(?m)^[ \t]*+\$\$(?:[^$]|\$(?!\$)){0,5000}+\$\$")
+_EMBEDDED_FILE = regex.compile(r"data:[\w/+.-]{1,60};base64,[\w+/=]++")
 _UNSEEN = frozenset({"head", "script", "style", "template", "noscript", "svg", "nav"})
 _NOT_PROSE = frozenset({"table", "figure", "pre"})
 _INLINE = regex.compile(
@@ -32,22 +33,25 @@ def is_markdown(source: Source) -> bool:
 
 def markdown_blocks(source: Source, prose_only: bool = False) -> list[Block]:
     """`prose_only` leaves out tables, figures, code and displayed formulas."""
-    text = _DISPLAYED_FORMULA.sub("", source.whole_text()) if prose_only else source.whole_text()
+    text = _EMBEDDED_FILE.sub("", source.whole_text())
+    source.check_characters(len(text))
+    text = _DISPLAYED_FORMULA.sub("", text) if prose_only else text
     front_matter = _FRONT_MATTER.match(text)
     html = (
         MarkdownIt("commonmark")
         .enable(["table", "strikethrough"])
         .render(text[front_matter.end() if front_matter else 0 :])
     )
-    return _seen_blocks(html, source, prose_only)
+    return seen_blocks(html, source, prose_only)
 
 
 def html_blocks(source: Source, prose_only: bool = False) -> list[Block]:
     """What a reader of the page sees. `prose_only` leaves out tables, figures and code."""
-    return _seen_blocks(source.whole_text(), source, prose_only)
+    return seen_blocks(source.whole_text(), source, prose_only)
 
 
-def _seen_blocks(html: str, source: Source, prose_only: bool) -> list[Block]:
+def seen_blocks(html: str, source: Source, prose_only: bool = False) -> list[Block]:
+    source.check_markup(len(html), tags=html.count("<"))
     parser = etree.HTMLParser(encoding="utf-8", no_network=True, remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(html.encode(), parser) if html.strip() else None
     source.check_depth([] if root is None else [root], iter)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ...models.common.errors import InputError
-from ...models.common.records import plain_text
+from ...models.common.records import is_absent, name_text, plain_text
 from .rows import Row, place_with, rows_at
 from .source import MAX_DEPTH, MAX_FILE_BYTES, Source
 
@@ -21,6 +21,10 @@ WithPlace = tuple[str, Any]
 TABLE, FALLBACK = 10, 20
 SKIPPED, WITHOUT_TEXT = "invalid records, skipped", "records without text, given an empty result"
 _LISTED_INVALID = 100
+# What R, pandas, databases and Excel write for a missing value. The case counts: "na" and "Nan" are names.
+MISSING = frozenset(
+    {"NA", "nan", "NaN", "<NA>", "NaT", "NULL", "\\N", "#N/A", "#NV", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}
+)
 
 
 class Blank(NamedTuple):
@@ -99,7 +103,10 @@ class Reading:
 
     def label(self, value: object, default: str | None = None) -> str | None:
         """`value` under `data.labels`; else `default`, or itself. None where it is blank or mapped to null."""
-        if not self.with_labels or value is None or not plain_text(value):
+        if not self.with_labels or value is None or not (name := name_text(value, "label")):
+            return None
+        if (name in MISSING or is_absent(value)) and _label_key(value) not in self._labels:
+            self.counts[f"labels {name}, read as missing (data.labels={{'{name}': NAME}} makes a class of them)"] += 1
             return None
         ours = self._labels.get(_label_key(value), default or value)
         return None if ours is None else plain_text(ours)
@@ -120,7 +127,9 @@ class Format:
         read: The file's records, each with its place.
         order: Where a file fits several layouts, the one with the lowest number reads it.
         join: For a record that spans the files of a folder. `read` then gives its parts, and this makes it from them.
+            It gives None where they make no record.
         parts: Picks out those of a folder's files that other files include, and that are no records themselves.
+        side_files: Picks out those of a folder's files that an export puts beside its records, such as its users.
         read_rows: For the table layout: the records of rows that come from a `Dataset`, not from a file.
     """
 
@@ -130,6 +139,7 @@ class Format:
     order: int = 0
     join: Callable[[str, list[Any], Reading], Any] | None = None
     parts: Callable[[Sequence[Path]], set[Path]] | None = None
+    side_files: Callable[[Sequence[Path]], set[Path]] | None = None
     read_rows: Callable[[Iterator[WithPlace], Reading], Iterator[WithPlace]] | None = None
 
 
@@ -146,6 +156,12 @@ def converted(items: Iterable[WithPlace], convert: Callable[[Any], Any], only: t
 def by_line(source: Source, reading: Reading | None = None) -> Iterator[WithPlace]:
     """Each line that is not blank. It can serve as a layout's `read`."""
     return ((f"line {number}", line) for number, line in source.filled_lines())
+
+
+def note_plain_lines(source: Source, reading: Reading, each: str) -> None:
+    """Reading line by line is the last resort. So it is said, unless the user asked for it."""
+    if reading.options.format is None and len(source.head_lines) > 1:
+        reading.counts[f"files of no known layout, in which each line is read as {each} (data.format chooses)"] += 1
 
 
 def _label_key(value: object) -> str:

@@ -29,6 +29,9 @@ _TITLE_ROWS = 10
 _TOP_ROWS = 100  # Those in which the first filled ones are looked for.
 _SHEET_ESCAPE = re.compile(r"_x(00[015][0-9A-F])_")  # As Excel stores a control character, or an underscore.
 _EMPTY_ROW = re.compile(r"\s*(```\w*)?")  # Or the fence round a table that was copied from Markdown.
+_LIST_NAME = re.compile(
+    r"data|records|rows|items|results|value|entries|examples|reviews|comments|posts|tickets|documents|articles|papers|questions"
+)
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', flags=re.IGNORECASE)
 
 
@@ -51,12 +54,13 @@ def holds_rows(source: Source, columns: Columns) -> bool:
 
 def read_table(source: Source, columns: Columns, reading: Reading) -> Iterator[WithPlace]:
     """Each row as a dictionary by column name; from JSON, each item as it stands. Text cells stay text."""
-    if source.head_bytes.startswith(b"PAR1"):
+    if source.container == "parquet":
         return _read_parquet(source, columns, reading)
     if source.is_binary_table:
         return _under_header(_sheet_rows(source, reading), columns, reading)
     if is_json(source):
-        return ((reading.with_row(at, row) if isinstance(row, dict) else at, row) for at, row in read_json(source))
+        rows = _unwrapped(read_json(source), columns)
+        return ((reading.with_row(at, row) if isinstance(row, dict) else at, row) for at, row in rows)
     return _under_header(_delimited_rows(source, columns), columns, reading)
 
 
@@ -67,14 +71,44 @@ def dataset_rows(
     schema: pyarrow.Schema | None = None,
 ) -> Iterator[WithPlace]:
     """The rows of a data set, with the names of its classes in place of their numbers."""
-    classes = {name: kind for name, kind in (features or {}).items() if isinstance(kind, datasets.ClassLabel)}
+    classes = {name: kind for name, kind in (features or {}).items() if "ClassLabel" in repr(kind)}
     for column in schema or []:
         reading.column_types[column.name].add(column.type)
     for index, row in enumerate(rows):
         place = reading.with_row(f"record {index}", row)
-        for name, kind in classes.items():
-            row[name] = None if row[name] is None or row[name] < 0 else kind.int2str(row[name])
-        yield place, row
+        yield place, row | {name: _with_class_names(row[name], kind) for name, kind in classes.items()}
+
+
+def _with_class_names(value: Any, kind: Any) -> Any:
+    if isinstance(kind, datasets.ClassLabel) and isinstance(value, int):
+        return None if value < 0 else kind.names[value] if value < len(kind.names) else value
+    if isinstance(value, list):
+        return [_with_class_names(item, getattr(kind, "feature", None)) for item in value]
+    if isinstance(value, dict) and isinstance(kind, dict):
+        return {name: _with_class_names(item, kind.get(name)) for name, item in value.items()}
+    return value
+
+
+def _unwrapped(items: Iterator[WithPlace], columns: Columns) -> Iterator[WithPlace]:
+    """The rows of JSON that is one object round them: as an API wraps its list, or as pandas writes by default."""
+    top = list(islice(items, 2))
+    if len(top) == 1 and isinstance(whole := top[0][1], dict) and (rows := _rows_inside(whole, columns)):
+        return ((f"record {index}", row) for index, row in enumerate(rows))
+    return chain(top, items)
+
+
+def _rows_inside(whole: dict[str, Any], columns: Columns) -> list[Any]:
+    values = list(whole.values())
+    if values and all(isinstance(one, dict) and one.keys() == values[0].keys() for one in values):
+        if all(map(str.isdecimal, values[0])):
+            return [{name: column[index] for name, column in whole.items()} for index in values[0]]
+        if columns.count_known(values[0]) and not columns.count_known(whole):
+            return [{"id": key, **row} for key, row in whole.items()]
+    if isinstance(names := whole.get("columns"), list) and isinstance(data := whole.get("data"), list):
+        return [dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else row for row in data]
+    lists = [name for name, value in whole.items() if _LIST_NAME.fullmatch(name) and isinstance(value, list) and value]
+    beside = columns.names_in({name: None for name in whole if name not in lists}).keys() - {"id", "title"}
+    return whole[lists[0]] if len(lists) == 1 and isinstance(whole[lists[0]][0], dict) and not beside else []
 
 
 def pandas_rows(frame: pandas.DataFrame, reading: Reading) -> Iterator[WithPlace]:
@@ -114,6 +148,11 @@ def _find_delimiter(source: Source, columns: Columns) -> str | None:
         return declared[1]
     cells = [re.split(f"[{_DELIMITERS}]", line.replace('"', "")) for line in lines[:_TITLE_ROWS]]
     known = [columns.count_known(row) * (index == 0 or _is_header(row)) for index, row in enumerate(cells)]
+    if source.suffix not in (".csv", ".tsv"):  # "Thanks, Target" is prose, though "target" is a name that we know.
+        known = [
+            count * (count > 1 or not any(cell.startswith(" ") for cell in row))
+            for count, row in zip(known, cells, strict=True)
+        ]
     table = lines[known.index(max(known)) :] if any(known) else lines[:3]
     if not (marks := [mark for mark in _DELIMITERS if table and mark in table[0]]):
         return "\t" if any(known) else None
@@ -134,10 +173,32 @@ def _delimited_rows(source: Source, columns: Columns) -> Iterator[tuple[int, lis
     csv.field_size_limit(2**31 - 1)
     quoting: Any = csv.QUOTE_NONE if delimiter == "\t" and _has_bare_quotes(source) else csv.QUOTE_MINIMAL
     padded = delimiter != "\t" and all(f"{delimiter} " in line for line in source.head_lines[:1])
-    rows = csv.reader(source.raw_lines(), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=padded)
+    lines: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        for line in source.raw_lines():
+            lines.append(line)
+            yield line
+
+    def rows() -> Iterator[list[str]]:
+        """A quote that opens in one row of a .tsv and closes in another is text, if each line is a whole row."""
+        for cells in csv.reader(
+            remembered(), delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=padded
+        ):
+            if (
+                len(lines) > 1
+                and len(cells) > 1
+                and delimiter == "\t"
+                and {line.count("\t") for line in lines} == {len(cells) - 1}
+            ):
+                yield from (line.rstrip("\r\n").split("\t") for line in lines)
+            else:
+                yield cells
+            lines.clear()
+
     number = 0
     try:
-        for number, cells in enumerate(rows, 1):
+        for number, cells in enumerate(rows(), 1):
             if number > 1 or not _SEPARATOR_LINE.fullmatch(delimiter.join(cells)):
                 yield number, cells
     except csv.Error as error:
@@ -200,6 +261,9 @@ def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, readi
             raise InputError(f"two columns are named {quoted(name)}. Rename one.")
 
     for number, cells in _data_rows(chain(top[first + 1 :], rows), len(header)):
+        if _is_header_again(cells, header):
+            reading.counts["repeats of the header, skipped"] += 1
+            continue
         own = zip(as_written, header, chain(cells, repeat(None)), strict=False)
         kept = {written: cell for written, name, cell in own if name or cell not in (None, "")}
         place, texts = reading.with_row(f"row {number}", kept), _as_text(cells)
@@ -210,6 +274,11 @@ def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, readi
             yield place, InputError(f"it has {len(cells)} cells for {len(header)} columns. {advice}")
         else:
             yield place, {name: text for name, text in zip(header, chain(texts, repeat("")), strict=False) if name}
+
+
+def _is_header_again(cells: Sequence[Any], header: list[str]) -> bool:
+    """As where files were joined end to end."""
+    return len(cells) == len(header) and [text.strip("\ufeff ") for text in _as_text(cells)] == header
 
 
 def _data_rows(rows: Iterable[tuple[int, list[Any]]], width: int) -> Iterator[tuple[int, list[Any]]]:

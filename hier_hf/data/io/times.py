@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from dateutil import parser
@@ -24,7 +25,15 @@ def readable_times(times: Sequence[Any], time_format: str | None) -> list[Any]:
     if texts and all(map(_NUMBER.fullmatch, texts)):
         return _numbers(times, [float(text.replace(",", ".")) for text in texts], time_format)
     day_first = _is_day_first(texts) if time_format is None else time_format == "day-first"
-    return [time if _is_readable(time) else _iso(text, day_first) for time, text in zip(times, texts, strict=True)]
+    return [time if is_readable(time) else _iso(text, day_first) for time, text in zip(times, texts, strict=True)]
+
+
+def times_fall(times: Sequence[Any], time_format: str | None) -> bool:
+    """Whether one of a conversation's times lies over a minute before the last. Times of day start anew each night."""
+    with suppress(InputError):
+        read = map(read_time, readable_times(times, time_format))
+        return any(later < earlier - 60 for earlier, later in pairwise(time for time, dateless in read if not dateless))
+    return False
 
 
 def _numbers(times: Sequence[Any], numbers: list[float], time_format: str | None) -> list[Any]:
@@ -35,7 +44,7 @@ def _numbers(times: Sequence[Any], numbers: list[float], time_format: str | None
             "Set data.time_format to seconds or to spreadsheet."
         )
     if time_format != "spreadsheet":
-        return [time if _is_readable(time) else number for time, number in zip(times, numbers, strict=True)]
+        return [time if is_readable(time) else number for time, number in zip(times, numbers, strict=True)]
     if max(numbers) >= _SPREADSHEET_DAYS[1]:
         raise InputError(f"the time {max(numbers):.0f} is no day of a spreadsheet. Leave out data.time_format.")
     moments = [_SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400)) for number in numbers]
@@ -55,7 +64,7 @@ def _is_day_first(texts: Sequence[str]) -> bool:
     return True in orders
 
 
-def _is_readable(time: Any) -> bool:
+def is_readable(time: Any) -> bool:
     with suppress(InputError):
         read_time(time)
         return True

@@ -16,7 +16,7 @@ _LINK = re.compile(r"\s*(\d{1,9})\s+(\d{1,9})(\s+-)?\s*")
 
 
 def _read_log(source: Source, reading: Reading) -> Iterator[WithPlace]:
-    messages, unknown = log_messages([line for _, line in source.lines()])
+    messages, unknown = log_messages([line for _, line in source.record_lines()])
     if unknown:
         reading.counts["lines of no known shape, read as system lines"] += unknown
     path = Path(source.name)

@@ -21,7 +21,7 @@ def _is_piped(source: Source, reading: Reading) -> bool:
 
 def _read_piped(source: Source, reading: Reading) -> Iterator[WithPlace]:
     messages, widths = list[Record](), set[int]()
-    for number, line in source.filled_lines():
+    for number, line in source.record_lines():
         cells = [cell.strip() for cell in line.split("|")]
         if not any(cells) or line.startswith("```"):
             continue

@@ -1,19 +1,27 @@
 """Conversations in a table or in JSON."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
+from ....models.common.chat_parts import is_chat_message
 from ....models.common.errors import EmptyRecord, InputError, quoted
 from ....models.common.records import Record, plain_text
 from ...io.columns import Columns, missing_column
 from ...io.reading import Reading, WithPlace, converted
 from ...io.rows import place_with, rows_at
-from ...io.tables import parse_list
 from ..column_names import table_format
 from ..sheets import UNCONFIRMED
+from .irc_rows import is_irc_row, logs_of_rows
+from .message_cells import holds_conversation, message_cells, whole_conversation
+from .whole_file import LOST_PARENTS
 
-_AS_GIVEN = ("links", "known_links", "tool_calls", "name", UNCONFIRMED)
+_AS_GIVEN = ("links", "known_links", "dependencies", "tool_calls", "function_call", "refusal", "name", UNCONFIRMED)
+_FROM_CONVOKIT = "from_convokit"
+_CONVOKIT_FILE = re.compile(r"(conversations|corpus|index|speakers|users)\.json|info\..*\.jsonl|.*\.(p|npy|npz)")
 
 
 class Interleaved(InputError):
@@ -30,29 +38,13 @@ def _conversations_of_rows(rows: Iterator[WithPlace], columns: Columns, reading:
     if isinstance(first[1], str):
         lines = [row for _, row in rows]
         yield "", next((line for line in lines if isinstance(line, InputError)), lines)
-    elif isinstance(first[1], Mapping) and "messages" not in columns.pick(first[1]):
+    elif is_irc_row(first[1]):
+        yield from logs_of_rows(rows, reading)
+    elif isinstance(first[1], Mapping) and not holds_conversation(first[1], columns):
         yield from _group_utterances(rows, columns, reading)
     else:
-        yield from converted(rows, lambda row: _whole_conversation(row, columns), Mapping)
-
-
-def _whole_conversation(row: Mapping[str, Any], columns: Columns) -> Record:
-    cells = columns.pick(row)
-    messages = cells.get("messages")
-    if isinstance(messages := parse_list(messages) if isinstance(messages, str) else messages, list):
-        messages = [{**item, **_renamed(item, columns)} if isinstance(item, Mapping) else item for item in messages]
-    return {
-        **row,
-        "id": cells.get("id", cells.get("conversation_id")),
-        "label": cells.get("conversation_label", cells.get("label")),
-        "messages": messages,
-    }
-
-
-def _renamed(message: Mapping[str, Any], columns: Columns) -> Record:
-    """A message's fields under our names. Chat content keeps its own, since it may be more than text."""
-    cells = columns.pick({key: value for key, value in message.items() if key != "content"})
-    return {key: value for key, value in cells.items() if value is not None}
+        wholes = ((place, {"messages": row} if isinstance(row, list) else row) for place, row in rows)
+        yield from converted(wholes, lambda row: whole_conversation(row, columns, reading), Mapping)
 
 
 def _group_utterances(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
@@ -88,9 +80,11 @@ def _group_utterances(rows: Iterator[WithPlace], columns: Columns, reading: Read
 def _utterance(row: Any, columns: Columns, reading: Reading) -> Record:
     if not isinstance(row, Mapping):
         raise InputError(f"an utterance must be a dictionary like those before it, but is {quoted(row)}.")
-    cells = columns.pick(row)
-    if "text" not in cells and "tool_calls" not in row:
-        raise missing_column("text", row)
+    cells = message_cells(row, columns, reading)
+    if "text" not in cells and "messages" in cells:
+        cells["text"] = cells["messages"]
+    if "text" not in cells and not is_chat_message(row):
+        raise missing_column("text", row, "A column that holds a whole conversation is named by data.columns.messages.")
     if reading.keeps_rows and all(value in (None, "") for value in row.values()):
         raise EmptyRecord("the row is empty.")
     if "conversation_id" in cells and cells["conversation_id"] is None:
@@ -98,6 +92,12 @@ def _utterance(row: Any, columns: Columns, reading: Reading) -> Record:
     if not (cells.keys() & {"speaker", "role"}) and (unread := [n for n in columns.unread(row) if n not in _AS_GIVEN]):
         names = ", ".join(map(quoted, unread))
         reading.counts[f"rows without a speaker (data.columns.speaker can name one of {names})"] += 1
+    if "conversation_label" not in cells:
+        columns.note_unread(row, cells, "label")
+    if "meta" in row and ("reply-to" in row or "vectors" in row):
+        cells[_FROM_CONVOKIT] = True
+    if "text" not in cells:
+        return {**row, **cells}
     cells["content"] = "" if (text := cells.pop("text", None)) is None else text
     return cells | {key: row[key] for key in _AS_GIVEN if row.get(key)}
 
@@ -107,7 +107,7 @@ def _placed_conversation(name: str | None, members: list[WithPlace], reading: Re
     first = members[0][0]
     conversation: Record | InputError
     try:
-        members = _in_turn_order(members)
+        members = _in_turn_order(members, reading)
         conversation = _conversation_of_rows(name, members, reading)
     except InputError as error:
         conversation = error
@@ -121,10 +121,10 @@ def _conversation_of_rows(name: str | None, members: list[WithPlace], reading: R
     labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
     if len(labels) > 1:
         raise InputError(f"its conversation has the labels {sorted(labels)}. Give it one.")
-    return {"id": name, "label": min(labels, default=None), "messages": _with_links(members)}
+    return {"id": name, "label": min(labels, default=None), "messages": _with_links(members, reading)}
 
 
-def _with_links(members: list[WithPlace]) -> list[Record]:
+def _with_links(members: list[WithPlace], reading: Reading) -> list[Record]:
     """`reply_to` names a row's `id`, or else its turn number. Where any row has one, a row without starts a thread."""
     messages = [cells for _, cells in members]
     if all(cells.get("reply_to") is None for cells in messages):
@@ -132,17 +132,30 @@ def _with_links(members: list[WithPlace]) -> list[Record]:
     indices = {plain_text(cells.get("id", cells.get("turn", index))): index for index, cells in enumerate(messages)}
     for index, (place, cells) in enumerate(members):
         parent = cells.get("reply_to")
-        if parent is not None and plain_text(parent) not in indices:
-            raise InputError(f"{place}: it replies to {quoted(parent)}, which is the id of no row of its conversation.")
-        if UNCONFIRMED not in cells:
-            cells["links"] = [index if parent is None else indices[plain_text(parent)]]
+        if parent is None or plain_text(parent) in indices:
+            if UNCONFIRMED not in cells:
+                cells["links"] = [index if parent is None else indices[plain_text(parent)]]
+        elif _FROM_CONVOKIT in cells or reading.options.skip_invalid or not reading.with_labels:
+            reading.counts[LOST_PARENTS] += 1
+        else:
+            raise InputError(
+                f"{place}: it replies to {quoted(parent)}, which is the id of no row of its conversation. "
+                "If that message was deleted, --skip-invalid keeps the reply without its link."
+            )
     return messages
 
 
-def _in_turn_order(members: list[WithPlace]) -> list[WithPlace]:
+def _convokit_side_files(files: Sequence[Path]) -> set[Path]:
+    folders = {file.parent for file in files if file.name in ("utterances.jsonl", "utterances.json")}
+    return {file for file in files if file.parent in folders and _CONVOKIT_FILE.fullmatch(file.name)}
+
+
+def _in_turn_order(members: list[WithPlace], reading: Reading) -> list[WithPlace]:
     """Sorted by turn number where every row has one, and otherwise as in the file."""
     numbers = [plain_text(cells.get("turn")) for _, cells in members]
     if not all(number.isdecimal() and len(number) < 19 for number in numbers):
+        if any(map(str.isdecimal, numbers)):
+            reading.counts["conversations in which a turn has no number, kept in the order of their rows"] += 1
         return members
     by_turn: dict[int, WithPlace] = {}
     for number, (place, cells) in zip(map(int, numbers), members, strict=True):
@@ -154,4 +167,4 @@ def _in_turn_order(members: list[WithPlace]) -> list[WithPlace]:
     return [by_turn[number] for number in sorted(by_turn)]
 
 
-FORMAT = table_format("conversations", _conversations_of_rows)
+FORMAT = replace(table_format("conversations", _conversations_of_rows), side_files=_convokit_side_files)

@@ -16,6 +16,7 @@ def _documents_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Rea
 
 def _document_of_row(row: Mapping[str, Any], columns: Columns) -> Record:
     cells = columns.pick(row)
+    columns.note_unread(row, cells, "label")
     if isinstance(cells.get("paragraphs"), str):
         cells["paragraphs"] = parse_list(cells["paragraphs"])
     if cells.get("paragraphs") is not None:

@@ -1,32 +1,29 @@
-"""A file that is one document: HTML, Markdown or plain text."""
+"""A file that is one document: Word, PDF, e-mail, captions, HTML, Markdown or plain text."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ....models.common.errors import InputError, quoted
-from ....models.common.sentences import Block
-from ...io.prose import html_blocks, is_html, is_markdown, markdown_blocks
+from ....models.common.records import Record
 from ...io.reading import FALLBACK, Format, Reading, WithPlace
 from ...io.source import Source
+from ..running_text import text_format
 
 _SPLIT_FOLDERS = ("train", "test", "validation", "dev")
 
 
-def _whole_file(text_of: Callable[[Source], str]) -> Callable[[Source, Reading], Iterator[WithPlace]]:
-    """The file is one document. In a folder of folders, the one that holds it is its label."""
-
-    def read(source: Source, reading: Reading) -> Iterator[WithPlace]:
-        label = source.subfolders[0] if source.subfolders else None
-        if reading.with_labels and len(source.subfolders) > 1 and label in _SPLIT_FOLDERS:
-            raise InputError(f"its folder {quoted(label)} is a split, not a class. Give that folder itself.")
-        yield "", {"id": source.file_name, "text": text_of(source), "label": label}
-
-    return read
+def _document(text: str, source: Source, reading: Reading) -> Record:
+    """In a folder of folders, the one that holds the file is its label."""
+    label = source.subfolders[0] if source.subfolders else None
+    if reading.with_labels and len(source.subfolders) > 1 and label in _SPLIT_FOLDERS:
+        raise InputError(f"its folder {quoted(label)} is a split, not a class. Give that folder itself.")
+    return {"text": text, "label": label}
 
 
-def _paragraphs(blocks_of: Callable[[Source], list[Block]]) -> Callable[[Source], str]:
-    return lambda source: "\n\n".join(text for _, text in blocks_of(source))
+def _read_text(source: Source, reading: Reading) -> Iterator[WithPlace]:
+    yield "", {"id": source.file_name, **_document(source.record_text(), source, reading)}
 
 
-HTML = Format("html", lambda source, reading: is_html(source), _whole_file(_paragraphs(html_blocks)))
-MARKDOWN = Format("markdown", lambda source, reading: is_markdown(source), _whole_file(_paragraphs(markdown_blocks)))
-TEXT = Format("text", lambda source, reading: True, _whole_file(Source.whole_text), order=FALLBACK)
+PDF, WORD, EMAIL, CAPTIONS, HTML, MARKDOWN = (
+    text_format(name, _document) for name in ("pdf", "word", "email", "captions", "html", "markdown")
+)
+TEXT = Format("text", lambda source, reading: True, _read_text, order=FALLBACK)

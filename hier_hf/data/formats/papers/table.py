@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ....models.common.errors import InputError
-from ....models.common.records import Record, list_field
+from ....models.common.records import Record, as_list, list_field
 from ....models.common.sentences import collapse
-from ....models.section_led.plain_papers import paper_of_blocks
+from ....models.section_led.plain_papers import paper_of_blocks, paper_of_text
 from ...io.columns import Columns, missing_column
 from ...io.reading import Reading, WithPlace, converted
 from ...io.tables import holds_rows, parse_list
@@ -26,13 +26,20 @@ def _paper_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) ->
     paper = {"id": cells.get("id"), "title": cells.get("title"), "summary": summary or None}
     if isinstance(cells.get("sections"), str):
         cells["sections"] = parse_list(cells["sections"])
-    if not cells.get("sections"):
+    columns.note_unread(row, cells, "summary")
+    if (
+        "sections" not in cells
+        and isinstance(parts := as_list(cells.get("text")), list)
+        and parts
+        and isinstance(parts[0], Mapping)
+    ):
+        cells["sections"] = cells.pop("text")
+    if not _holds_text(cells.get("sections")):
         if "text" not in cells and "sections" not in cells:
             raise missing_column("text", row)
-        reading.counts["papers without sections, read as one"] += 1
-        return {**paper, "sections": [{"heading": "", "text": _running_text(cells.get("text") or "", "text")}]}
+        return _paper_of_running_text(_running_text(cells.get("text") or "", "text"), paper, reading)
 
-    sections = list_field(cells, "sections")
+    sections = [_section(item) for item in list_field(cells, "sections")]
     if cells.get("headings") is not None:
         headings = list_field({"section_names": _as_list(cells["headings"])}, "section_names")
         if len(headings) != len(sections):
@@ -53,8 +60,36 @@ def _paper_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) ->
     return {**paper, "sections": sections}
 
 
+def _holds_text(value: Any) -> bool:
+    """Cohan et al. write [[""]] where a paper has no sections."""
+    if isinstance(value, list | dict):
+        return any(map(_holds_text, value.values() if isinstance(value, dict) else value))
+    return value is not None and bool(str(value).strip())
+
+
+def _paper_of_running_text(text: str, paper: Record, reading: Reading) -> Record:
+    """Its headings make sections, if it has any. Without a summary of its own, an abstract in it is the summary."""
+    found = paper_of_text(text) if "\n" in text and len(text) <= reading.max_characters else {"sections": []}
+    if len(found["sections"]) > 1:
+        return {**paper, **found, **{key: value for key, value in paper.items() if value}}
+    reading.counts["papers without sections, read as one"] += 1
+    return {**paper, "sections": [{"heading": "", "text": text}]}
+
+
+def _section(item: Any) -> Any:
+    """QASPER and S2ORC have their own names for a section's heading and text."""
+    if not isinstance(item, Mapping) or "heading" in item:
+        return item
+    heading = next((item[key] for key in ("section_name", "section", "title", "name") if item.get(key)), "")
+    return {**item, "heading": heading} | (
+        {"text": _running_text(item["paragraphs"], "section")} if "paragraphs" in item else {}
+    )
+
+
 def _as_list(cell: Any) -> Any:
-    return parse_list(cell) if isinstance(cell, str) else cell
+    if not isinstance(cell, str):
+        return cell
+    return parse_list(cell) if cell.lstrip().startswith("[") else cell.split("\n")
 
 
 def _running_text(value: Any, name: str) -> str:

@@ -1,5 +1,6 @@
 """Papers in XML: JATS, as publishers and PubMed Central write it, and TEI, as GROBID does."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,11 @@ _DROPPED = frozenset(
     | {"fn", "fn-group", "note", "label", "ref-list"}
 )
 _APART = frozenset({"p", "s", "list-item", "item", "title", "term", "def", "break", "lb"})
+_OTHER_ABSTRACT = re.compile(
+    r"graphic|visual|video|teaser|\btoc\b|highlight|key.?(point|message|finding)|\blay\b|plain.?language|digest|precis"
+    r"|significance|synopsis|editor|\bshort\b|(author|simple|executive|web).{0,3}summary",
+    flags=re.IGNORECASE,
+)
 
 
 def read_paper_xml(source: Source, reading: Reading) -> Iterator[WithPlace]:
@@ -33,12 +39,20 @@ def read_paper_xml(source: Source, reading: Reading) -> Iterator[WithPlace]:
 
 
 def _from_jats(article: Any) -> Record:
-    # An abstract with a type is mostly a teaser or a lay summary. The labels of its parts are not its text.
-    abstracts = sorted(article.iterfind("{*}front//{*}abstract"), key=lambda part: "abstract-type" in part.attrib)
+    # The labels of an abstract's parts are not its text.
+    abstracts = sorted(article.iterfind("{*}front//{*}abstract"), key=_distance_from_main_abstract)
     summary = " ".join(text for level, text in _jats_blocks(abstracts[0], 0) if not level) if abstracts else None
     blocks = [block for body in article.iterfind("{*}body") for block in _jats_blocks(body, 0)]
     title = _text(article.find("{*}front//{*}title-group/{*}article-title"))
     return paper_of_blocks(blocks, title, summary)
+
+
+def _distance_from_main_abstract(abstract: Any) -> tuple[bool, bool, bool]:
+    """A teaser or a lay summary says so in its type or its title. Of the rest, the plainest wins."""
+    kind = f"{abstract.get('abstract-type', '')} {abstract.get('specific-use', '')}"
+    title = _text(abstract.find("{*}title")) or _text(abstract.find("{*}sec/{*}title"))
+    has_picture = next(abstract.iter("{*}graphic", "{*}media"), None) is not None
+    return bool(_OTHER_ABSTRACT.search(f"{kind} {title}")), has_picture, "abstract-type" in abstract.attrib
 
 
 def _jats_blocks(parent: Any, depth: int) -> Iterator[Block]:

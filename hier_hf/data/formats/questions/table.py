@@ -1,18 +1,22 @@
-"""Questions in a table or in JSON: our records, HotpotQA's own JSON, and its column form on the Hub."""
+"""Questions in a table or in JSON: our records, HotpotQA's own JSON, and the Hub's forms of it and of SQuAD."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ....models.common.errors import InputError
-from ....models.common.records import Record, list_field
+from ....models.common.records import Record, as_list, list_field
+from ....models.hier_document.questions import first_answer
 from ...io.columns import Columns, missing_column
 from ...io.reading import Reading, WithPlace, converted
 from ...io.tables import parse_list
 from ..column_names import table_format
 
+_NO_CONTEXT: Record = {}
+
 
 def _questions_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
-    return converted(rows, lambda row: _question_of_row(row, columns, reading), Mapping)
+    questions = converted(rows, lambda row: _question_of_row(row, columns, reading), Mapping)
+    return ((place, question) for place, question in questions if question is not _NO_CONTEXT)
 
 
 def _question_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
@@ -22,13 +26,50 @@ def _question_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading)
             raise missing_column(name, row)
     if not reading.with_labels:
         cells |= {"answer": None, "supporting_facts": None}
+    columns.note_unread(row, cells, "answer")
+    if isinstance(cells.get("answer"), str) and columns.names_in(row).get("answer", "").casefold() == "answers":
+        cells["answer"] = parse_list(cells["answer"]) if cells["answer"][0] in "[{" else cells["answer"]
     for name, second in [("context", "sentences"), ("supporting_facts", "sent_id")]:
         if isinstance(cells.get(name), str) and cells[name].lstrip()[:2] in ("[[", "[{", '["', "['", "[]", '{"', "{'"):
             cells[name] = parse_list(cells[name])
         if isinstance(cells.get(name), Mapping):
             cells[name] = _pairs(cells[name], second)
+    if isinstance(cells["context"], str) and cells.get("title") is not None:
+        cells["context"] = [{"title": cells["title"], "text": cells["context"]}]
+    if "level" in row and reading.with_labels:
+        # In HotpotQA's fullwiki setting, a search found the contexts. It may have missed the right ones, or found none.
+        if not cells["context"]:
+            reading.counts["questions for which no context was found, dropped"] += 1
+            return _NO_CONTEXT
+        cells["supporting_facts"] = _facts_in_contexts(cells.get("supporting_facts"), cells["context"], reading)
     cells["supporting_facts"] = _facts_in_range(cells.get("supporting_facts"), cells["context"], reading)
-    return {**cells, "question": cells["question"] or "", "context": cells["context"] or ""}
+    return with_one_answer({**cells, "question": cells["question"] or "", "context": cells["context"] or ""}, reading)
+
+
+def with_one_answer(question: Record, reading: Reading) -> Record:
+    """SQuAD lists what each annotator answered, and nothing where the text holds no answer."""
+    listed = as_list(question.get("answer")) if reading.with_labels else None
+    if listed == []:
+        reading.counts["questions that have no answer, left without one"] += 1
+    elif isinstance(listed, list) and len(set(map(first_answer, listed))) > 1:
+        reading.counts["questions with several answers, read with the first"] += 1
+    return {**question, "answer": first_answer(listed) or None}
+
+
+def _facts_in_contexts(facts: Any, contexts: Any, reading: Reading) -> Any:
+    if (
+        not isinstance(facts, list)
+        or not isinstance(contexts, list)
+        or not all(_is_pair(one, list) for one in contexts)
+    ):
+        return facts
+    titles = [str(title) for title, _ in contexts]
+    kept = [fact for fact in facts if not _is_pair(fact, int) or titles.count(str(fact[0])) == 1]
+    if len(kept) < len(facts):
+        reading.counts["supporting facts in an article that is not among the contexts, dropped"] += len(facts) - len(
+            kept
+        )
+    return kept or None
 
 
 def _pairs(columns: Mapping[str, Any], second: str) -> list[list[Any]]:

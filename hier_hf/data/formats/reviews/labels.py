@@ -7,6 +7,7 @@ from ....models.common.errors import InputError
 from ....models.common.records import Record, list_field, plain_text, present_fields
 from ....models.hag_moe.reviews import is_category_list
 from ...io.reading import Reading
+from .offsets import with_our_offsets
 
 
 def prepare_aspects(review: object, reading: Reading, keep_conflicts: bool) -> object:
@@ -32,6 +33,7 @@ def prepare_aspects(review: object, reading: Reading, keep_conflicts: bool) -> o
         else:
             opinions = _with_our_labels(aspect.get("opinions"), reading)
             kept.append({**aspect, "label": None if is_conflict else label, "opinions": opinions})
+    kept = with_our_offsets(review.get("text"), kept, reading)
     return {**review, "aspects": kept, "implicit": _with_our_labels(review.get("implicit"), reading)}
 
 

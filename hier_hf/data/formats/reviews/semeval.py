@@ -5,13 +5,17 @@ from typing import Any
 
 from ....models.common.errors import InputError
 from ...io.markup import is_xml, parse_xml
+from ...io.prose import is_html
 from ...io.reading import Format, Reading, WithPlace
 from ...io.source import Source
 
 
 def _sentences(source: Source) -> list[Any]:
-    if not (sentences := list(parse_xml(source).iter("{*}sentence"))):
-        raise InputError("it is XML without <sentence> elements. Give SemEval or MAMS XML, or a table.")
+    if is_html(source) or not (sentences := list(parse_xml(source).iter("{*}sentence"))):
+        raise InputError(
+            "it is an HTML page, or XML without <sentence> elements. "
+            "Give SemEval or MAMS XML, a table, or text with a review on each line."
+        )
     return sentences
 
 
@@ -45,7 +49,7 @@ def _with_terms(sentences: list[Any], reading: Reading) -> Iterator[WithPlace]:
         yield f"line {sentence.sourceline}", review
 
 
-FORMAT = Format("semeval", lambda source, reading: is_xml(source), _read_semeval, order=-1)
+FORMAT = Format("semeval", lambda source, reading: is_xml(source) or is_html(source), _read_semeval, order=-1)
 # For a file that marks both. It is read only where `data.format` names it.
 CATEGORIES = Format(
     "semeval-categories", lambda source, reading: False, lambda source, reading: _with_categories(_sentences(source))

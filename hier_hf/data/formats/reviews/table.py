@@ -3,12 +3,18 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ....models.common.records import Record, index_field
+from ....models.common.records import Record, as_list, index_field
 from ...io.columns import Columns, missing_column
-from ...io.reading import Reading, WithPlace, converted
+from ...io.reading import MISSING, Reading, WithPlace, converted
 from ...io.tables import parse_list
 from ..column_names import table_format
+from ..labelling_tools import is_span_list
 from .tokens import review_of_tokens
+
+_OF_AN_ASPECT = ("aspect", "start", "end", "ordinal", "label")
+# Where labelling tools and spaCy put the spans of a text.
+_SPAN_KEYS = ("spans", "entities", "ents", "labels", "label", "annotations")
+_WHOLE_REVIEW = "If the label is that of the whole review, train hier-document on it."
 
 
 def _reviews_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
@@ -18,9 +24,9 @@ def _reviews_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Readi
 
 def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
     cells = columns.pick(row)
-    if not reading.with_labels:
+    listed = cells.get("aspects") if "aspects" in cells or "aspect" in cells else _marked_spans(row, cells)
+    if not reading.with_labels or (listed is not None and listed is cells.get("label")):
         cells.pop("label", None)
-    listed = cells.get("aspects")
     if isinstance(listed, str):
         listed = parse_list(listed)
     if (
@@ -29,10 +35,13 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -
         and "term" not in listed
     ):
         listed = [{"aspect": term, "label": label} for term, label in listed.items()]
-    if isinstance(listed, list):
-        listed = [_aspect(columns.pick(item)) if isinstance(item, Mapping) else item for item in listed]
+    if listed is None and isinstance(cells.get("aspect"), list) and "tokens" not in cells:
+        listed = {name: row[name] for ours, name in columns.names_in(row).items() if ours in _OF_AN_ASPECT}
+    if isinstance(listed := as_list(listed), list):
+        listed = [_listed_aspect(item, columns) for item in listed]
         listed = [item for item in listed if not (isinstance(item, Mapping) and item["term"] == "noaspectterm")]
-        if isinstance(cells.get("tokens"), list) and all(_counts_tokens(item) for item in listed):
+        has_token_spans = (listed or "text" not in cells) and all(map(_counts_tokens, listed))
+        if isinstance(cells.get("tokens"), list) and has_token_spans:
             spans = [(index_field(item, "start"), index_field(item, "end"), item["label"]) for item in listed]
             return {"id": cells.get("id"), **review_of_tokens(list(map(str, cells["tokens"])), spans)}
 
@@ -40,15 +49,47 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -
         raise missing_column("text", row)
     categories = cells.get("categories")
     if listed is None and cells.keys() & {"aspect", "start"}:
-        aspect = _aspect(cells)
+        aspect = _aspect(
+            {key: None if _is_missing(value, cells) and key != "label" else value for key, value in cells.items()}
+        )
+        aspect["label"] = None if not aspect["term"] and _is_missing(aspect["label"], cells) else aspect["label"]
         listed = [aspect] if any(value is not None for value in aspect.values()) else []
     elif listed is None and "aspects" not in cells and "label" in cells:
         if "category" in cells:
             categories = [] if cells["category"] is None else [{key: cells[key] for key in ("category", "label")}]
         elif cells["label"] is not None and len(row) > len(cells):
-            raise missing_column("aspect", row)
+            raise missing_column("aspect", row, _WHOLE_REVIEW)
+        elif cells["label"] is not None:
+            reading.counts["labels of a whole review, not read (hier-document learns those)"] += 1
+    if listed is None and not cells.keys() & {"aspects", "category"}:
+        columns.note_unread(row, cells, "aspects")
+    elif listed and not any(isinstance(item, Mapping) and item.get("label") is not None for item in listed):
+        columns.note_unread(row, cells, "label")
     review = {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed, "categories": categories}
     return review | {"implicit": _opinions(cells.get("implicit")), "partial": cells.get("partial")}
+
+
+def _marked_spans(row: Mapping[str, Any], cells: Mapping[str, Any]) -> Any:
+    found = [row[key] for key in _SPAN_KEYS if key in row and (row[key] == [] or is_span_list(row[key]))]
+    return next(filter(None, found), found[0]) if found and "start" not in cells else None
+
+
+def _listed_aspect(item: Any, columns: Columns) -> Any:
+    """Tools write [start, end, label], or the span's words as `text` and its label in a list."""
+    if is_span_list([item]) and isinstance(item, list):
+        return _aspect(dict(zip(("start", "end", "label"), item, strict=False)))
+    if not isinstance(item, Mapping):
+        return item
+    cells = columns.pick(item)
+    if "aspect" not in cells and isinstance(item.get("text"), str):
+        cells["aspect"] = item["text"].replace("\\n", "\n")
+    label = cells.get("label", item.get("labels", item.get("label")))
+    return _aspect({**cells, "label": label[0] if isinstance(label, list) and len(label) == 1 else label})
+
+
+def _is_missing(value: Any, cells: Mapping[str, Any]) -> bool:
+    """An aspect may well be "NA", if the text has that word. SemEval's NULL has a meaning of its own."""
+    return isinstance(value, str) and value in MISSING and value != "NULL" and value not in str(cells["text"])
 
 
 def _aspect(cells: Mapping[str, Any]) -> Record:

@@ -1,0 +1,51 @@
+"""A table that `hier-hf predict --out` wrote, read back as data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...models.common.errors import InputError
+from ...models.common.records import Record
+from ...reports.tables import without_apostrophe
+from ..io.reading import Reading, WithPlace, converted
+
+_NOTHING = object()
+_GUESSES = (
+    "rows of a table that predict wrote, whose guesses are taken as true "
+    "(of a sheet from `hier-hf suggest`, only what you confirm is)"
+)
+
+
+def result_rows(rows: Iterator[WithPlace], reading: Reading) -> Iterator[WithPlace]:
+    """The rows of any table. Of a table of results, those that say nothing about a record are left out."""
+    plain = converted(rows, lambda row: _corrected(row, reading) if _is_result(row) else row, dict)
+    return ((place, row) for place, row in plain if row is not _NOTHING)
+
+
+def _is_result(row: Record) -> bool:
+    return "row" in row and not row.keys().isdisjoint(["error", "score", "predicted_score"])
+
+
+def _corrected(row: Record, reading: Reading) -> Any:
+    row = {name: without_apostrophe(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+    if not reading.with_labels:
+        return row
+    if "beginning" in row and "text" not in row:
+        raise InputError(
+            "it is a table that predict wrote, which holds only the beginning of each document. "
+            "Write a sheet to correct with `hier-hf suggest`, and train on that."
+        )
+    if row.get("error"):
+        reading.counts["rows that predict could not use, dropped"] += 1
+        return _NOTHING
+    if row.get("opinion") and not row.get("aspect") and not row.get("predicted_aspect"):
+        reading.counts["rows of an opinion that names no aspect, dropped"] += 1
+        return _NOTHING
+    if "predicted_label" in row:
+        reading.counts[
+            'rows of a table that predict wrote, read by your "label" (data.columns.label can name another)'
+        ] += 1
+    else:
+        reading.counts[_GUESSES] += 1
+    if "thread" in row and row.get("parent") not in (None, ""):
+        row["links"] = [row.pop("parent")]
+    return row
