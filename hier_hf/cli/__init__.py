@@ -121,6 +121,7 @@ def predict(
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="In a report, compare its values or dates.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a run for --out that was stopped.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file that --out names.")] = False,
+    backend: Backend = "torch",
 ) -> None:
     """Write your rows with the results beside them, or a report. Without --out, print a JSON line for each record."""
     if out is None and (by is not None or resume or overwrite):
@@ -131,7 +132,7 @@ def predict(
 
         options = {"explain": explain, "categories": None if categories is None else categories.split(",")}
         output = None if out is None else Output(out, by, resume, overwrite)
-        print_lines(predict_saved(model, data, _overrides(assignments, skip_invalid), device, options, output))
+        print_lines(predict_saved(model, data, _overrides(assignments, skip_invalid), device, options, output, backend))
         if out is not None:
             print(f"The results are in {out}.")
 

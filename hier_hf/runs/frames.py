@@ -36,6 +36,7 @@ def predict(
     overwrite: bool = False,
     resume: bool = False,
     device: str | None = None,
+    backend: str = "torch",
     **options: Any,
 ) -> pandas.DataFrame:
     """The table that `hier-hf predict --out` writes: your columns, `row`, and ours, with a line for each item.
@@ -51,7 +52,7 @@ def predict(
     with tempfile.TemporaryDirectory() as scratch:
         output = Output(Path(scratch, "table.jsonl") if out is None else Path(out), by, resume, overwrite)
         output.check_free(location)
-        pipe = model if isinstance(model, HierPipeline) else load(model, device)
+        pipe = model if isinstance(model, HierPipeline) else load(model, device, backend)
         name = pipe.model.name_or_path if isinstance(model, HierPipeline) else os.fspath(model)
         settings = ReadOptions(**{key: options.pop(key) for key in options.keys() & vars(ReadOptions())})
         reading = Reading(settings, usual_columns=trained_with(name).columns)

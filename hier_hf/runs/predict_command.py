@@ -6,7 +6,7 @@ from typing import Any
 from ..data.public_data import locate
 from ..models.common.records import Record
 from .devices import choose_device
-from .loading import load_model, make_pipeline
+from .loading import device_for, load_pipeline
 from .predict import checked_options, predict_lines
 from .predict_to_file import Output, Prediction
 from .prediction_input import PredictionInput
@@ -14,14 +14,21 @@ from .trained_reading import reading_for
 
 
 def predict_saved(
-    name: str, location: str, overrides: Mapping[str, Any], device: str | None, options: Record, output: Output | None
+    name: str,
+    location: str,
+    overrides: Mapping[str, Any],
+    device: str | None,
+    options: Record,
+    output: Output | None,
+    backend: str = "torch",
 ) -> Iterator[Record]:
     """The results as they come; or with `output`, none, once that is written."""
     recipe, reading = reading_for(name, overrides, with_labels=False)
-    found, where = locate(location), choose_device(device)
+    found = locate(location)
+    choose_device(device_for(backend, device))  # It joins the processes, of which only the first checks the output.
     if output is not None:
         output.check_free(found)
-    pipe = make_pipeline(*load_model(name, recipe.model), where)
+    pipe = load_pipeline(name, device, backend, recipe.model)
     source, options = PredictionInput(recipe.task, pipe.model.config, found, reading), checked_options(pipe, options)
     if output is None:
         return predict_lines(pipe, source, options)

@@ -15,6 +15,8 @@ from typing import Any
 
 import torch
 
+from ..backends import graphs_in_use
+from ..data.io.reading import Reading, WithPlace
 from ..data.io.rows import Row
 from ..evaluation.items import Item
 from ..models.common.base_pipeline import HierPipeline, in_chunks
@@ -90,14 +92,16 @@ class Prediction:
     def _predict(self, journal: Journal, survey: Survey) -> None:
         """The journal holds whole chunks. A resumed run cuts the same ones, so its scores agree to the last digit."""
         done = on_main(journal.count_finished)
-        chunks = in_chunks(self._source.read(), CHUNK_CHARACTERS, size_of=_size)
+        chunks = _after(in_chunks(self._source.read(), CHUNK_CHARACTERS, size_of=_size), done)
         with closing(Progress(survey.records, done)) as progress:
-            for chunk in chunks:
-                if (done := done - len(chunk)) < 0:
-                    results = list(chunk_results(self._pipe, chunk, survey.reading, self._options))
-                    on_main(partial(journal.append, results))
-                    progress.advance(len(chunk))
+            for results in self.results_of(chunks, survey.reading):
+                on_main(partial(journal.append, results))
+                progress.advance(len(results))
         progress.print_line()
+
+    def results_of(self, chunks: Iterable[list[WithPlace]], reading: Reading) -> Iterator[list[Record]]:
+        """The results of each chunk, in order. A subclass may have other machines work them out."""
+        return (list(chunk_results(self._pipe, chunk, reading, self._options)) for chunk in chunks)
 
     def _finish(self, journal: Journal, survey: Survey, output: Output, by: ByColumn | None, collect: Any) -> Any:
         task, explains = self._source.task, self._options.get("explain", False)
@@ -138,6 +142,7 @@ class Prediction:
             "the model's checksum": model.hexdigest()[:16],
             "hier-hf's version": metadata.version("hier-hf"),
             "device": self._pipe.device.type,
+            "the ONNX graph": ", ".join(graphs_in_use(self._pipe.model)) or None,
             **self._options,
         }
 
@@ -156,6 +161,12 @@ def _check_row(output: Output, by: ByColumn | None, row: Row) -> None:
         excel.check_fits(row.number, row.cells)
     if by is not None:
         by.see(row.cells)
+
+
+def _after(chunks: Iterable[list[WithPlace]], records: int) -> Iterator[list[WithPlace]]:
+    for chunk in chunks:
+        if (records := records - len(chunk)) < 0:
+            yield chunk
 
 
 def _size(placed: tuple[str, Any]) -> int:
