@@ -10,9 +10,10 @@ from typing import Any, ClassVar, Protocol
 import torch
 from tokenizers import Encoding
 from torch import Tensor
-from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 from typing_extensions import Self
 
+from .backbones import load_tokenizer
 from .base_config import HierConfig
 from .errors import InputError, located, quoted, suggest
 from .frames import batch_rows
@@ -71,7 +72,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
     def from_backbone(cls, name: str | os.PathLike[str], config: HierConfig | None = None) -> Self:
         """The processor for a model of configuration `config`, with the tokenizer of `name`, a Hub id or a folder."""
         config = cls.config_class() if config is None else config
-        tokenizer = AutoTokenizer.from_pretrained(name, config=config.text_config, trust_remote_code=False)
+        tokenizer = load_tokenizer(name, config.text_config)
         settings = list(inspect.signature(cls.__init__).parameters)[2:]
         return cls(tokenizer, **{setting: getattr(config, setting) for setting in settings})
 
