@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
 _SIMILAR = 0.1
 _DAMPING = 0.85
@@ -14,6 +12,9 @@ _ITERATIONS = 50
 
 def similarities(queries: Sequence[str], texts: Sequence[str]) -> sparse.csr_array:
     """TF-IDF cosines, (queries, texts), with the words weighted by how few of `texts` hold them."""
+    from sklearn.feature_extraction.text import CountVectorizer  # Here, so that prediction does not wait for it.
+    from sklearn.preprocessing import normalize
+
     # With a word of its own, the vectorizer also takes texts that hold none.
     counts = CountVectorizer(token_pattern=r"\w+").fit([*queries, *texts, "word"]).transform([*queries, *texts])
     holders = counts[len(queries) :].getnnz(axis=0)

@@ -16,7 +16,6 @@ from ..models.common.errors import InputError, located, quoted
 from ..models.common.settings import check_names, check_range, check_settings, check_type
 from ..tasks import get_task
 from ..tasks.base import Task
-from ..training.arguments import HierTrainingArguments
 from .mixing import SourceSettings
 
 SPLITS = ("train", "validation", "test")
@@ -72,12 +71,16 @@ class DataSettings(ReadOptions):
         return any(named) or self.held_share > 0
 
 
-_PARTS = {
-    "data": DataSettings,
-    "card": CardSettings,
-    "training": HierTrainingArguments,
-    "pretraining": HierTrainingArguments,
-}
+_PARTS = ("data", "card", "training", "pretraining")
+
+
+def _owner_of(part: str) -> type:
+    """The class whose fields are the settings of a part."""
+    if part in ("data", "card"):
+        return DataSettings if part == "data" else CardSettings
+    from ..training.arguments import HierTrainingArguments  # It imports peft, which prediction should not wait for.
+
+    return HierTrainingArguments
 
 
 @dataclass
@@ -104,10 +107,11 @@ class Recipe:
         check_names(settings, [part.name for part in dataclasses.fields(cls)])
         if "architecture" not in settings:
             raise InputError("it names no architecture. Copy a recipe from `hier-hf recipes`.")
-        for part, owner in _PARTS.items():
+        for part in _PARTS:
             check_type(part, settings.setdefault(part, {}), dict)
             with located(part):
-                check_settings(settings[part], owner)
+                if settings[part]:
+                    check_settings(settings[part], _owner_of(part))
                 _check_self_contained(settings[part])
         settings |= {"data": DataSettings(**settings["data"]), "card": CardSettings(**settings["card"])}
         check_settings(settings, cls)

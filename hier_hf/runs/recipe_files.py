@@ -34,8 +34,11 @@ def find_recipe(name: str) -> Path:
     return packaged[name]
 
 
-def load_recipe(name: str) -> Recipe:
-    """A packaged recipe or a YAML file. A data path in a file is relative to that file, if it leads anywhere."""
+def load_recipe(name: str, without: Iterable[str] = ()) -> Recipe:
+    """A packaged recipe or a YAML file. A data path in a file is relative to that file, if it leads anywhere.
+
+    The parts that `without` names are left out, unchecked.
+    """
     path = find_recipe(name)
     with located(name), path.open("rb") as stream:
         settings = parse_yaml(Source(name, stream).whole_text())
@@ -43,7 +46,7 @@ def load_recipe(name: str) -> Recipe:
             raise InputError("it is no recipe. Copy one from `hier-hf recipes`.")
         if path.name == RECIPE_FILE and path.with_name("run.json").is_file():
             settings.setdefault("calibrate", False)  # A run that calibrates says so in the recipe that it saves.
-        recipe = Recipe.from_dict(settings)
+        recipe = Recipe.from_dict(settings | dict.fromkeys(without))
     for settings in [vars(recipe.data), *filter(None, recipe.data.sources.values())]:
         for split in SPLITS:
             if (location := settings.get(split)) and paths_at(path.parent / location):
