@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice, repeat
 from typing import Any
 
-import clevercsv
 import datasets
 import pandas
 import pyarrow
@@ -156,6 +155,8 @@ def _find_delimiter(source: Source, columns: Columns) -> str | None:
     table = lines[known.index(max(known)) :] if any(known) else lines[:3]
     if not (marks := [mark for mark in _DELIMITERS if table and mark in table[0]]):
         return "\t" if any(known) else None
+    import clevercsv  # It takes a tenth of a second, which other files need not wait for.
+
     dialect = clevercsv.Detector().detect("\n".join(line[:500] for line in table[:10]), delimiters=marks)
     delimiter = (dialect and dialect.delimiter) or marks[0]
     # Columns that we do not know still make a table, so that the user is asked to name them.
