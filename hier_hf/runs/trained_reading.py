@@ -45,4 +45,8 @@ def read_as_trained(recipe: Recipe, name: str) -> Recipe:
 
 def trained_with(name: str) -> DataSettings:
     path = Path(name, RECIPE_FILE)
-    return load_recipe(str(path)).data if path.is_file() else DataSettings()
+    return (
+        load_recipe(str(path), without=("training", "pretraining", "defaults")).data
+        if path.is_file()
+        else DataSettings()
+    )
