@@ -2,9 +2,11 @@
 
 import csv
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import hier_hf
 from hier_hf.cli import app
+from hier_hf.pretrained.catalogue import ready_made_models
 
 from .reviews import MAMS
 from .timing import MINILM, in_batches, race, records, start
@@ -31,6 +34,29 @@ def importing() -> None:
     """`import hier_hf` after `from transformers import AutoModel, pipeline`, in a fresh process each time."""
     for _ in range(3):
         subprocess.run([sys.executable, "-c", _TIMED_IMPORT], check=True)
+
+
+def first_result() -> None:
+    """From the start of `hier-hf predict hag-moe` to its first line, against a stock pipeline on the same encoder."""
+    base = ready_made_models()["hag-moe"].base
+    stock = f"from transformers import pipeline; print(pipeline('feature-extraction', {base!r})(input())[0][0][0])"
+    ours = ["-c", "import _hier_hf_launcher; _hier_hf_launcher.main()", "predict", "hag-moe", "-"]
+    commands = {"stock": ["-u", "-c", stock], "ours": ours, "ours in int8": [*ours, "--backend", "onnx-int8"]}
+
+    def first_line(words: list[str], offline: str = "1") -> None:
+        """Both are offline, since the stock pipeline would otherwise ask the Hub for news of each file."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(
+            [sys.executable, *words], env=os.environ | {"HF_HUB_OFFLINE": offline}, **pipes
+        ) as process:
+            process.stdin.write(b"The screen is great but the battery is awful.\n")
+            process.stdin.close()
+            assert process.stdout.readline()
+            process.kill()
+
+    for words in commands.values():
+        first_line(words, offline="0")  # It fills the caches.
+    race("to the first result", {name: partial(first_line, words) for name, words in commands.items()}, rounds=5)
 
 
 def ready_made() -> None:

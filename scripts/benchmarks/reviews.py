@@ -1,11 +1,14 @@
 """HAG-MoE against a sentence-pair classifier."""
 
+from itertools import chain
 from typing import Any
 
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import hier_hf
+from hier_hf.backends import use_backend
+from hier_hf.models.common.packing import encode_passes
 
 from .timing import MINILM, in_batches, our_steps, race, records, start, steps
 
@@ -32,7 +35,20 @@ def aspects() -> None:
         inputs = tokenizer(pairs_of(batch), padding=True, return_tensors="pt")
         return peer(**inputs, labels=torch.zeros_like(inputs["input_ids"][:, 0])).loss
 
+    def classify_in_int8() -> list[Any]:
+        """Sorted and run just as ours are, so with no padding at all."""
+        encoded = tokenizer(pairs_of(reviews))
+        ids, types = (torch.tensor([*chain(*encoded[key])]) for key in ("input_ids", "token_type_ids"))
+        lengths = torch.tensor(list(map(len, encoded["input_ids"])))
+        passes = encode_passes(peer.bert, ids, lengths, fast.model.config.tokens_per_pass, types)
+        firsts = torch.cat([states[lengths[texts].cumsum(0) - lengths[texts]] for texts, _, states in passes])
+        return peer.classifier(peer.bert.pooler(firsts[:, None])).softmax(-1).tolist()
+
+    fast = start(hier_hf.HAGMoEModel, MINILM)
+    use_backend(fast.model, tokenizer, "onnx-int8", ".")
+    peer.bert.backend = fast.model.backbone.backend  # Only `encode_passes` looks at it.
     peers = {"pairs in file order": lambda: classify(True), "pairs sorted by length": lambda: classify(False)}
-    race("predicting", {"ours": lambda: pipe(reviews), **peers}, rounds=7)  # Ours is short, and so the noisiest.
+    in_int8 = {"ours in int8": lambda: fast(reviews), "pairs sorted by length, in int8": classify_in_int8}
+    race("predicting", {"ours": lambda: pipe(reviews), **peers, **in_int8}, rounds=5)
     batches = in_batches(reviews[:36], 12)
     race("3 steps of 12 reviews", {"ours": our_steps(pipe, batches), "pairs": steps(peer, peer_loss, batches)})

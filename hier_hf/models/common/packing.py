@@ -23,7 +23,7 @@ _SHORTEST_SHARE_OF_ROW = 0.75
 # For each CPU thread. The states of a larger pass leave the cache, and their memory is mapped anew at every layer.
 _CACHED_TOKENS = 512
 # When predicting on a CPU. Narrower rows leave gaps that no text fits, and wider ones spend more on attention.
-_NARROWEST_ROW = 64
+_NARROWEST_ROW = 48
 
 Passes = Iterator[tuple[Tensor, Tensor, Tensor]]
 # From token ids (tokens,), their texts' lengths (texts,) and type ids (tokens,) to the last layer (tokens, width).
@@ -107,8 +107,10 @@ def _torch_passes(
     dtype = encoder.get_input_embeddings().weight.dtype  # A replica in DataParallel fails on `encoder.dtype`.
     narrowest = 0
     if token_ids.is_cpu and not torch.is_grad_enabled():
-        budget = min(budget, _CACHED_TOKENS * torch.get_num_threads())
-        narrowest = share_rows * min(_NARROWEST_ROW, budget, len(token_ids), position_limit(config))
+        cached = _CACHED_TOKENS * torch.get_num_threads()
+        # A few tokens more do not get a pass of their own, which would read all the weights once again.
+        budget = min(budget, cached if len(token_ids) > 1.5 * cached else 2 * cached)
+        narrowest = share_rows * min(_NARROWEST_ROW, budget // 2, position_limit(config) // 2)
     lengths = lengths.cpu()
     starts = lengths.cumsum(0) - lengths
 
@@ -137,10 +139,13 @@ def _plan(
     """For each pass: its rows and width, its texts, and the slot of the flattened grid at which each text starts.
 
     A row takes the longest text that is left, and then, where rows are shared, the longest ones that still fit.
+    The first row reaches `narrowest` with no gap and sets the width, so that texts of like length fill the others too.
     """
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
-        width, rows = max(narrowest, lengths[waiting[-1]]), 0
+        width, rows = lengths[waiting[-1]], 0
+        for text in waiting[-2 : -2 - narrowest : -1]:
+            width += lengths[text] if width < narrowest else 0
         texts, slots = [], []
         while waiting and (rows == 0 or (rows + 1) * width <= budget):
             if not share_rows and lengths[waiting[-1]] < _SHORTEST_SHARE_OF_ROW * width:

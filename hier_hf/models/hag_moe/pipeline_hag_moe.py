@@ -6,11 +6,13 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..common.base_pipeline import ClassifyingPipeline
 from ..common.decisions import classify, probabilities
 from ..common.errors import InputError, quoted
+from ..common.padding import mask_of_lengths
 from ..common.records import Record, Span
 from .long_reviews import is_long, predict_in_parts
 from .opinion_results import opinion_entries
@@ -100,7 +102,8 @@ class AspectSentimentPipeline(ClassifyingPipeline):
         self, batch: dict[str, Any], explain: bool = False, categories: Categories | None = None
     ) -> list[Record]:
         outputs, config = batch["outputs"], self.model.config
-        logits = outputs.logits.cpu()
+        counts = torch.tensor([len(example.spans) for example in batch["examples"]], device="cpu")
+        decisions = iter(classify(outputs.logits.cpu()[mask_of_lengths(counts, outputs.logits.shape[1])], config))
         names = ("opinion_weights", "group_probs", "expert_probs") if explain else ()
         evidence = {name: outputs[name].tolist() for name in names if name in outputs}
 
@@ -108,9 +111,9 @@ class AspectSentimentPipeline(ClassifyingPipeline):
         for row, example in enumerate(batch["examples"]):
             text, given = example.record["text"], example.record.get("aspects")
             offsets = [(a["start"], a["end"]) for a in given] if given else map(example.character_span, example.spans)
-            aspects, decisions = [], classify(logits[row], config)
+            aspects = []
             for slot, (start, end) in enumerate(offsets):
-                aspect = {"term": text[start:end], "start": start, "end": end, **decisions[slot]}
+                aspect = {"term": text[start:end], "start": start, "end": end, **next(decisions)}
                 if example.span_scores:
                     aspect["span_score"] = example.span_scores[slot]
                 if explain:

@@ -48,7 +48,9 @@ def test_passes_are_bounded_and_hardly_padded(backbones, kind, most_padding):
     assert sum(sizes) <= (1 + most_padding) * lengths.sum()
 
 
-@pytest.mark.parametrize(("lengths", "shape"), [([20, 12] * 4, (3, 64)), ([7], (1, 7))])
+@pytest.mark.parametrize(
+    ("lengths", "shape"), [([20, 12] * 3, (3, 40)), ([25] * 6, (3, 50)), ([40] * 14, (14, 40)), ([7], (1, 7))]
+)
 def test_short_texts_share_wider_rows_when_predicting(backbone, lengths, shape):
     encoder, shapes = AutoModel.from_pretrained(backbone), []
     encoder.register_forward_pre_hook(lambda _, __, inputs: shapes.append(inputs["input_ids"].shape), with_kwargs=True)
