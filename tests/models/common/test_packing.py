@@ -49,7 +49,7 @@ def test_passes_are_bounded_and_hardly_padded(backbones, kind, most_padding):
 
 
 @pytest.mark.parametrize(
-    ("lengths", "shape"), [([20, 12] * 3, (3, 40)), ([25] * 6, (3, 50)), ([40] * 14, (14, 40)), ([7], (1, 7))]
+    ("lengths", "shape"), [([20, 12] * 3, (3, 40)), ([25] * 6, (3, 50)), ([40] * 12, (12, 40)), ([7], (1, 7))]
 )
 def test_short_texts_share_wider_rows_when_predicting(backbone, lengths, shape):
     encoder, shapes = AutoModel.from_pretrained(backbone), []
