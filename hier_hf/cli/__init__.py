@@ -1,6 +1,9 @@
 """The `hier-hf` command. The package is imported inside the commands, so that `--help` does not wait for torch."""
 
+import gc
 import json
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -126,6 +129,7 @@ def predict(
     """Write your rows with the results beside them, or a report. Without --out, print a JSON line for each record."""
     if out is None and (by is not None or resume or overwrite):
         raise typer.BadParameter("--by, --resume and --overwrite need --out FILE.")
+    _import_quickly("hier_hf.runs.predict_command")
     with user_errors("Run the same command with --resume to go on." if out else ""):
         from hier_hf.runs.predict_command import predict_saved
         from hier_hf.runs.predict_to_file import Output
@@ -280,6 +284,15 @@ def serve(
         from hier_hf.server.limits import Limits
 
         serve_models(models, host, port, device, backend, Limits(max_body_bytes, max_queue), token)
+
+
+def _import_quickly(module: str) -> None:
+    """Imports make millions of objects that live to the end. Searching those for garbage is a fifth of the start."""
+    if "hier_hf" not in sys.modules:
+        gc.disable()
+        import_module(module)
+        gc.freeze()
+        gc.enable()
 
 
 def _overrides(assignments: list[str] | None, skip_invalid: bool) -> dict[str, Any]:
