@@ -1,6 +1,8 @@
 PYTHON ?= python
 OLDEST_PYTHON ?= python3.10
-BIN := .venv/bin
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := .venv/$(SCRIPTS)
+OLDEST_BIN := .venv-oldest/$(SCRIPTS)
 
 SAMPLES := hag-moe hier-utterance conversation-gnn hier-document hier-document-qa section-led
 
@@ -27,8 +29,8 @@ test: .venv/.all
 
 # The conformance suite and the stored models on the oldest versions, then remote code saved by each and loaded by the other.
 test-oldest: .venv/.all .venv-oldest/.all
-	OTHER_PYTHON=$(abspath $(BIN)/python) .venv-oldest/bin/pytest tests/test_conformance.py tests/stored/test_promises.py tests/test_other_versions.py
-	OTHER_PYTHON=$(abspath .venv-oldest/bin/python) $(BIN)/pytest tests/test_other_versions.py
+	OTHER_PYTHON=$(abspath $(BIN)/python) $(OLDEST_BIN)/pytest tests/test_conformance.py tests/stored/test_promises.py tests/test_other_versions.py
+	OTHER_PYTHON=$(abspath $(OLDEST_BIN)/python) $(BIN)/pytest tests/test_other_versions.py
 
 stress: .venv/.all
 	$(BIN)/pytest -m stress
@@ -51,5 +53,5 @@ stress: .venv/.all
 .venv-oldest/.all: pyproject.toml
 	$(OLDEST_PYTHON) -m venv .venv-oldest
 	grep -oE '"[a-z0-9.-]+>=[0-9.]+' pyproject.toml | grep -vE 'setuptools|gradio' | sed 's/"//; s/>=/==/' > .venv-oldest/bounds.txt
-	.venv-oldest/bin/pip install -c .venv-oldest/bounds.txt -e ".[lora,gnn,excel]" pytest hypothesis
+	$(OLDEST_BIN)/pip install -c .venv-oldest/bounds.txt -e ".[lora,gnn,excel]" pytest hypothesis
 	touch $@

@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("space")
     parser.add_argument("models", nargs="+", help="their Hub ids")
     parser.add_argument("--private", action="store_true")
+    parser.add_argument("--zero-gpu", action="store_true", help="create it on ZeroGPU, and not on the basic CPU")
     parser.add_argument("--dry-run", action="store_true", help="list the files, and send nothing")
     options = parser.parse_args()
 
@@ -48,7 +49,8 @@ def main() -> None:
             for name, content in files.items():
                 print(f"{size_of(content):>12,}  {name}")
             if not options.dry_run:
-                repository = Repository(options.space, options.private or None, kind="space")
+                hardware = "zero-a10g" if options.zero_gpu else None
+                repository = Repository(options.space, options.private or None, kind="space", hardware=hardware)
                 repository.commit(files, ["hier_hf-*.whl"], "Publish the demo")
                 print(f"The Space is at {repository.url}.")
     except InputError as error:

@@ -5,6 +5,10 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+try:
+    from spaces import GPU  # Every Gradio Space has it. ZeroGPU needs it to be imported before torch.
+except ImportError:
+    GPU = None
 from huggingface_hub import SpaceCard
 
 HERE = Path(__file__).parent
@@ -18,4 +22,4 @@ with tempfile.TemporaryDirectory() as unpacked:
     from hier_hf.demo.app import serve
 
     # Without a host and a port, Gradio takes those of its environment, which a Space sets.
-    serve(SpaceCard.load(HERE / "README.md").data.models or [], host=None, port=None)
+    serve(SpaceCard.load(HERE / "README.md").data.models or [], host=None, port=None, lend_gpu=GPU)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-import yaml
+from .card_rules import card_faults
 
 OWNER, TOKEN = "org", "hf_standInToken0123456789"
 _REPO = r"(?P<repo>[\w.-]+/[\w.-]+)"
@@ -21,6 +21,7 @@ class Repo:
     files: dict = field(default_factory=dict)
     private: bool = False
     commits: list = field(default_factory=list)
+    hardware: str | None = None
 
     @property
     def sha(self):
@@ -49,6 +50,9 @@ class Handler(BaseHTTPRequestHandler):
         except Refusal as refusal:
             status, self.extra_headers["X-Error-Code"] = refusal.args
             content = {"error": f"Refused {self.headers.get('Authorization')}", "url": getattr(self, "repo_url", None)}
+            content["errors"] = [{"message": refusal.args[1]}]
+        if fault is not None and fault[2:]:
+            self.extra_headers, content = fault[2], b"<html>Try again later</html>"
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         for name, value in {"Content-Length": len(content), **self.extra_headers}.items():
@@ -98,11 +102,12 @@ class Handler(BaseHTTPRequestHandler):
         if self.repo_id in self.server.repos:
             raise Refusal(409, "RepoExists")
         self.server.repos[self.repo_id] = Repo(private=asked.get("private") or asked.get("visibility") == "private")
+        self.server.repos[self.repo_id].hardware = asked.get("hardware")
         return {"url": self.repo_url}
 
     def validate(self):
-        if not isinstance(yaml.safe_load(json.loads(self.body)["content"].split("---\n")[1]), dict):
-            raise Refusal(400, "BadRequest")
+        if faults := card_faults(json.loads(self.body)["content"]):
+            raise Refusal(400, f"{faults[0]} is not valid")
         return {}
 
     def preupload(self, repo):
@@ -159,7 +164,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class StandInHub(ThreadingHTTPServer):
-    """Each of `faults` is a part of a path and a status or "drop", and answers one request in place of its route."""
+    """Each of `faults` is a part of a path and a status or "drop", and answers one request in place of its route.
+
+    With headers as a third part, the answer is a page of HTML, as from a gateway.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)

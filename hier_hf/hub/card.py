@@ -1,5 +1,6 @@
 """The model card of a training run, written from plain data."""
 
+import math
 import re
 import textwrap
 from collections.abc import Mapping
@@ -8,11 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import yaml
 from huggingface_hub import EvalResult, ModelCardData
 
+from ..models.common.errors import InputError, quoted
 from .markdown import escape, interval_text, table
+from .metadata import accepted, dataset_id
 
 _NON_COMMERCIAL = re.compile(r"\bnc\b|non-?commercial|research", flags=re.IGNORECASE)
+_FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---\r?\n(.*?)\r?\n---\r?\n", flags=re.DOTALL)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
 )
@@ -33,12 +38,13 @@ class CardSettings:
     """The `card` part of a recipe.
 
     Args:
-        license: The model's licence, as the Hub spells it.
+        license: The model's licence. One that the Hub does not list becomes "other", under that name.
         language: The data's language codes.
         data: The data set's name; the training file's by default.
         data_credit: Who made and labelled the data.
         data_license: The data's terms. With "NC", "non-commercial" or "research" in them, the card warns.
         limits: What else a user of this model should know.
+        license_name, license_link: For the licence "other", its name and the address of its text.
     """
 
     license: str | None = None
@@ -47,6 +53,8 @@ class CardSettings:
     data_credit: str | None = None
     data_license: str | None = None
     limits: str | None = None
+    license_name: str | None = None
+    license_link: str | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,29 @@ def with_model_named(card: bytes, repo_id: str) -> bytes:
     return named.replace(b" For `MODEL`, put the model's folder or Hub id.", b"")
 
 
+def with_accepted_metadata(card: bytes, repo_id: str) -> bytes:
+    """A card that was edited, or written by an earlier release, as the Hub takes it. A sound one stays as it is."""
+    try:
+        metadata = yaml.safe_load(found[1]) if (found := _FRONT_MATTER.match(card)) else None
+    except yaml.YAMLError as error:
+        raise InputError(f"README.md: its front matter is no YAML ({quoted(error, 200)}). Mend it.") from None
+    if found is None or not isinstance(metadata, dict):
+        return card
+    mended = accepted(metadata | ({"base_model": None} if metadata.get("base_model") == repo_id else {}))
+    return card if mended == metadata else _front_matter(mended).encode() + card[found.end() :]
+
+
+def _front_matter(metadata: Mapping[str, Any]) -> str:
+    return f"---\n{yaml.dump(dict(metadata), Dumper=_OneLineDumper, sort_keys=False, allow_unicode=True)}---\n"
+
+
+class _OneLineDumper(yaml.SafeDumper):
+    """It writes line breaks as escapes, since a line of dashes in a text would end the front matter."""
+
+    def choose_scalar_style(self) -> Any:
+        return '"' if "\n" in self.event.value else super().choose_scalar_style()
+
+
 def write_card(
     folder: Path,
     name: str,
@@ -85,15 +116,19 @@ def write_card(
     pipeline_task: str,
     run: Mapping[str, Any],
     figures: Mapping[str, Mapping[str, Any]],
+    example: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write `README.md`. `run` and `figures` are the contents of `run.json` and `metrics.json`."""
-    data_name = settings.data or run["data"].get("train", {}).get("name", "the author's own records")
-    # On one line each, since a line of dashes would end the front matter.
+    """Write `README.md`. `run` and `figures` are the contents of `run.json` and `metrics.json`.
+
+    `example` is what the widget on the model's page shows.
+    """
+    source = run["data"].get("train", {}).get("name", "the author's own records")
+    data_name = settings.data or source
     name, data_name = " ".join(name.split()), " ".join(data_name.split())
     results = [
         EvalResult(
             task_type=description.hub_task,
-            dataset_type=re.sub(r"[^a-z0-9]+", "-", data_name.lower()).strip("-") or "custom",
+            dataset_type=dataset_id(source) or data_name,
             dataset_name=data_name,
             dataset_split=split,
             metric_type=metric,
@@ -101,16 +136,21 @@ def write_card(
         )
         for split, evaluation in figures.items()
         for metric, interval in evaluation["metrics"].items()
+        if math.isfinite(interval["value"])
     ]
     front_matter = ModelCardData(
         license=settings.license,
+        license_name=settings.license_name,
+        license_link=settings.license_link,
         language=settings.language,
+        datasets=[on_hub] if (on_hub := dataset_id(source)) else None,
         library_name="transformers",
         base_model=run["base_model"],
         pipeline_tag=description.hub_task,
         tags=["hier-hf", run["architecture"], pipeline_task],
         model_name=name,
         eval_results=results or None,
+        widget=[example] if example else None,
     )
     body = _TEMPLATES.get_template("card.md.jinja").render(
         name=name,
@@ -123,4 +163,4 @@ def write_card(
         has_recipe=(folder / "recipe.yaml").is_file(),
         plots=sorted(path.stem for path in folder.glob("plots/*.png")),
     )
-    (folder / "README.md").write_text(f"---\n{front_matter.to_yaml()}\n---\n\n{body}", encoding="utf-8")
+    (folder / "README.md").write_text(f"{_front_matter(accepted(front_matter.to_dict()))}\n{body}", encoding="utf-8")

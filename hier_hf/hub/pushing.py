@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import tenacity
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub.utils import parse_ratelimit_headers, validate_repo_id
 
 from ..models.common.errors import InputError, quoted
 from .repository import Files
@@ -19,6 +19,19 @@ Result = TypeVar("Result")
 
 _HTTPError: Any = HfHubHTTPError.__bases__[0]  # Which HTTP library it is from depends on the version of the client.
 _LOG_IN = "Run `hf auth login`, or set HF_TOKEN, with a token that may write."
+# The Hub counts most requests in windows of five minutes. A longer wait than this is left to the user.
+_LONGEST_WAIT = 600
+_BACKOFF = tenacity.wait_exponential(2, exp_base=5)
+
+
+class _Client(HfApi):
+    def _validate_yaml(self, *args: Any, **kwargs: Any) -> None:
+        """Checking a card first only spares an upload, as the commit checks it too. So only a verdict stops a push."""
+        try:
+            super()._validate_yaml(*args, **kwargs)
+        except (_HTTPError, ValueError) as error:
+            if _status_of(error) == 400:
+                raise
 
 
 def check_repo_id(repo_id: str) -> None:
@@ -32,15 +45,20 @@ class Repository:
     """A model or a Space on the Hub, created if need be. Without `token`, that of the user's login is used."""
 
     def __init__(
-        self, repo_id: str, private: bool | None = None, token: str | None = None, kind: str = "model"
+        self,
+        repo_id: str,
+        private: bool | None = None,
+        token: str | None = None,
+        kind: str = "model",
+        hardware: Any = None,
     ) -> None:
         check_repo_id(repo_id)
-        self.id, self._kind, self._api = repo_id, kind, HfApi(token=token or get_token())
+        self.id, self._kind, self._api = repo_id, kind, _Client(token=token or get_token())
         if not self._api.token:
             raise InputError(f"no Hub token was found. {_LOG_IN}")
-        sdk = "gradio" if kind == "space" else None
+        space: dict[str, Any] = {"space_sdk": "gradio", "space_hardware": hardware} if kind == "space" else {}
         self.url = self._call(
-            lambda: self._api.create_repo(repo_id, private=private, repo_type=kind, space_sdk=sdk, exist_ok=True)
+            lambda: self._api.create_repo(repo_id, private=private, repo_type=kind, exist_ok=True, **space)
         )
         self.id = self.url.repo_id
         if private and not self._call(lambda: self._api.repo_info(self.id, repo_type=kind)).private:
@@ -65,7 +83,7 @@ class Repository:
         """Try again after what may pass. The client's own words are left out, as they can hold the request's."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: self._explain(error)[1]),
-            wait=tenacity.wait_exponential(2, exp_base=5),
+            wait=lambda state: _asked_wait(state.outcome and state.outcome.exception()) or _BACKOFF(state),
             stop=tenacity.stop_after_attempt(3),
             before_sleep=lambda state: logger.warning(
                 "The Hub did not take it. Trying again in %.0f s.", state.upcoming_sleep
@@ -74,23 +92,21 @@ class Repository:
         )
         try:
             return retrying(request)
-        except OfflineModeIsEnabled:
-            raise InputError("HF_HUB_OFFLINE is set. Unset it to push.") from None
-        except (_HTTPError, ValueError, RuntimeError) as error:
+        except (_HTTPError, OSError, ValueError, RuntimeError) as error:
             raise InputError(f"{self._explain(error)[0]} The local files are as they were.") from None
 
     def _explain(self, error: BaseException) -> tuple[str, bool]:
         """The cause with its mend, and whether another try may succeed."""
-        cause: Any = error
-        while cause is not None and not isinstance(cause, _HTTPError):
-            cause = cause.__cause__
-        if cause is not None and not hasattr(cause, "response"):
+        status, wait = _status_of(error), _asked_wait(error)
+        if isinstance(error, OfflineModeIsEnabled):
+            return "HF_HUB_OFFLINE is set. Unset it to push.", False
+        if not status and _network_cause(error) is not None:
             return "the connection to the Hub failed. Check the network, and push again.", True
-        status = 0 if cause is None else cause.response.status_code
         if status == 429:
-            return "the Hub limits the rate of requests. Wait some minutes, and push again.", True
+            length = f"{wait:,} seconds" if wait else "some minutes"
+            return f"the Hub limits the rate of requests. Wait {length}, and push again.", wait <= _LONGEST_WAIT
         if status >= 500:
-            return f"the Hub had a server error ({status}). Push again later.", True
+            return f"the Hub had a server error ({status}). Push again later.", wait <= _LONGEST_WAIT
         known = {
             401: f"the Hub refused the token. {_LOG_IN}",
             402: "the Hub asks for a paid plan for this. See your account's plan.",
@@ -100,3 +116,27 @@ class Repository:
         return known.get(
             status, f"the push was refused: {quoted(words.replace(str(self._api.token), '***'), 300)}."
         ), False
+
+
+def _network_cause(error: BaseException | None) -> Any:
+    """Xet's uploads fail with Python's own errors, and all others with those of the HTTP library."""
+    while error is not None and not isinstance(error, (_HTTPError, ConnectionError, TimeoutError)):
+        error = error.__cause__
+    return error
+
+
+def _response_to(error: BaseException | None) -> Any:
+    return getattr(_network_cause(error), "response", None)
+
+
+def _status_of(error: BaseException) -> int:
+    return getattr(_response_to(error), "status_code", 0)
+
+
+def _asked_wait(error: BaseException | None) -> int:
+    """The seconds after which the Hub said that it would take requests again, or 0."""
+    if (response := _response_to(error)) is None:
+        return 0
+    limit, later = parse_ratelimit_headers(response.headers), response.headers.get("Retry-After", "")
+    waits = [limit.reset_in_seconds] if limit and response.status_code == 429 else []
+    return max((wait + 1 for wait in waits + ([int(later)] if later.isdecimal() else [])), default=0)

@@ -8,16 +8,19 @@ import torch
 from huggingface_hub import CommitInfo
 
 from ..evaluation.results import Evaluation
-from ..hub.card import CardSettings, with_model_named, write_card
+from ..hub.card import CardSettings, with_accepted_metadata, with_model_named, write_card
+from ..hub.metadata import is_repo_id
 from ..hub.pushing import Repository, check_repo_id
 from ..hub.repository import PLOTS, WEIGHTS, Files, repository_files, size_of
+from ..hub.widget import widget_example
 from ..models.common.base_config import HierConfig
+from ..models.common.errors import InputError
 from ..pretrained.catalogue import named_by
 from ..reports.evaluation_files import write_evaluations
 from ..reports.json_files import write_json
 from ..tasks.base import Task
 from .folder import describe_machine
-from .loading import load_model, saved_at, shown_name
+from .loading import load_model, make_pipeline, saved_at, shown_name
 
 
 def document_run(
@@ -32,10 +35,10 @@ def document_run(
     name: str | None = None,
 ) -> dict[str, Any]:
     """Write the figures, the plots, `run.json` and the card of a model trained from `origin`, and give the figures."""
-    is_local = Path(origin).exists()
+    is_local = Path(origin).exists() or not is_repo_id(origin)
     run = {
         "architecture": task.name,
-        "started_from": shown_name(origin),
+        "started_from": Path(shown_name(origin)).name if is_local else origin,
         "base_model": None if is_local else getattr(named_by(origin), "base", origin),
         "labels": task.class_names(config),
         "data_terms": {"data_credit": card.data_credit, "data_license": card.data_license},
@@ -45,16 +48,28 @@ def document_run(
     figures = write_evaluations(evaluations, out)
     write_json(out / "run.json", run)
     pipeline_task = task.model_class.pipeline_class.task_name
-    write_card(out, name or out.resolve().name, card, task.description, pipeline_task, run, figures)
+    example = _example_of(out, task)
+    write_card(out, name or out.resolve().name, card, task.description, pipeline_task, run, figures, example)
     return figures
 
 
+def _example_of(folder: Path, task: Task[Any]) -> dict[str, Any] | None:
+    """What the saved model says of its task's example, unless its own limits refuse that."""
+    with torch.random.fork_rng(devices=[]):  # Training may go on afterwards, so the device is spared too.
+        pipe = make_pipeline(*load_model(str(folder)))
+        try:
+            result = pipe(record := pipe.processor.check(task.description.example))
+        except InputError:
+            return None
+    return widget_example(task.description.hub_task, record, result, task.items(record, result))
+
+
 def files_to_push(folder: Path, repo_id: str) -> Files:
-    """The files as they are sent: the card's example names the repository."""
+    """The files as they are sent: the card's example names the repository, and its metadata suits the Hub."""
     check_repo_id(repo_id)
     files = repository_files(folder)
     if isinstance(card := files.get("README.md"), Path):
-        files["README.md"] = with_model_named(card.read_bytes(), repo_id)
+        files["README.md"] = with_accepted_metadata(with_model_named(card.read_bytes(), repo_id), repo_id)
     return files
 
 

@@ -150,9 +150,28 @@ def test_question_is_answered_with_its_sentences(trained):
     assert "Type one" in TABS[3].answer(model, text, None, "")[0]
 
 
+# As ZeroGPU does, it runs a marked function in a fork, and pickles what goes in and out.
+ZERO_GPU = """
+import multiprocessing, pathlib, pickle, sys
+ORDER = "torch came first" if "torch" in sys.modules else "torch came later"
+gradio_auto_wrap = lambda function: function
+
+def GPU(function):
+    def in_fork(*arguments):
+        pathlib.Path("lent.txt").write_text(ORDER)
+        ours, theirs = multiprocessing.Pipe()
+        work = lambda: theirs.send(function(*pickle.loads(pickle.dumps(arguments))))
+        multiprocessing.get_context("fork").Process(target=work).start()
+        return ours.recv() if ours.poll(60) else None
+    return in_fork
+"""
+
+
 def test_space_runs_from_the_uploaded_files(run, hub, tmp_path):
     hier_hf("push", run, "org/aspects")
-    run_script("publish_space.py", "org/space", "org/aspects")
+    run_script("publish_space.py", "org/space", "org/aspects", "--zero-gpu")
+    assert hub.repos["org/space"].hardware == "zero-a10g"
+    (tmp_path / "spaces.py").write_text(ZERO_GPU)
     for name, content in hub.repos["org/space"].files.items():
         (tmp_path / name).write_bytes(content)
     # The installed package must not stand in for the wheel, so the app says where its own came from.
@@ -166,6 +185,7 @@ def test_space_runs_from_the_uploaded_files(run, hub, tmp_path):
     assert address.startswith("http://127.0.0.1:")
     assert not origin.startswith(str(ROOT))
     assert "Opinion words" in page
+    assert (tmp_path / "lent.txt").read_text() == "torch came later"
 
 
 def test_space_asks_for_what_the_package_needs():
@@ -176,6 +196,7 @@ def test_space_asks_for_what_the_package_needs():
     card = SpaceCard.load(ROOT / "spaces" / "README.md").data
     assert f">={card.sdk_version.removesuffix('.0')}," in extras["demo"][0]
     assert len(card.short_description) <= 60
+    assert card.python_version in ("3.12.12", "3.10.13")  # ZeroGPU has no others.
 
 
 def test_model_without_a_tab_is_refused(run, monkeypatch):
