@@ -64,6 +64,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def route(self, path):
         routes = {
+            "/api/whoami-v2": self.whoami,
             "/api/repos/create": self.create,
             "/api/validate-yaml": self.validate,
             "/blobs/(?P<oid>.*)": self.store_blob,
@@ -93,6 +94,11 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(401, "Unauthorized")
         if not self.repo_id.startswith(f"{OWNER}/"):
             raise Refusal(403, "Forbidden")
+
+    def whoami(self):
+        self.repo_id = f"{OWNER}/"
+        self.require_writer()
+        return {"name": OWNER, "auth": {"accessToken": {"displayName": "tests", "role": "write"}}}
 
     def create(self):
         asked = json.loads(self.body)
