@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from random import Random
 from typing import Any
 
 from ..data.io.reading import Reading
+from ..data.turn_augmentation import untidy_chat
 from ..evaluation.intervals import Score
 from ..evaluation.items import Item
 from ..evaluation.metrics import Accuracy
@@ -112,6 +114,18 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
         if len(kept) < len(records):
             reading.counts["conversations or pieces without a label, not trained on"] += len(records) - len(kept)
         return kept
+
+    def augmented_records(
+        self, records: Sequence[Record], config: HierUtteranceConfig, generator: Random
+    ) -> list[Record]:
+        """A label of the whole conversation may rest on its first turns, so such a copy keeps them all."""
+        is_whole = config.layout == "conversation"
+        copies = [
+            untidy_chat(record, generator, may_start_late=not is_whole)
+            | ({"label": conversation_label(record)} if is_whole else {})
+            for record in [*records] * config.untidy_copies
+        ]
+        return [*records, *(copy for copy in copies if self.targets_of(copy, config))]
 
     def decides_on_turns(self, config: HierUtteranceConfig) -> bool:
         return config.layout != "conversation"

@@ -31,7 +31,7 @@ class ConversationStream:
 
     @torch.inference_mode()
     def add(self, message: Any) -> Record:
-        """Take a string or a message record, and give `label`, `score` and `scores`.
+        """Take a string or a message record, and give `label`, `score` and `scores`; a list of labels has no `score`.
 
         They are what the pipeline gives for the conversation so far: for its last utterance, its last window, or the
         whole of it.
