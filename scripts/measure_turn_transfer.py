@@ -1,0 +1,70 @@
+"""Whether `--from hier-utterance` beats its bare backbone on few labels of another set, with default settings.
+
+    python scripts/measure_turn_transfer.py --out runs/transfer
+
+Each of five seeded draws has 20 chats: excerpts of 20 turns from as many Switchboard calls, with that corpus's acts.
+"""
+
+import argparse
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+
+import torch
+from sentence_vectors import SMALL_BACKBONE
+
+from hier_hf.evaluation.intervals import Score, mean_interval, paired_difference
+from hier_hf.hub.markdown import interval_text
+from hier_hf.models.common.records import Record
+from hier_hf.models.common.state_memory import StateMemory
+from hier_hf.reports.json_files import write_json_lines
+from hier_hf.runs.loading import load_config
+from hier_hf.runs.predict import run_predictor
+from hier_hf.runs.recipe_files import recipe_with
+from hier_hf.runs.records import convert
+from hier_hf.runs.train import train
+
+NAME, DRAWS, CHATS, TURNS = "hier-utterance", 5, 20, 20
+
+
+def excerpts(calls: Sequence[Record], generator: Random) -> list[Record]:
+    chosen = [call["messages"] for call in generator.sample(calls, CHATS)]
+    return [{"messages": turns[generator.randrange(len(turns) - TURNS) :][:TURNS]} for turns in chosen]
+
+
+def scores_of_draws(files: Sequence[Path], start_from: str | None, held: Sequence[Record]) -> list[dict[str, Score]]:
+    """The encoder stays frozen, so it reads `held` once for all draws."""
+    scores, memory = [], StateMemory()
+    for file in files:
+        recipe = recipe_with(NAME, {"backbone": SMALL_BACKBONE, "data.train": str(file), "data.validation_share": 0})
+        run = file.with_name(f"{file.stem}-{'ready-made' if start_from else 'backbone'}")
+        train(recipe, run, start_from, resume=True)
+        shutil.rmtree(run / "checkpoints", ignore_errors=True)
+        predict = run_predictor(run, torch.device("cpu"), memory)
+        scores.append(recipe.task.evaluate(predict, held, load_config(str(run))).scores)
+        print(run.name, f"{scores[-1]['accuracy'].value:.3f}", flush=True)
+    return scores
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--split", choices=["val", "test"], default="test")
+    options = parser.parse_args()
+    calls, held = (convert(NAME, f"dialogue/swda/{split}", {}) for split in ("train", options.split))
+    files = [options.out / f"draw-{seed}.jsonl" for seed in range(DRAWS)]
+    for seed, file in enumerate(files):
+        write_json_lines(file, excerpts(calls, Random(seed)))
+
+    systems = [scores_of_draws(files, start_from, held) for start_from in (NAME, None)]
+    for metric in ("accuracy", "macro_f1"):
+        ours, bare = ([scores[metric] for scores in draws] for draws in systems)
+        print(
+            f"{metric}: {interval_text(mean_interval(ours))}; from the backbone {interval_text(mean_interval(bare))}; "
+            f"gain {interval_text(paired_difference(ours, bare), signed=True)}"
+        )
+
+
+if __name__ == "__main__":
+    main()
