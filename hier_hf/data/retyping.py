@@ -20,7 +20,7 @@ def retyped_text(text: str, generator: Random) -> str:
 def hasty_text(text: str, generator: Random) -> str:
     """Retyped, without some or all of its punctuation, and now and then with a slip in one word."""
     bare = _CLOSING_MARK.sub("", text)
-    [form] = generator.choices([text.rstrip(".!? "), bare, re.sub("['’]", "", bare)], weights=[1, 1, 2])
+    [form] = generator.choices([text.rstrip(".!? "), bare, re.sub("['\u2019]", "", bare)], weights=[1, 1, 2])
     if generator.random() < _SLIP_CHANCE and (words := list(_LONG_WORD.finditer(form))):
         word = generator.choice(words)
         at = generator.randrange(word.start() + 1, word.end() - 1)

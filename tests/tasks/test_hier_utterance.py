@@ -38,10 +38,15 @@ def conversation(*labels, **fields):
         ([conversation("a", "a"), conversation("b")], {}, {"layout": "conversation", "labels": ["a", "b"]}),
         ([conversation("a", "b", label="c")], {}, {"layout": "conversation", "labels": ["c"]}),
         ([conversation("a", "b", label="c")], {"layout": "window"}, {"layout": "window", "labels": ["a", "b"]}),
+        (
+            [conversation(["a", "b"], [], ["c"])],
+            {},
+            {"layout": "utterance", "labels": ["a", "b", "c"], "problem_type": "multi_label_classification"},
+        ),
     ],
 )
 def test_layout_and_labels_follow_the_data(records, given, expected):
-    assert TASK.settings_from(records, given) == expected
+    assert TASK.settings_from(records, given) == {"problem_type": None, **expected}
 
 
 @pytest.mark.parametrize("layout", ["utterance", "window"])
