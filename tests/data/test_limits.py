@@ -5,6 +5,7 @@ import io
 import json
 import resource
 import zipfile
+import zlib
 
 import openpyxl
 import pyarrow
@@ -14,6 +15,7 @@ import pytest
 from hier_hf import InputError
 
 from ..support import forked, hier_hf, reader, settings
+from .test_chat_exports import EXPORTS
 
 GIB = 1024**3
 LAUGHS = "".join(f'<!ENTITY a{n + 1} "{f"&a{n};" * 10}">' for n in range(12))
@@ -47,6 +49,26 @@ def sheet_of(size):
                 for _ in range(size // 2**16 * ("sheet1" in name)):
                     member.write(b" " * 2**16)
     return packed.getvalue()
+
+
+def archive_of(name, start, piece, size, end=b"", like=None):
+    """A zip archive whose member `name` has `size` bytes of `piece`. Its other members are those of the file `like`."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as target:
+        for other in set(zipfile.ZipFile(like).namelist()) - {name} if like else ():
+            target.writestr(other, zipfile.Path(like, other).read_bytes())
+        with target.open(name, "w", force_zip64=True) as member:
+            member.writelines([start, *[piece * (2**20 // len(piece))] * (size // 2**20), end])
+    return packed.getvalue()
+
+
+def word_of(piece, size):
+    start = b'<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:body>'
+    end, like = b"</w:body></w:document>", EXPORTS / "documents/letter.docx"
+    return archive_of("word/document.xml", start, piece, size, end, like)
+
+
+def pdf_of(size):
+    return b"%PDF-1.4\n1 0 obj <</Filter/FlateDecode>>\nstream\n" + zlib.compress(b" " * size, 1) + b"\nendstream"
 
 
 def parquet_of(size):
@@ -113,6 +135,13 @@ def stress(*values, id):
         stress("convert hag-moe", "a.xlsx", lambda: sheet_of(3 * GIB), "max_file_bytes", id="xlsx"),
         stress("convert hier-document", "a.txt.gz", lambda: gzip_of(b"a", 2 * GIB - 1), "max_", id="under 2 GiB"),
         stress("convert hier-utterance", "a.txt", lambda: "Ann: a\n" * 100_001, "max_messages", id="messages"),
+        stress("convert hier-document", "a.zip", lambda: archive_of("a", b"", b"a", 3 * GIB), "max_file_b", id="zip"),
+        stress("convert hier-document", "a.docx", lambda: word_of(b"<w:p/>", 75 * 2**20), "markup", id="word tags"),
+        ("convert hier-document", "a.docx", lambda: word_of(b" ", 100 * 2**20), "markup"),
+        ("convert section-led", "a.pdf", lambda: pdf_of(100 * 2**20), "markup"),
+        ("convert hier-document", "a.md", lambda: "*a* [b](c)\n\n" * 1_700_000, "max_characters"),
+        ("convert hier-document", "a.html", lambda: "<p>a" * 5_000_000, "max_characters"),
+        ("convert hier-utterance", "a.vtt", lambda: "00:01.000 --> 00:02.000\na\n\n" * 200_000, "max_messages"),
         ("convert hier-document", "a.txt", lambda: "a" * 5_000_001, "max_characters"),
         ("convert hag-moe", "a.xml", lambda: f'<!DOCTYPE a [<!ENTITY a0 "ha">{LAUGHS}]><a>&a12;</a>', "entit"),
         (

@@ -39,8 +39,8 @@ def _confirmed(row: Record, reading: Reading) -> Record:
     cells = {name: value for name, value in row.items() if name not in (CONFIRMED, SUGGESTED, "score", "row")}
     cells = {name: without_apostrophe(value) if isinstance(value, str) else value for name, value in cells.items()}
     for name in row:
-        if continued := _CONTINUED.fullmatch(name):
-            cells[continued[1]] += (cells.pop(name) or "")[1:]
+        if (continued := _CONTINUED.fullmatch(name)) and isinstance(cells.get(continued[1]), str):
+            cells[continued[1]] += str(cells.pop(name) or "")[1:]
     mark = _folded(row[CONFIRMED])
     if mark and mark not in _YES | _NO:
         raise InputError(f"{CONFIRMED} is {quoted(row[CONFIRMED])}. Write yes or no, or leave it empty.")

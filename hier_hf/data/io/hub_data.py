@@ -6,7 +6,7 @@ from typing import Any
 
 import datasets
 
-from ...models.common.errors import InputError
+from ...models.common.errors import InputError, quoted
 
 _SPLIT = r"[\w.-]+(?:\[[^\]]*\])?(?:\([\w]+\))?"
 _HUB_ID = re.compile(
@@ -34,7 +34,7 @@ def load_from_hub(name: str, split: str, streaming: bool) -> Any:
     repo, revision, config, last = match.group("repo", "revision", "config", "last")
     try:
         may_be_config = last and not config and not _USUAL_SPLIT.fullmatch(last)
-        if may_be_config and last in datasets.get_dataset_config_names(repo, revision=revision):
+        if may_be_config and _is_config(last, repo, revision):
             config, last = last, None
         split = last or split
         if not streaming or "[" not in split:
@@ -55,3 +55,15 @@ def load_from_hub(name: str, split: str, streaming: bool) -> Any:
             f"there is no such file, and no such Hub data set could be loaded ({' '.join(str(error).split())[:400]}). "
             "Give a path, or OWNER/NAME[:CONFIG][:SPLIT]."
         ) from error
+
+
+def _is_config(name: str, repo: str, revision: str | None) -> bool:
+    if name in (configs := datasets.get_dataset_config_names(repo, revision=revision)):
+        return True
+    has_default = datasets.get_dataset_default_config_name(repo, revision=revision) is not None
+    splits = datasets.get_dataset_split_names(repo, revision=revision) if has_default else []
+    if name in splits or name == "all":
+        return False
+    choices = {"configurations": configs, "splits": splits}
+    listed = " ".join(f"Its {kind} are {', '.join(sorted(names)[:25])}." for kind, names in choices.items() if names)
+    raise InputError(f"{quoted(name)} is neither a configuration nor a split. {listed}")

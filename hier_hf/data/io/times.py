@@ -36,9 +36,13 @@ def times_fall(times: Sequence[Any], time_format: str | None) -> bool:
     return False
 
 
+def may_be_days(numbers: Sequence[float]) -> bool:
+    """Whether they could be a spreadsheet's dates, or its times of day."""
+    return all(_SPREADSHEET_DAYS[0] <= number < _SPREADSHEET_DAYS[1] for number in numbers) or 0 < max(numbers) < 1
+
+
 def _numbers(times: Sequence[Any], numbers: list[float], time_format: str | None) -> list[Any]:
-    are_days = all(_SPREADSHEET_DAYS[0] <= number < _SPREADSHEET_DAYS[1] for number in numbers)
-    if time_format is None and (are_days or 0 < max(numbers) < 1):
+    if time_format is None and may_be_days(numbers):
         raise InputError(
             f"the time {quoted(times[0])} may count seconds, or days as a spreadsheet does. "
             "Set data.time_format to seconds or to spreadsheet."

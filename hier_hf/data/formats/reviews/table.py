@@ -38,7 +38,7 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -
     if listed is None and isinstance(cells.get("aspect"), list) and "tokens" not in cells:
         listed = {name: row[name] for ours, name in columns.names_in(row).items() if ours in _OF_AN_ASPECT}
     if isinstance(listed := as_list(listed), list):
-        listed = [_listed_aspect(item, columns) for item in listed]
+        listed = [_listed_aspect(item, str(cells.get("text")), columns) for item in listed]
         listed = [item for item in listed if not (isinstance(item, Mapping) and item["term"] == "noaspectterm")]
         has_token_spans = (listed or "text" not in cells) and all(map(_counts_tokens, listed))
         if isinstance(cells.get("tokens"), list) and has_token_spans:
@@ -63,7 +63,7 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -
             reading.counts["labels of a whole review, not read (hier-document learns those)"] += 1
     if listed is None and not cells.keys() & {"aspects", "category"}:
         columns.note_unread(row, cells, "aspects")
-    elif listed and not any(isinstance(item, Mapping) and item.get("label") is not None for item in listed):
+    elif isinstance(listed, list) and listed and not any(map(_has_label, listed)):
         columns.note_unread(row, cells, "label")
     review = {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed, "categories": categories}
     return review | {"implicit": _opinions(cells.get("implicit")), "partial": cells.get("partial")}
@@ -74,7 +74,7 @@ def _marked_spans(row: Mapping[str, Any], cells: Mapping[str, Any]) -> Any:
     return next(filter(None, found), found[0]) if found and "start" not in cells else None
 
 
-def _listed_aspect(item: Any, columns: Columns) -> Any:
+def _listed_aspect(item: Any, text: str, columns: Columns) -> Any:
     """Tools write [start, end, label], or the span's words as `text` and its label in a list."""
     if is_span_list([item]) and isinstance(item, list):
         return _aspect(dict(zip(("start", "end", "label"), item, strict=False)))
@@ -82,9 +82,15 @@ def _listed_aspect(item: Any, columns: Columns) -> Any:
         return item
     cells = columns.pick(item)
     if "aspect" not in cells and isinstance(item.get("text"), str):
-        cells["aspect"] = item["text"].replace("\\n", "\n")
+        # Label Studio spells out a line break.
+        is_spelt_out = "\\n" in item["text"] and item["text"] not in text
+        cells["aspect"] = item["text"].replace("\\n", "\n") if is_spelt_out else item["text"]
     label = cells.get("label", item.get("labels", item.get("label")))
     return _aspect({**cells, "label": label[0] if isinstance(label, list) and len(label) == 1 else label})
+
+
+def _has_label(aspect: object) -> bool:
+    return isinstance(aspect, Mapping) and aspect.get("label") is not None
 
 
 def _is_missing(value: Any, cells: Mapping[str, Any]) -> bool:
