@@ -9,6 +9,7 @@ import docx
 import pytest
 
 from hier_hf import InputError
+from hier_hf.models.common.conversations import check_conversation
 from hier_hf.models.conversation_gnn.clock import read_time
 
 from ..support import reader
@@ -277,3 +278,17 @@ def test_missing_speakers_and_falling_times_are_counted(write):
     )
     assert found == [["|9:30|a", "Nan|9:02|b"]]
     assert_counts(counts, {"cells nan under speaker": 1, "times go backwards": 1})
+
+
+@pytest.mark.parametrize("name", ["whatsapp/android.txt", "captions/meeting.srt", "irc/weechat.log"])
+def test_spaces_at_the_ends_of_lines_change_nothing(write, name):
+    assert chats(write("chat", (EXPORTS / name).read_text().replace("\n", " \n"))) == (CHATS[name], {})
+
+
+def test_one_early_caption_is_no_spreadsheets_time_of_day(write):
+    assert chats(write("a.vtt", "WEBVTT\n\n00:00.500 --> 00:02.000\n<v a>Hi\n")) == ([["a|0.5|Hi"]], {})
+
+
+@pytest.mark.parametrize("name", ["whatsapp/ios.txt", "whatsapp/german.txt", "irc/weechat.log"])
+def test_export_that_is_pasted_as_one_string_gives_the_same_messages(name):
+    assert [list(map(shown, check_conversation((EXPORTS / name).read_text(), 100, 10_000)["messages"]))] == CHATS[name]

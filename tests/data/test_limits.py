@@ -136,7 +136,7 @@ def stress(*values, id):
         stress("convert hier-document", "a.txt.gz", lambda: gzip_of(b"a", 2 * GIB - 1), "max_", id="under 2 GiB"),
         stress("convert hier-utterance", "a.txt", lambda: "Ann: a\n" * 100_001, "max_messages", id="messages"),
         stress("convert hier-document", "a.zip", lambda: archive_of("a", b"", b"a", 3 * GIB), "max_file_b", id="zip"),
-        stress("convert hier-document", "a.docx", lambda: word_of(b"<w:p/>", 75 * 2**20), "markup", id="word tags"),
+        ("convert hier-document", "a.docx", lambda: word_of(b"<w:p/>", 75 * 2**20), "markup"),
         ("convert hier-document", "a.docx", lambda: word_of(b" ", 100 * 2**20), "markup"),
         ("convert section-led", "a.pdf", lambda: pdf_of(100 * 2**20), "markup"),
         ("convert hier-document", "a.md", lambda: "*a* [b](c)\n\n" * 1_700_000, "max_characters"),

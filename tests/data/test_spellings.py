@@ -43,6 +43,12 @@ def test_usual_spelling_gives_the_same_moment(write, cell):
     assert times(write, cell) == [MOMENT]
 
 
+@pytest.mark.parametrize("day", ["2024-03-25", "2024-03-25 00:00:00", "25.03.2024", "25 Mar 2024", "45376"])
+def test_date_in_a_column_of_its_own_joins_its_time(write, day):
+    [chat], counts = reader("conversation-gnn")(write("c.csv", f"chat_id,speaker,date,time,text\n1,a,{day},14:05,Hi"))
+    assert (read_time(chat["messages"][0]["time"]), counts) == (MOMENT, {})
+
+
 def test_order_of_day_and_month_is_settled_by_a_later_date_or_by_the_user(write):
     with pytest.raises(InputError, match="day-first or to month-first"):
         times(write, "01/03/2024 14:05")

@@ -225,6 +225,16 @@ def test_mail_in_html_with_an_attachment(write, charset, transfer):
     assert_counts(counts, {"attachments": 1})
 
 
+def test_mail_with_spaces_at_the_ends_of_its_lines_is_still_decoded(write):
+    padded = (EXPORTS / "documents/letter.eml").read_text().replace("base64\n", "base64 \n")
+    assert documents(write("a.eml", padded))[0][0]["text"] == "Kitchen tap\n\nThe kitchen tap drips."
+
+
+def test_label_that_is_an_object_is_refused():
+    with pytest.raises(InputError, match='"label" must be one name'):
+        reader("hier-utterance")(EXPORTS / "document-labels/dict_label_conversation.jsonl")
+
+
 def test_squad_in_both_shapes(write):
     read = reader("hier-document-qa")
     (first, second), counts = read(EXPORTS / "squad/nested.json")

@@ -51,6 +51,9 @@ def _mail(content: bytes, source: Source) -> Mail:
         part = message.get_body(("plain", "html"))
         if part is not None and part.get_content_charset() is None:
             part.set_param("charset", source.encoding.removesuffix("-sig"))
+        if part is not None and (transfer := part["content-transfer-encoding"]):
+            # With a space after its name, the library would leave the body undecoded.
+            part.replace_header("content-transfer-encoding", transfer.strip())
         body = "" if part is None else part.get_content(errors="strict")
         attached = sum(one.is_attachment() for one in message.walk())
         sender = next((one.display_name or one.addr_spec for one in getattr(message["from"], "addresses", [])), None)

@@ -36,6 +36,14 @@ def times_fall(times: Sequence[Any], time_format: str | None) -> bool:
     return False
 
 
+def clear_day(cell: Any) -> str | None:
+    """The day of a cell that stands beside a time of day, unless its day and month could be mistaken for each other."""
+    day = re.sub(r"[T ]\d\d?:\d\d.*", "", str(cell).strip()[:100])
+    if re.fullmatch(r"\d{5}(\.0*)?", day) and may_be_days([float(day)]):
+        return str((_SPREADSHEET_EPOCH + timedelta(days=float(day))).date())
+    return day if is_readable(f"{day} 00:00") else None
+
+
 def may_be_days(numbers: Sequence[float]) -> bool:
     """Whether they could be a spreadsheet's dates, or its times of day."""
     return all(_SPREADSHEET_DAYS[0] <= number < _SPREADSHEET_DAYS[1] for number in numbers) or 0 < max(numbers) < 1

@@ -35,17 +35,22 @@ class Paragraph(NamedTuple):
 
 def word_paragraphs(source: Source) -> list[Paragraph]:
     try:
-        members = zipfile.ZipFile(source.seekable()).infolist()
-        source.check_size(sum(member.file_size for member in members))
-        source.check_markup(sum(member.file_size for member in members if not _NOT_XML.match(member.filename)))
+        _check_sizes(zipfile.ZipFile(source.seekable()), source)
         document = docx.Document(source.seekable())
         styles = {style.style_id: ((style.name or "").lower(), _level(style)) for style in document.styles}
-        source.check_markup(0, tags=int(document.element.body.xpath("count(.//*)")))
         return list(_paragraphs(document.element.body, styles, source))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # python-docx lets through whatever its zip and XML parsers raise.
         raise InputError(f"the Word file is damaged ({type(error).__name__}). Save it again as .docx.") from error
+
+
+def _check_sizes(archive: zipfile.ZipFile, source: Source) -> None:
+    """python-docx holds every part, and over a hundred bytes for each element."""
+    source.check_size(sum(member.file_size for member in archive.infolist()))
+    parts = [member for member in archive.infolist() if not _NOT_XML.match(member.filename)]
+    source.check_markup(sum(part.file_size for part in parts))
+    source.check_markup(0, tags=sum(xml.count(b"<") - xml.count(b"</") for xml in map(archive.read, parts)))
 
 
 def _level(style: Any) -> int:

@@ -27,7 +27,7 @@ def is_chat_message(fields: Mapping[str, Any]) -> bool:
 def chat_fields(fields: Record) -> Record:
     """`fields` with our `text`, and with `role` and `speaker` where they go by other names."""
     if "value" in fields and "from" in fields:
-        role = _ROLES.get(str(fields["from"]).casefold())
+        role = _ROLES.get(str(fields["from"]).strip().casefold())
         others = {key: value for key, value in fields.items() if key != "speaker" or value != fields["from"]}
         return {"role" if role else "speaker": role or fields["from"], **others, "text": fields["value"]}
     if "role" not in fields and str(fields.get("type")).endswith(("_call", "_call_output", "reasoning")):

@@ -74,7 +74,7 @@ def read_transcript(lines: Sequence[str], day_first: bool | None = None) -> Tran
     is_window = any(opening and opening.style in (_Style.HEADING, _Style.LOOSE_HEADING) for opening in openings)
     for line, opening in zip(lines, openings, strict=True):
         if opening:
-            started.append((opening, [opening.text]))
+            started.append((opening, [opening.text.rstrip()]))
         elif is_window and _WINDOW_FURNITURE.fullmatch(line[:_OPENING_CHARACTERS]):
             notes["lines that count a thread's replies, skipped"] += 1
         elif line.strip():

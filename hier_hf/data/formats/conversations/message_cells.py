@@ -11,7 +11,7 @@ from ....models.common.transcripts import is_transcript, split_lines
 from ...io.columns import Columns
 from ...io.reading import MISSING, Reading
 from ...io.tables import parse_list
-from ...io.times import is_readable
+from ...io.times import clear_day, is_readable
 from .transcript import transcript_messages
 
 _OF_A_MESSAGE = ("label", "speaker", "role", "time")
@@ -75,13 +75,8 @@ def message_cells(row: Mapping[str, Any], columns: Columns, reading: Reading) ->
             reading.counts[f"cells {cells[key].strip()} under {key}, read as missing"] += 1
             cells[key] = None
     date, time = cells.pop("date", None), cells.get("time")
-    if (
-        date is not None
-        and time is not None
-        and _CLOCK_ALONE.fullmatch(str(time))
-        and is_readable(f"{str(date)[:10]} 00:00")
-    ):
-        cells["time"] = f"{str(date)[:10]} {time}"
+    if date is not None and _CLOCK_ALONE.fullmatch(str(time)) and (day := clear_day(date)):
+        cells["time"] = f"{day} {time}"
     elif date is not None and (columns.is_asked("date") or ("time" not in cells and _is_moment(date))):
         cells["time"] = f"{date} {time or ''}".strip()
     elif date is not None and (time is None or _CLOCK_ALONE.fullmatch(str(time))):

@@ -17,7 +17,7 @@ _MEDIA_FOLDERS = {"files", "photos", "chats", "stickers", "video_files", "voice_
 
 def _message(item: Any) -> Record:
     """A text with any formatting is a list of runs. A deleted account has no name, but keeps its id."""
-    runs = item.get("text", "")
+    runs = item.get("text") or ""
     text = runs if isinstance(runs, str) else "".join(run if isinstance(run, str) else run["text"] for run in runs)
     is_notice = item.get("type") == "service"
     media = item.get("media_type") or next((key for key in ("photo", "file", "poll") if key in item), None)
