@@ -69,6 +69,11 @@ PUBLIC_DATA = {
         by_hand="Get the splits of newsmtsc-rw from github.com/fhamborg/NewsMTSC, as train.jsonl.gz, dev_rw.jsonl and "
         "test_rw.jsonl",
     ),
+    "dialogue/sgd": PublicData(
+        "CC BY-SA 4.0",
+        by_hand="Get train, dev and test from github.com/google-research-datasets/dstc8-schema-guided-dialogue, and "
+        "write them as {train,validation,test}.jsonl.gz, with services and messages (speaker, text and a list of acts)",
+    ),
     "dialogue/swda": PublicData(
         "GPL-3.0 for this edition; the corpus is reported to be CC BY-NC-SA 3.0",
         by_hand="Get the folders train, val and test from swda_data in github.com/NathanDuran/Switchboard-Corpus",

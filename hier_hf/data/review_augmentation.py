@@ -8,8 +8,8 @@ from random import Random
 
 from ..models.common.records import Record, Span
 from ..models.hag_moe.reviews import marks_all_opinions
+from .retyping import SENTENCE_GAP, retyped_text
 
-_SENTENCE_GAP = re.compile(r"(?<=[.!?])\s+")
 _WORD = re.compile(r"\w+")
 # A word is typical of aspects, or of opinions, if it is marked this often, and in this share of its occurrences.
 _FEWEST_MARKS, _ASPECT_SHARE, _OPINION_SHARE = 3, 0.15, 0.27
@@ -87,10 +87,9 @@ def plain_mentions(reviews: Sequence[Record], count: int, generator: Random) -> 
 
 
 def retyped(review: Record, generator: Random) -> Record:
-    """The review as someone else might type it: in lower case, in capitals, or with a line for each sentence."""
+    """The review as someone else might type it, unless that would move a mark."""
     text = review["text"]
-    forms = [text.lower(), text.upper(), re.sub(r"(?<=[.!?]) ", "\n", text), re.sub(r"\. ", "\n\n", text)]
-    [form] = generator.choices(forms, weights=[5, 1, 2, 2])
+    form = retyped_text(text, generator)
     keeps_marks = len(form) == len(text) and all(form[one["start"] : one["end"]].strip() for one in _marks(review))
     return _placed_in(form, review, 0) if keeps_marks else review
 
@@ -98,7 +97,7 @@ def retyped(review: Record, generator: Random) -> Record:
 def _whole_sentences(review: Record) -> Iterator[Record]:
     """Each sentence as a review, unless a mark crosses its edge or an opinion in or about it lies on the other side."""
     text = review["text"]
-    edges = [0, *(edge for gap in _SENTENCE_GAP.finditer(text) for edge in gap.span()), len(text)]
+    edges = [0, *(edge for gap in SENTENCE_GAP.finditer(text) for edge in gap.span()), len(text)]
     groups = [[aspect, *aspect.get("opinions", [])] for aspect in review["aspects"]]
     groups += [[opinion] for opinion in review.get("implicit", [])]
     for span in list(pairwise(edges))[::2]:
