@@ -161,7 +161,7 @@ def GPU(function):
         pathlib.Path("lent.txt").write_text(ORDER)
         ours, theirs = multiprocessing.Pipe()
         work = lambda: theirs.send(function(*pickle.loads(pickle.dumps(arguments))))
-        multiprocessing.get_context("fork").Process(target=work).start()
+        multiprocessing.get_context("fork").Process(target=work, daemon=True).start()
         return ours.recv() if ours.poll(60) else None
     return in_fork
 """
@@ -175,8 +175,9 @@ def test_space_runs_from_the_uploaded_files(run, hub, tmp_path):
     for name, content in hub.repos["org/space"].files.items():
         (tmp_path / name).write_bytes(content)
     # The installed package must not stand in for the wheel, so the app says where its own came from.
-    code = "import runpy, sys, gradio\ngradio.Blocks.block_thread = lambda page: "
-    code += "(print(sys.modules['hier_hf'].__file__, flush=True), input())\nrunpy.run_path('app.py')"
+    # It waits in os.read, since input() holds a lock on stdin that a fork would wait for without end.
+    code = "import os, runpy, sys, gradio\ngradio.Blocks.block_thread = lambda page: "
+    code += "(print(sys.modules['hier_hf'].__file__, flush=True), os.read(0, 1))\nrunpy.run_path('app.py')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, **pipes) as space:
         address, origin = space.stdout.readline().split()[-1], space.stdout.readline()
