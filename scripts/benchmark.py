@@ -16,7 +16,7 @@ import torch
 from benchmarks.conversations import links, streaming, utterances, windows
 from benchmarks.documents import document_steps, documents
 from benchmarks.efficiency import encoder_rate, growth
-from benchmarks.jobs import first_result, importing, long_job, ready_made
+from benchmarks.jobs import backends, first_result, importing, long_job, ready_made
 from benchmarks.papers import led_encoder, long_led_encoder, long_summary
 from benchmarks.reviews import aspects
 from benchmarks.serving import server, server_under_load
@@ -26,6 +26,7 @@ _RUNS = (
     importing,
     first_result,
     ready_made,
+    backends,
     server,
     server_under_load,
     long_job,

@@ -1,4 +1,4 @@
-"""What a user waits for: the import, the ready-made model, and a long job."""
+"""What a user waits for: the import, the ready-made models on each back end, and a long job."""
 
 import csv
 import multiprocessing
@@ -14,6 +14,7 @@ from typing import Any
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import hier_hf
+from hier_hf.backends import BACKENDS
 from hier_hf.cli import app
 from hier_hf.pretrained.catalogue import ready_made_models
 
@@ -56,7 +57,7 @@ def first_result() -> None:
 
     for words in commands.values():
         first_line(words, offline="0")  # It fills the caches.
-    race("to the first result", {name: partial(first_line, words) for name, words in commands.items()}, rounds=5)
+    race("to the first result", {name: partial(first_line, words) for name, words in commands.items()})
 
 
 def ready_made() -> None:
@@ -69,6 +70,14 @@ def ready_made() -> None:
 
     with_categories = {"ours, with categories": lambda: pipe(texts, categories=["food", "service", "price"])}
     race("predicting", {"ours": lambda: pipe(texts), **with_categories, "the encoder alone": encode})
+
+
+def backends() -> None:
+    """The ready-made models for reviews on each back end, on 250 raw sentences of MAMS test."""
+    texts = [review["text"] for review in records("hag-moe", MAMS)][:250]
+    for name in ("hag-moe", "hag-moe-multilingual"):
+        pipes = {backend: hier_hf.load(name, "cpu", backend) for backend in BACKENDS}
+        race(name, {backend: partial(pipe, texts) for backend, pipe in pipes.items()})
 
 
 def long_job() -> None:

@@ -49,6 +49,6 @@ def aspects() -> None:
     peer.bert.backend = fast.model.backbone.backend  # Only `encode_passes` looks at it.
     peers = {"pairs in file order": lambda: classify(True), "pairs sorted by length": lambda: classify(False)}
     in_int8 = {"ours in int8": lambda: fast(reviews), "pairs sorted by length, in int8": classify_in_int8}
-    race("predicting", {"ours": lambda: pipe(reviews), **peers, **in_int8}, rounds=5)
+    race("predicting", {"ours": lambda: pipe(reviews), **peers, **in_int8})
     batches = in_batches(reviews[:36], 12)
     race("3 steps of 12 reviews", {"ours": our_steps(pipe, batches), "pairs": steps(peer, peer_loss, batches)})

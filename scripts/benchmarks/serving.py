@@ -61,8 +61,8 @@ def _ask(host: str, inputs: Sequence[Any], clients: int) -> list[tuple[int, Any]
 
 
 def server() -> None:
-    """The ready-made hag-moe on 320 raw sentences of MAMS test, from 16 clients that each send one at a time."""
-    texts = [review["text"] for review in records("hag-moe", MAMS)][:320]
+    """The ready-made hag-moe on 256 raw sentences of MAMS test, from 16 clients that each send one at a time."""
+    texts = [review["text"] for review in records("hag-moe", MAMS)][:256]
 
     for backend in ("torch", "onnx-int8"):
         pipe = hier_hf.load("hag-moe", "cpu", backend)
@@ -74,7 +74,7 @@ def server() -> None:
             }
             for warm_up in contenders.values():
                 warm_up(texts[:16])
-            race(backend, {name: partial(run, texts) for name, run in contenders.items()}, rounds=5)
+            race(backend, {name: partial(run, texts) for name, run in contenders.items()})
 
 
 def _all_answered(host: str, texts: Sequence[str]) -> None:

@@ -23,7 +23,10 @@ def classify(logits: Tensor, config: HierConfig) -> list[Record]:
     if config.label_biases:
         logits = logits.float() + logits.new_tensor([config.label_biases.get(label, 0.0) for label in config.labels])
     rows = probabilities(logits, config.score_temperature, independent=config.is_multi_label).tolist()
-    return [decision(dict(zip(config.labels, row, strict=True)), config) for row in rows]
+    labels = config.labels  # Reading a config takes longer than a decision does.
+    if not config.is_multi_label:
+        return [likeliest(labels, row) for row in rows]
+    return [decision(dict(zip(labels, row, strict=True)), config) for row in rows]
 
 
 def decision(scores: Mapping[str, float], config: HierConfig) -> Record:

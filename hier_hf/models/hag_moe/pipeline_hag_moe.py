@@ -107,7 +107,7 @@ class AspectSentimentPipeline(ClassifyingPipeline):
         names = ("opinion_weights", "group_probs", "expert_probs") if explain else ()
         evidence = {name: outputs[name].tolist() for name in names if name in outputs}
 
-        results = []
+        results, find_opinions, has_categories = [], config.find_opinions, bool(config.category_names)
         for row, example in enumerate(batch["examples"]):
             text, given = example.record["text"], example.record.get("aspects")
             offsets = [(a["start"], a["end"]) for a in given] if given else map(example.character_span, example.spans)
@@ -120,12 +120,12 @@ class AspectSentimentPipeline(ClassifyingPipeline):
                     aspect |= self._explain(example, slot, **{name: rows[row][slot] for name, rows in evidence.items()})
                 aspects.append(aspect)
             results.append({"aspects": aspects})
-            if config.find_opinions:
+            if find_opinions:
                 by_aspect, implicit = opinion_entries(example, outputs, row, self.processor, config)
                 for aspect, opinions in zip(aspects, by_aspect, strict=True):
                     aspect["opinions"] = opinions
                 results[-1]["implicit"] = implicit
-            if config.category_names:
+            if has_categories:
                 results[-1]["categories"] = self._present_categories(outputs, row)
         if categories:
             self.topics.assign([example.record["text"] for example in batch["examples"]], results, categories)

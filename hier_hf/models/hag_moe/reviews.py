@@ -252,6 +252,8 @@ def _span_at_offsets(text: str, aspect: Record) -> Span:
     start = index_field(aspect, "start")
     term = text_field(aspect, "term") if "term" in aspect else None
     end = start + len(term) if term and "end" not in aspect else index_field(aspect, "end")
+    if term and term == text[start:end] and end <= len(text) and term.strip():
+        return start, end
     if term and _comparable(term) != _comparable(text[start:end]):
         if (span := from_utf16(text, start, end)) and _comparable(term) == _comparable(text[slice(*span)]):
             raise InputError(
