@@ -71,8 +71,8 @@ class Check:
             )
         if self.speed_up < _LEAST_SPEED_UP:
             found.append(
-                f"{self.backend} gains little or nothing here. Expect a gain from onnx-int8 alone, and only on a "
-                "processor with VNNI or AMX."
+                f"{self.backend} gains little or nothing here. The gain depends on the processor, and is largest "
+                "for onnx-int8 on one with VNNI."
             )
         return found
 
