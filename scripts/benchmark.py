@@ -4,7 +4,7 @@
 
 Each line has the median time, the least and the most, the peak memory above what was held before, and the time as a
 multiple of the first line's. Heads other than the ready-made one have random weights, which cost what trained
-ones do. Run it on Linux, with nothing else running.
+ones do. Run it on Linux, with nothing else running, or else with --cpu-time.
 """
 
 import argparse
@@ -13,12 +13,13 @@ import os
 import sys
 
 import torch
+from benchmarks import timing
 from benchmarks.conversations import links, streaming, utterances, windows
 from benchmarks.documents import document_steps, documents
 from benchmarks.efficiency import encoder_rate, growth
 from benchmarks.jobs import backends, first_result, importing, long_job, ready_made
 from benchmarks.papers import led_encoder, long_led_encoder, long_summary
-from benchmarks.reviews import aspects
+from benchmarks.reviews import aspect_steps, aspects
 from benchmarks.serving import server, server_under_load
 from transformers.utils import logging
 
@@ -31,6 +32,7 @@ _RUNS = (
     server_under_load,
     long_job,
     aspects,
+    aspect_steps,
     utterances,
     windows,
     streaming,
@@ -45,7 +47,15 @@ BENCHMARKS = {run.__name__: run for run in (*_RUNS, long_led_encoder, long_summa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
-    names = parser.parse_args().names or list(BENCHMARKS)
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="count processor time on one thread, for a busy machine"
+    )
+    arguments = parser.parse_args()
+    names = arguments.names or list(BENCHMARKS)
+    if arguments.cpu_time:
+        timing.clock = timing.processor_seconds
+        os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+        torch.set_num_threads(1)
     if "HIER_HF_DATA" not in os.environ or not set(names) <= set(BENCHMARKS):
         parser.error(f"set HIER_HF_DATA to the data folder, and choose names from: {', '.join(BENCHMARKS)}")
     logging.set_verbosity_error()

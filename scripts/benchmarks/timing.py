@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
 import torch
 
 import hier_hf
@@ -57,16 +58,25 @@ def our_steps(pipe: Any, batches: Iterable[Any]) -> Callable[[], None]:
     return steps(pipe.model, lambda batch: pipe.model(**pipe.processor(batch)).loss, batches)
 
 
+def processor_seconds() -> float:
+    """Of this process and of those that it started, whether they have ended or not."""
+    process = psutil.Process()
+    return sum(sum(one.cpu_times()[:4]) for one in [process, *process.children()])
+
+
+clock: Callable[[], float] = time.perf_counter
+
+
 def race(title: str, contenders: Mapping[str, Callable[[], object]], rounds: int = 3) -> list[Timing]:
     """Run the contenders in turn, `rounds` times, and print each one's time, as a multiple of the first's too."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     rise = dict.fromkeys(contenders, 0.0)
     for _ in range(rounds):
         for name, run in contenders.items():
-            held, began = _reset_peak(), time.perf_counter()
+            held, began = _reset_peak(), clock()
             with torch.inference_mode():
                 run()
-            seconds[name].append(time.perf_counter() - began)
+            seconds[name].append(clock() - began)
             rise[name] = max(rise[name], peak_megabytes() - held)
 
     timings = [Timing(statistics.median(seconds[name]), rise[name]) for name in contenders]
