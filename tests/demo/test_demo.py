@@ -11,10 +11,12 @@ from huggingface_hub import SpaceCard
 from huggingface_hub.utils import httpx
 from playwright.sync_api import expect
 
+from hier_hf import HierUtteranceModel
 from hier_hf.demo.app import TABS
+from hier_hf.models.common.records import MULTI_LABEL
 from hier_hf.runs.pool import MAX_CHARACTERS, MAX_RECORDS, MAX_UPLOAD_BYTES, PooledModel
 
-from ..support import ROOT, hier_hf, json_lines, run_script
+from ..support import ROOT, hier_hf, json_lines, run_script, start
 
 HOSTILE = "<img src=x onerror=alert(1)> ${7*7} {{value}} $a$"
 TYPED = {
@@ -141,6 +143,23 @@ def test_bad_input_gives_a_message(run, write, text, file, message):
     page, results = TABS[0].answer(PooledModel(str(run), "cpu"), text, file and write("r.csv", file), "")
     assert message in page
     assert results is None
+
+
+@pytest.mark.parametrize(
+    ("layout", "threshold", "shown", "times"),
+    [
+        ("utterance", 0.0, "asks</mark>&nbsp;", 2),
+        ("utterance", 1.0, "No label", 2),
+        ("conversation", 0.0, "<h3>asks, thanks</h3>", 1),
+        ("conversation", 1.0, "<h3>No label</h3>", 1),
+    ],
+)
+def test_conversation_may_get_several_labels_or_none(backbone, tmp_path, layout, threshold, shown, times):
+    labels = {"labels": ["asks", "thanks"], "label_thresholds": {"asks": threshold, "thanks": threshold}}
+    for part in start(HierUtteranceModel, backbone, layout=layout, problem_type=MULTI_LABEL, num_layers=1, **labels):
+        part.save_pretrained(tmp_path)
+    page, _ = TABS[1].answer(PooledModel(str(tmp_path), "cpu"), "Ann: Hello\nBo: Hi", None, None)
+    assert page.count(shown) == times
 
 
 def test_question_is_answered_with_its_sentences(trained):
