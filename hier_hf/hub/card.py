@@ -104,6 +104,8 @@ def _front_matter(metadata: Mapping[str, Any]) -> str:
 class _OneLineDumper(yaml.SafeDumper):
     """It writes line breaks as escapes, since a line of dashes in a text would end the front matter."""
 
+    event: Any
+
     def choose_scalar_style(self) -> Any:
         return '"' if "\n" in self.event.value else super().choose_scalar_style()
 

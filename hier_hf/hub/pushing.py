@@ -83,7 +83,7 @@ class Repository:
         """Try again after what may pass. The client's own words are left out, as they can hold the request's."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: self._explain(error)[1]),
-            wait=lambda state: _asked_wait(state.outcome and state.outcome.exception()) or _BACKOFF(state),
+            wait=lambda state: _asked_wait(state.outcome.exception() if state.outcome else None) or _BACKOFF(state),
             stop=tenacity.stop_after_attempt(3),
             before_sleep=lambda state: logger.warning(
                 "The Hub did not take it. Trying again in %.0f s.", state.upcoming_sleep
