@@ -64,9 +64,7 @@ class Columns:
         picked = {ours: row[theirs] for ours, theirs in self.names_in(row).items()}
         for ours, path in self._paths.items():
             if path[0] in row and ".".join(path) not in row:
-                picked[ours] = reduce(
-                    lambda inner, key: inner.get(key) if isinstance(inner, dict) else None, path, dict(row)
-                )
+                picked[ours] = reduce(_inner_cell, path, row)
         return {ours: None if isinstance(cell, str) and not cell else cell for ours, cell in picked.items()}
 
     def names_in(self, row: Mapping[str, Any]) -> dict[str, str]:
@@ -116,6 +114,10 @@ def missing_column(ours: str, row: Mapping[str, Any], other_mend: str = "") -> I
         f"there is no {ours} column among {listed}. Name it with --set data.columns.{ours}=NAME, "
         f"or in Python with columns=. {other_mend or 'Do so for each column that we do not know by its name.'}"
     )
+
+
+def _inner_cell(cell: Any, name: str) -> Any:
+    return cell.get(name) if isinstance(cell, Mapping) else None
 
 
 def _nested_names(row: Mapping[str, Any], depth: int = 3) -> Iterator[str]:

@@ -158,9 +158,9 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
     def _class_targets(self, rows: Sequence[Sequence[str | list[str] | None]], problem_type: str | None) -> Tensor:
         """(rows, longest row) of classes; or for several labels, (rows, longest row, labels) of ones and zeros."""
         if problem_type != MULTI_LABEL:
-            for label in (label for row in rows for label in row if isinstance(label, list)):
+            for listed in (label for row in rows for label in row if isinstance(label, list)):
                 raise InputError(
-                    f"the label {quoted(label)} is a list. Give one, or set problem_type to {MULTI_LABEL}."
+                    f"the label {quoted(listed)} is a list. Give one, or set problem_type to {MULTI_LABEL}."
                 )
             return pad_lists(
                 [[self._label_id(str(one)) if one else NO_TARGET for one in row] for row in rows], NO_TARGET
