@@ -99,6 +99,7 @@ class BaseHierTrainer(Trainer):
         self.record_metrics = record_metrics
         self._term_totals: dict[str, Tensor] = {}
         self._term_batches = 0
+        self._counts: dict[str, Tensor] = {}
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         """Records have no `input_ids` for the stock sampler to measure, so their tokens are counted here."""
@@ -161,6 +162,8 @@ class BaseHierTrainer(Trainer):
             self._term_batches += 1
             for name, term in terms.items():
                 self._term_totals[name] = self._term_totals.get(name, 0) + term.detach()
+            for name, count in without_wrapper(self.model).logged_counts(inputs).items():
+                self._counts[name] = self._counts.get(name, 0) + count
         loss = sum(terms.values())
         return (loss, outputs) if return_outputs else loss
 
@@ -200,7 +203,8 @@ class BaseHierTrainer(Trainer):
         if "loss" in logs:
             for name, total in self._term_totals.items():
                 logs[f"loss_{name}"] = self.accelerator.reduce(total / self._term_batches, "mean").item()
-            self._term_totals, self._term_batches = {}, 0
+            logs.update({name: self.accelerator.reduce(count, "sum").item() for name, count in self._counts.items()})
+            self._term_totals, self._term_batches, self._counts = {}, 0, {}
             groups = self.optimizer.param_groups
             logs.update({f"learning_rate_{group['name']}": group["lr"] for group in groups if "name" in group})
         super().log(logs, start_time)

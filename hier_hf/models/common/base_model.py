@@ -169,6 +169,10 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         """
         raise NotImplementedError
 
+    def logged_counts(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """What `HierTrainer` adds up over the training batches for each line of its log, by name."""
+        return {}
+
     def save_pretrained(
         self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
     ) -> None:
