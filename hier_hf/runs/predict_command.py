@@ -5,11 +5,12 @@ from typing import Any
 
 from ..data.public_data import locate
 from ..models.common.records import Record
-from .devices import choose_device
+from .devices import choose_device, is_main_process
 from .loading import device_for, load_pipeline
 from .predict import checked_options, predict_lines
 from .predict_to_file import Output, Prediction
 from .prediction_input import PredictionInput
+from .progress import Status
 from .trained_reading import reading_for
 
 
@@ -29,6 +30,7 @@ def predict_saved(
     if output is not None:
         output.check_free(found)
     pipe = load_pipeline(name, device, backend, recipe.model)
+    pipe.tell_progress = Status() if is_main_process() else None
     source, options = PredictionInput(recipe.task, pipe.model.config, found, reading), checked_options(pipe, options)
     if output is None:
         return predict_lines(pipe, source, options)

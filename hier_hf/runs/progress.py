@@ -1,13 +1,36 @@
 """Signs of life on stderr: a bar on a terminal, and a plain line now and then in a log."""
 
+import math
 import sys
 import time
+from typing import Any
 
 from tqdm import tqdm
 
 from .devices import is_main_process
 
 _SECONDS_BETWEEN_LINES = 10
+
+
+class Status:
+    """What a pipeline is doing within a record: one line that is written over, or in a log, a line now and then."""
+
+    def __init__(self) -> None:
+        self._line: Any = None
+        self._last_line = -math.inf
+
+    def __call__(self, text: str) -> None:
+        """An empty `text` clears the line, so that a result can be printed."""
+        if not sys.stderr.isatty():
+            if text and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+                self._last_line = time.monotonic()
+                print(f"{text}.", file=sys.stderr, flush=True)
+        elif text:
+            self._line = tqdm(bar_format="{desc} [{elapsed}]", leave=False) if self._line is None else self._line
+            self._line.set_description_str(text)
+        elif self._line is not None:
+            self._line.close()
+            self._line = None
 
 
 class Progress:

@@ -39,6 +39,9 @@ class HierPipeline(Pipeline):
     task_name: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ("explain",)
 
+    # Where one record takes long, the pipeline calls it at each step with what it is doing.
+    tell_progress: Callable[[str], None] | None = None
+
     _load_processor = True
     _load_tokenizer = False
     _load_image_processor = False
