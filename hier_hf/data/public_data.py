@@ -2,6 +2,7 @@
 
 import logging
 import os
+import tempfile
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
@@ -20,11 +21,12 @@ _CHECKSUMS = Path(__file__).with_name("checksums")
 
 @dataclass(frozen=True)
 class PublicData:
-    """One of three says how it is got.
+    """One of four says how it is got.
 
     Args:
         on_github: Its folder there, at a commit. Its files are those of `checksums/NAME.txt`.
         on_hub: The Hub data set that stands in for each of its paths.
+        in_archive: The address of a zip file that holds its folder, and the file's SHA-256.
         by_hand: Where to get it, and what to make of it.
     """
 
@@ -32,6 +34,7 @@ class PublicData:
     on_github: str | None = None
     on_hub: dict[str, str] = field(default_factory=dict)
     by_hand: str | None = None
+    in_archive: tuple[str, str] | None = None
 
 
 _NONE_STATED = "none stated, so treat it as research only"
@@ -107,7 +110,10 @@ PUBLIC_DATA = {
     ),
     "papers/arxiv-dataset": PublicData(
         "each paper's own",
-        by_hand="Get the arXiv files of Cohan et al. 2018, from github.com/armancohan/long-summarization",
+        in_archive=(  # What the loading script of armanc/scientific_papers names, which datasets no longer runs.
+            "https://s3.amazonaws.com/datasets.huggingface.co/scientific_papers/1.1.1/arxiv-dataset.zip",
+            "82ed30dd7c66a6497eeb3d7c3090c274e9e32c012438f8e0bb3cce3e6c1fcada",
+        ),
     ),
 }
 
@@ -142,7 +148,30 @@ def fetch(location: str) -> str | None:
     if inside in data.on_hub:
         logger.warning("%s is read from the Hub's %s. Its licence: %s.", location, data.on_hub[inside], data.licence)
         return data.on_hub[inside]
+    if data.in_archive:
+        return _from_archive(folder, inside, data.licence, *data.in_archive)
     return _from_github(folder, inside, data) if data.on_github else None
+
+
+def _from_archive(folder: str, inside: str, licence: str, url: str, checksum: str) -> str:
+    """The folder is there whole or not at all, and the archive is not kept."""
+    if not (place := pooch.os_cache("hier_hf") / folder).is_dir():
+        logger.warning("Fetching %s into %s. Its licence: %s.", url, place, licence)
+        pooch.get_logger().setLevel(logging.WARNING)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=place.parent) as scratch:
+            try:
+                pooch.retrieve(url, checksum, path=scratch, processor=pooch.Unzip(extract_dir="."))
+            except (OSError, ValueError) as error:
+                raise _not_fetched(url, error, folder) from None
+            if not place.is_dir():  # Another process may have been quicker.
+                Path(scratch, place.name).rename(place)
+    return str(place / inside)
+
+
+def _not_fetched(url: str, error: Exception, folder: str) -> InputError:
+    cause = "is not the file that we know" if "hash" in str(error) else "could not be fetched"
+    return InputError(f"{url} {cause}. Try again, or put it in {folder}, under the folder HIER_HF_DATA names.")
 
 
 def _from_github(folder: str, inside: str, data: PublicData) -> str | None:
@@ -160,8 +189,5 @@ def _from_github(folder: str, inside: str, data: PublicData) -> str | None:
         try:
             store.fetch(name)
         except (OSError, ValueError) as error:
-            cause = "is not the file that we know" if "hash" in str(error) else "could not be fetched"
-            raise InputError(
-                f"{store.get_url(name)} {cause}. Try again, or put it in {folder}, under the folder HIER_HF_DATA names."
-            ) from None
+            raise _not_fetched(store.get_url(name), error, folder) from None
     return str(store.abspath / inside)
