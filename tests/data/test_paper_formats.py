@@ -148,6 +148,58 @@ def test_style_tells_a_pdfs_headings_and_code_is_left_out(tmp_path, heading):
     ]
 
 
+ABSTRACT = [
+    "We show that tea which is left in a pot goes cold, and that it",
+    "takes about an hour in most of the rooms that we tried in the",
+    "course of a long winter.",
+]
+BODY = ["Many people have asked why the temperature of their tea falls so fast, and so do we."] * 8
+
+
+def one_page(path, *paragraphs):
+    """Each paragraph is its lines and their style."""
+    with rc_context({"pdf.fonttype": 42}):
+        figure, height = Figure(figsize=(8, 10)), 0.9
+        figure.text(0.3, 0.95, "Cold tea", size=18)
+        for lines, style in paragraphs:
+            for line in lines:
+                figure.text(0.1, height := height - 0.016, line, **{"size": 10, **style})
+            height -= 0.02
+        figure.savefig(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("label", "style", "heading"),
+    [
+        ([], {}, ["1 Introduction"]),
+        ([], {"size": 8}, ["Introduction"]),
+        (["Summary"], {}, ["Background"]),
+        ([], {"weight": "bold"}, []),
+    ],
+)
+def test_abstract_without_a_heading_is_the_summary_and_no_input(tmp_path, label, style, heading):
+    authors = ["Ann One, Bo Two and Cy Three of the Department of Hot Drinks, University of the North,"] * 2
+    notice = ["Copyright 2020 by the authors, who let anyone copy this as long as it is not changed at all."] * 2
+    front = [(authors, {}), (label + ABSTRACT, style), (notice * bool(heading), {}), (heading, {"weight": "bold"})]
+    assert only_paper(one_page(tmp_path / "a.pdf", *front, (BODY, {}))) == {
+        "title": "Cold tea",
+        "summary": " ".join(ABSTRACT),
+        "sections": [{"heading": "".join(heading), "text": " ".join(BODY)}],
+    }
+
+
+def test_first_paragraph_that_is_set_like_the_body_is_no_abstract(tmp_path):
+    paper = only_paper(one_page(tmp_path / "a.pdf", (ABSTRACT, {}), (BODY, {}), (["Results"], {}), (BODY, {})))
+    assert "summary" not in paper
+    assert paper["sections"][0]["text"].startswith(ABSTRACT[0])
+
+
+def test_latex_appendix_is_named_as_one(write):
+    paper = only_paper(write("a.tex", latex(r"\section{Results} It fell. \appendix \section{Proofs} It must.")))
+    assert [section["heading"] for section in paper["sections"]] == ["Results", "Appendix: Proofs"]
+
+
 def test_damaged_pdf_is_refused(write):
     with pytest.raises(InputError, match="damaged or locked"):
         read(write("a.pdf", b"%PDF-1.4\n\xff\0 no more"))

@@ -24,7 +24,7 @@ _DROPPED_MACROS = {
     "*{": "ref eqref cref Cref autoref pageref label vspace hspace color bibliography bibliographystyle pagestyle",
     "*[{": "footnote footnotetext thanks author date includegraphics caption keywords affiliation email institute",
     "{{": "setlength setcounter addtolength",
-    "": "maketitle today tableofcontents",
+    "": "maketitle today tableofcontents appendix appendices",
 }
 _SILENT = {name: arguments for arguments, names in _DROPPED_MACROS.items() for name in names.split()}
 _LAST_ARGUMENT = {"textcolor": "[{{", "href": "{{", "url": "{", "texttt": "{", "textsf": "{", "mbox": "{"}
@@ -52,6 +52,7 @@ class _Converter(latex2text.LatexNodes2Text):
 
     title = ""
     summary: str | None = None
+    in_appendix = False
 
     def convert(self, latex: str) -> str:
         known = {**_SILENT, **_LAST_ARGUMENT, **dict.fromkeys([*_LEVELS, "title", "abstract"], "*[{")}
@@ -68,6 +69,7 @@ class _Converter(latex2text.LatexNodes2Text):
 
     def macro_node_to_text(self, node: Any) -> str:
         name = node.macroname
+        self.in_appendix |= name in ("appendix", "appendices")
         if name in _SILENT:
             return ""
         if name not in (*_LEVELS, *_LAST_ARGUMENT, "title", "abstract"):
@@ -76,12 +78,15 @@ class _Converter(latex2text.LatexNodes2Text):
         if name in ("title", "abstract"):
             setattr(self, "title" if name == "title" else "summary", words)
             return ""
+        if self.in_appendix and name in ("chapter", "section") and not words.lower().startswith("appendi"):
+            words = f"Appendix: {words}"
         return f"\n\n{_LEVELS[name]}{_HEADING_MARK}{words}\n\n" if name in _LEVELS else words
 
     def environment_node_to_text(self, node: Any) -> str:
         if node.environmentname == "abstract":
             self.summary = regex.sub(r" (?=[.,;:)])", "", collapse(self.nodelist_to_text(node.nodelist)))
             return ""
+        self.in_appendix |= node.environmentname in ("appendix", "appendices")
         is_dropped = _DROPPED_ENVIRONMENTS.fullmatch(node.environmentname.removesuffix("*"))
         return " " if is_dropped else self.nodelist_to_text(node.nodelist)
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ....models.common.records import Record
 from ....models.common.sentences import Block, collapse
@@ -11,10 +12,11 @@ from ....models.section_led.roles import plain_heading
 from ...io.pdf import Line, pdf_blocks, pdf_pages, without_broken_words, without_running_heads
 from ...io.reading import Format, Reading, WithPlace
 from ...io.source import Source
+from .pdf_abstract import OPENING_HEADINGS, unheaded_abstract
 
 _CAPTION = re.compile(r"(Figure|Fig\.|Table) \d+[:.]")
 _SMALL_PRINT, _TITLE_PRINT = 0.85, 1.15
-_OPENING_HEADINGS = ("introduction", "background")
+_FRONT_PAGES = 2
 # These are often set in another style than the sections' headings.
 _OUTER_HEADINGS = ("Abstract", "ABSTRACT", "References", "REFERENCES", "Acknowledgments", "Acknowledgements")
 
@@ -31,18 +33,20 @@ def read_pdf(source: Source, reading: Reading) -> Iterator[WithPlace]:
     lines = [
         line
         for line in without_running_heads(pages)
-        if line not in title
-        and line.size >= _SMALL_PRINT * body[1]
-        and (is_typescript or not line.is_monospaced)
-        and re.search(r"[^\W\d_]{2}", line.text)
+        if line not in title and (is_typescript or not line.is_monospaced) and re.search(r"[^\W\d_]{2}", line.text)
     ]
-    paper = _paper_of_lines(lines, body)
+    first_pages = {line for page in pages[:_FRONT_PAGES] for line in page}
+    abstract, start = unheaded_abstract(list(takewhile(first_pages.__contains__, lines)), body) or (None, 0)
+    paper = _paper_of_lines([line for line in lines[start:] if line.size >= _SMALL_PRINT * body[1]], body)
+    if abstract:
+        reading.counts["abstracts without a heading, told by their place"] += 1
+        paper["summary"] = abstract
     yield "", {"id": source.file_name, **paper, "title": " ".join(line.text for line in title) or paper["title"]}
 
 
 def _paper_of_lines(lines: list[Line], body: tuple[str, float]) -> Record:
     """Where the introduction's heading has a style of its own, that tells the headings. Elsewhere their words do."""
-    openings = (line.style for line in lines if plain_heading(line.text) in _OPENING_HEADINGS)
+    openings = (line.style for line in lines if plain_heading(line.text) in OPENING_HEADINGS)
     heading = next((style for style in openings if style != body), None)
     blocks: list[Block] = []
     for level, text in pdf_blocks(lines, lambda line: line.style == heading or line.text in _OUTER_HEADINGS):
