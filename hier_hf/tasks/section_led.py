@@ -18,7 +18,8 @@ from ..models.common.records import Record
 from ..models.common.sentences import split_sentences
 from ..models.section_led.configuration_section_led import SectionLEDConfig
 from ..models.section_led.modeling_section_led import SectionLEDModel
-from ..models.section_led.papers import check_paper, without_abstract
+from ..models.section_led.papers import check_paper, text_of, without_abstract
+from ..models.section_led.unsupported import unsupported, unsupported_numbers
 from ..reports.document_pages import TextPage
 from .base import Predict, Task
 from .few_labels import FewLabels, Schedule
@@ -50,7 +51,8 @@ class SummarizationTask(Task[SectionLEDConfig]):
                      -> frozen encoder + the LoRA expert of each token's role -> decoder -> abstract
         """,
         limits=(
-            "It can state what the paper does not, numbers included. Check a summary before you rely on it.",
+            "It can state what the paper does not. `unsupported` lists the numbers and names that the paper lacks, but "
+            "not a true number in the wrong place. Check a summary before you rely on it.",
             "A paper beyond `input_tokens` is read in part, and `tokens_read` says how much of each section.",
             "Roles come from English headings. Tables, figures and displayed formulas are not read.",
         ),
@@ -79,7 +81,11 @@ class SummarizationTask(Task[SectionLEDConfig]):
 
     def remarks(self, result: Record) -> list[str]:
         is_cut = any(section["tokens_read"] < section["tokens"] for section in result["sections"])
-        return ['papers cut to model.input_tokens (see "tokens_read")'] if is_cut else []
+        holds = {
+            'papers that were read in part (see "tokens_read")': is_cut,
+            'summaries with a number or name that the paper lacks (see "unsupported")': result.get("unsupported"),
+        }
+        return [remark for remark, is_so in holds.items() if is_so]
 
     def metric_names(self, records: Sequence[Record], config: SectionLEDConfig) -> list[str]:
         return [metric.key for metric in ROUGE_METRICS]
@@ -92,10 +98,11 @@ class SummarizationTask(Task[SectionLEDConfig]):
         return {key: record[key] for key in ("id", "title") if key in record}
 
     def table_columns(self, config: SectionLEDConfig) -> dict[str, type]:
-        return {"summary": str}
+        return {"summary": str} | ({"unsupported": str} if config.list_unsupported else {})
 
     def cells(self, item: Item) -> Record:
-        return {"summary": item.label}
+        listed = {"unsupported": "; ".join(item.entry["unsupported"])} if "unsupported" in item.entry else {}
+        return {"summary": item.label, **listed}
 
     def sheet_rows(self, record: Record, result: Record, config: SectionLEDConfig) -> list[Record]:
         sections = json.dumps(record["sections"], ensure_ascii=False)
@@ -125,6 +132,7 @@ class SummarizationTask(Task[SectionLEDConfig]):
             for kind, size in sorted(Counter(kinds).items())
         }
         evaluation.tables = _role_tables([section for result in results for section in result["sections"]], config)
+        evaluation.tables["summaries with what the paper lacks"] = _support_table(papers, written, wanted)
         evaluation.samples = [
             Sample(
                 str(paper.get("title") or paper.get("id", index)), paper["summary"], text, main.of_units([index]).value
@@ -153,6 +161,20 @@ def _body(paper: Record) -> str:
 
 def _rouge(written: Sequence[str], wanted: Sequence[str]) -> dict[str, Score]:
     return {metric.key: Score.of(metric, written, wanted, range(len(wanted))) for metric in ROUGE_METRICS}
+
+
+def _support_table(papers: Sequence[Record], written: Sequence[str], wanted: Sequence[str]) -> list[Record]:
+    """The authors stand beside the model, since their numbers may come from tables, which are not read."""
+    sources = list(map(text_of, papers))
+    return [
+        {
+            "written by": writer,
+            "summaries": len(texts),
+            "with a number": sum(map(bool, map(unsupported_numbers, texts, sources))),
+            "with a number or a name": sum(map(bool, map(unsupported, texts, sources))),
+        }
+        for writer, texts in [("the model", written), ("the authors", wanted)]
+    ]
 
 
 def _role_tables(sections: Sequence[Record], config: SectionLEDConfig) -> dict[str, list[Record]]:

@@ -249,7 +249,7 @@ def test_other_training_data_warns_of_the_recipes_test_set_and_credit(backbone, 
 
 def test_predict_counts_papers_that_it_read_in_part(trained):
     command = ["predict", trained("section-led"), "sample:papers_test.jsonl", *settings("model.summary_tokens=4")]
-    counted = 'papers cut to model.input_tokens (see "tokens_read"): 4'
+    counted = 'papers that were read in part (see "tokens_read"): 4'
     assert counted in hier_hf(*command, *settings("model.input_tokens=20")).stderr
 
 

@@ -1,15 +1,17 @@
 """Settings of the section-routed LED."""
 
 from dataclasses import field
-from typing import Any
+from typing import Any, Literal
 
-from transformers import GenerationConfig
+from transformers import GenerationConfig, PreTrainedConfig
 
 from ..common.base_config import HierConfig
 from ..common.errors import InputError, located, quoted, suggest
 from ..common.settings import check_names, check_range
 from .base_conversion import as_led_config
+from .key_sentences import SENTENCE_WEIGHTS
 from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLE_SHARES, ROLES, check_pattern
+from .stock_summarisers import is_stock_summariser, stock_settings
 
 ENCODER_TARGETS = ("query", "key", "value", "query_global", "key_global", "value_global", "output")
 DECODER_TARGETS = ("q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2")
@@ -24,19 +26,35 @@ class SectionLEDConfig(HierConfig):
         role_patterns: Pairs of a role and a regular expression. The first that is found in a heading, which is in
             lower case and without its number, gives the role.
         boilerplate_pattern: Sections with such a heading are the first to go when a paper is too long.
-        role_shares: Where sections must be cut, one of each of these roles may keep this many times what others do.
+        read_back_matter: Whether boilerplate, appendices and checklists are read. A new model leaves them out.
+        selection: What is read of a paper beyond `input_tokens`: the start of each section, the sentences that are
+            likeliest to matter, or the paper's start.
+        role_shares: With "section_starts", one of each of these roles may keep this many times what others do.
+        sentence_weights: With "key_sentences", the weight of each feature in a sentence's score.
         markers: Whether each section starts with the token `<sec:ROLE>`, which has global attention.
         routing: Whether each role has its own expert. Without it there is one.
         role_loss_weight: The weight of the cross-entropy of a head that predicts the role at each marker.
         rank: The rank of each LoRA expert.
         alpha: An expert's output is scaled by `alpha / rank`.
-        targets: The encoder's projections that get experts. Each of query, key and value includes its global twin.
-        decoder_targets: The decoder's layers that get one shared LoRA of the same rank; none by default.
+        targets: The encoder's projections that get experts, of query, key, value and output. Each of the first three
+            includes its global twin.
+        expert_layers: Only this many of the encoder's top layers get experts. No gradient then goes below them, so
+            the markers stay the embeddings of their names.
+        decoder_targets: The decoder's layers that get one shared LoRA; none by default.
+        decoder_rank: The rank of that LoRA, if it is not `rank`. Its scale is the experts'.
         freeze_base: Whether the base's own weights stay as they are.
         attention_window: The width of the band of local attention; an LED's own by default, and 1,024 for BART.
         input_tokens: The most tokens read of a paper. Results say how many of each section that were.
         summary_tokens: The most tokens of a summary, in training and in generation.
+        supported_targets: Training leaves out each sentence of an abstract that has a number which is not in what was
+            read. Such a sentence teaches the model to make numbers up.
         generation: Fields of `GenerationConfig`, over four beams with no trigram repeated.
+        least_length_share: In the pipeline, the `min_new_tokens` of `generation` is at most this share of the tokens
+            read, so that a short paper's summary is not padded out.
+        whole_sentences: The pipeline leaves out a repeated sentence, and a last one that the token limit cut short.
+        list_unsupported: Whether results have `unsupported`, as those of a new model do.
+        cpu_bf16: The pipeline writes in bfloat16 on a CPU that has it. That is faster, but the wording may then differ
+            with the machine and with the other papers of a batch.
         adapters_only: Save the adapters alone, as a few megabytes that name their base.
         base_name: The Hub id or folder that `from_backbone` was given.
         base_checksum: Of that base's weights, so that adapters are never put on other ones.
@@ -46,6 +64,7 @@ class SectionLEDConfig(HierConfig):
     model_type = "section_led"
     default_backbone_type = "led"
     keys_to_ignore_at_inference = ["loss_terms", "role_logits"]
+    new_model_settings = {"read_back_matter": False, "list_unsupported": True}
 
     roles: list[str] = field(default_factory=lambda: list(ROLES))
     role_patterns: list[list[str]] = field(default_factory=lambda: [list(pair) for pair in ROLE_PATTERNS])
@@ -67,6 +86,16 @@ class SectionLEDConfig(HierConfig):
     base_name: str | None = None
     base_checksum: str | None = None
     first_marker_id: int | None = None
+    read_back_matter: bool = True
+    selection: Literal["section_starts", "key_sentences", "paper_start"] = "section_starts"
+    sentence_weights: dict[str, float] = field(default_factory=SENTENCE_WEIGHTS.copy)
+    expert_layers: int | None = None
+    decoder_rank: int | None = None
+    supported_targets: bool = False
+    least_length_share: float | None = None
+    whole_sentences: bool = False
+    list_unsupported: bool = False
+    cpu_bf16: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
@@ -79,6 +108,18 @@ class SectionLEDConfig(HierConfig):
     def backbone_config(cls, name: str) -> Any:
         return as_led_config(super().backbone_config(name), name)
 
+    @classmethod
+    def of_stock_model(cls, name: str, config: PreTrainedConfig) -> Any:
+        if not is_stock_summariser(config):
+            return None
+        settings = {**cls.new_model_settings, **stock_settings(name, config)}
+        return cls(text_config=as_led_config(config, name), base_name=name, **settings)
+
+    @property
+    def plain_layers(self) -> int:
+        """How many of the encoder's lowest layers have no experts."""
+        return max(0, self.text_config.encoder_layers - self.expert_layers) if self.expert_layers else 0
+
     @property
     def num_experts(self) -> int:
         return len(self.roles) if self.routing else 1
@@ -90,7 +131,8 @@ class SectionLEDConfig(HierConfig):
 
     def check(self) -> None:
         super().check()
-        check_range(self, "rank", low=1)
+        check_range(self, "rank", "decoder_rank", "expert_layers", low=1)
+        check_range(self, "least_length_share", low=0, high=1)
         check_range(self, "role_loss_weight", "alpha", low=0)
         check_range(self, "input_tokens", "summary_tokens", low=4)
         if self.attention_window is not None and (self.attention_window < 2 or self.attention_window % 2):

@@ -71,26 +71,35 @@ class SectionLEDModel(HierModel, GenerationMixin):
         super().__init__(config, LEDForConditionalGeneration(config.text_config) if backbone is None else backbone)
         led, width, roles = self.backbone.led, config.text_config.d_model, len(config.roles)
         self.marker_embeddings = nn.Embedding(roles, width) if config.markers else None
-        self.encoder_layers = nn.ModuleList(RoutedLayer(config, stock) for stock in led.encoder.layers)
+        self.encoder_layers = nn.ModuleList(
+            RoutedLayer(config, stock, index >= config.plain_layers) for index, stock in enumerate(led.encoder.layers)
+        )
         self.role_head = nn.Linear(width, roles) if config.role_loss_weight else None
         self.decoder_adapters = nn.ModuleDict()
+        decoder_rank = config.decoder_rank or config.rank
         for name, module in led.decoder.layers.named_modules():
             if name.rpartition(".")[2] in config.decoder_targets:
-                adapter = RoutedLoRA(module, 1, config.rank, config.alpha)
+                adapter = RoutedLoRA(module, 1, decoder_rank, config.alpha * decoder_rank / config.rank)
                 self.decoder_adapters[name.replace(".", "_")] = adapter
                 module.register_forward_hook(adapter.add_to_output)
         for layer in led.decoder.layers:
             share_source(layer.encoder_attn)
         self.generation_config = _generation_config(config)
         self.post_init()
-        self.backbone.requires_grad_(not config.freeze_base)
+        self._freeze()
+
+    def _freeze(self) -> None:
+        self.backbone.requires_grad_(not self.config.freeze_base)
+        if self.marker_embeddings is not None:
+            self.marker_embeddings.requires_grad_(not (self.config.freeze_base and self.config.plain_layers))
 
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
         """Start a model on `name`, an LED or a BART. Each marker starts as the mean embedding of its role's name."""
+        config = {**cls.config_class.new_model_settings, **config}
         settings = cls.config_class.from_settings(text_config=cls.config_class.backbone_config(str(name)), **config)
         base, tokenizer = load_base(name, settings.text_config), load_tokenizer(name, settings.text_config)
-        settings.base_name = str(Path(name).resolve() if Path(name).exists() else name)
+        settings.base_name = settings.base_name or str(Path(name).resolve() if Path(name).exists() else name)
         settings.base_checksum, settings.first_marker_id = weights_checksum(base.state_dict()), len(tokenizer)
         model = cls(settings, base)
         if model.marker_embeddings is not None:
@@ -234,6 +243,15 @@ class SectionLEDModel(HierModel, GenerationMixin):
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {"summary": (batch["labels"] != NO_TARGET).sum(), "role": self.roles_of(batch["input_ids"])[1].sum()}
 
+    def logged_counts(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Without markers the model sees no roles, and every token goes to its one expert."""
+        is_token = batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
+        by_role = self.roles_of(batch["input_ids"])[0][is_token].bincount(minlength=len(self.config.roles))
+        roles = {f"tokens_role_{role}": count for role, count in zip(self.config.roles, by_role, strict=True)}
+        by_expert = by_role if self.config.routing else [by_role.sum()]
+        experts = {f"tokens_expert_{index}": count for index, count in enumerate(by_expert)}
+        return {**roles, **experts} if self.config.markers else experts
+
     def save_adapters(self, save_directory: str | os.PathLike[str]) -> None:
         """Save the markers, experts and heads alone. `from_pretrained` puts them on their base again."""
         before, self.config.adapters_only = self.config.adapters_only, True
@@ -261,7 +279,7 @@ class SectionLEDModel(HierModel, GenerationMixin):
                 model.to(getattr(torch, str(kwargs["dtype"]).removeprefix("torch.")))
         else:
             model, report = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
-            model.backbone.requires_grad_(not model.config.freeze_base)  # Loading makes every weight trainable.
+            model._freeze()  # Loading makes every weight trainable.
         return (model, report) if wants_report else model
 
 

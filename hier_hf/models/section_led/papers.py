@@ -8,12 +8,13 @@ from typing import Any
 from typing_extensions import NotRequired, TypedDict
 
 from ..common.errors import EmptyRecord, located
-from ..common.records import Record, check_size, identity, list_field, present_fields, refuse_keys, text_field
+from ..common.records import Record, Span, check_size, identity, list_field, present_fields, refuse_keys, text_field
 from .plain_papers import paper_of_text
 from .roles import plain_heading
 
 _WORD = re.compile(r"[^\W_]+")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^a-z])|\n")
+_SHORT_FORM = re.compile(r"(?:\b(?:al|vs|cf|e\.g|i\.e|Figs?|Eq|No|Dr|St|approx)|(?<![^\s.])[A-Z])\.$")
 _TELLING_WORDS = 8
 _REMOVED_WORDS = 4
 
@@ -80,6 +81,18 @@ def without_abstract(paper: Record) -> Record:
         return paper
     _require_text(sections)
     return {**paper, "sections": sections, **({"summary": summary} if summary else {})}
+
+
+def text_of(paper: Record) -> str:
+    """All that a checked paper says, but for its abstract."""
+    return "\n".join([paper.get("title", ""), *(f"{part['heading']}\n{part['text']}" for part in paper["sections"])])
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """Found by punctuation alone, so that a saved model needs no package for it."""
+    gaps = [gap for gap in _SENTENCE_END.finditer(text) if not _SHORT_FORM.search(text, gap.start() - 8, gap.start())]
+    edges = [0, *(edge for gap in gaps for edge in gap.span()), len(text)]
+    return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
 
 
 def _section_fields(item: object) -> Record:

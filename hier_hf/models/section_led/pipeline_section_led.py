@@ -1,18 +1,26 @@
 """The `paper-summarization` pipeline."""
 
+import re
 from typing import Any
 
 from torch import Tensor
+from transformers import LogitsProcessorList
 
 from ..common.base_pipeline import HierPipeline
 from ..common.records import Record
+from .papers import sentence_spans, text_of
 from .processing_section_led import PaperExample
+from .unsupported import unsupported
+from .writing import LeastLengths, StepCounter, bf16_copy, has_fast_bf16
 
 _GENERATION_OPTIONS = ("num_beams", "max_new_tokens", "min_new_tokens", "length_penalty", "no_repeat_ngram_size")
 
 
 class PaperSummarizationPipeline(HierPipeline):
-    """Gives `summary_text`, and `sections`: for each, its `heading` and `role`, its `tokens`, and the `tokens_read`.
+    """Gives `summary_text`, `unsupported` and `sections`.
+
+    `unsupported` lists the summary's numbers and names that the paper lacks. Each of `sections` has its `heading` and
+    `role`, its `tokens`, and the `tokens_read`.
 
     `explain=True` adds to each section its share of the decoder's `attention` while it wrote the summary, over layers,
     heads and steps, and with a role loss, the `predicted_role`. The other options are those of `generate`.
@@ -22,32 +30,57 @@ class PaperSummarizationPipeline(HierPipeline):
     options = ("explain", *_GENERATION_OPTIONS)
 
     def _forward(self, batch: dict[str, Any], explain: bool = False, **generation: Any) -> dict[str, Any]:
-        states = self.model.encode(**batch["inputs"])
-        return {
-            **batch,
-            "states": states,
-            "written": self.model.decode(states, batch["inputs"]["attention_mask"], **generation),
-        }
+        config, mask = self.model.config, batch["inputs"]["attention_mask"]
+        in_bf16 = config.cpu_bf16 and self.device.type == "cpu" and has_fast_bf16()
+        model, steps = bf16_copy(self.model) if in_bf16 else self.model, LogitsProcessorList()
+        least = model.generation_config.min_new_tokens
+        if least and config.least_length_share is not None and "min_new_tokens" not in generation:
+            lengths = (config.least_length_share * mask.sum(1)).clamp(max=least)
+            steps.append(LeastLengths(lengths, config.text_config.eos_token_id))
+            generation["min_new_tokens"] = None
+        tell = self.tell_progress or (lambda text: None)
+        most = generation.get("max_new_tokens") or model.generation_config.max_new_tokens
+        what = "a paper" if len(mask) == 1 else f"{len(mask)} papers"
+        steps.append(StepCounter(lambda done: tell(f"Summarising {what}: token {done} of at most {most}")))
+        try:
+            tell(f"Reading {what}")
+            states = model.encode(**batch["inputs"])
+            written = model.decode(states, mask, logits_processor=steps, **generation)
+        finally:
+            tell("")
+        return {**batch, "model": model, "states": states, "written": written}
 
     def postprocess(self, batch: dict[str, Any], explain: bool = False, **generation: Any) -> list[Record]:
-        texts = self.processor.tokenizer.batch_decode(batch["written"], skip_special_tokens=True)
-        results = []
-        for example, text, states, written in zip(
-            batch["examples"], texts, batch["states"], batch["written"], strict=True
-        ):
+        config, results = self.model.config, []
+        for example, states, row in zip(batch["examples"], batch["states"], batch["written"], strict=True):
+            text = self.processor.tokenizer.decode(row, skip_special_tokens=True).strip()
+            if config.whole_sentences:
+                text = whole_sentences(text, is_cut=config.text_config.eos_token_id not in row[1:].tolist())
             if explain:
-                self._explain(example, states[: example.num_tokens], written)
-            result = {"summary_text": text.strip(), "sections": example.sections}
-            results.append(
-                {**result, "title_truncated": example.title_truncated} if example.title_truncated else result
-            )
+                _explain(batch["model"], example, states[: example.num_tokens], row[row != self.processor.pad_token_id])
+            result: Record = {"summary_text": text}
+            if config.list_unsupported:
+                result["unsupported"] = unsupported(text, text_of(example.record))
+            result["sections"] = example.sections
+            if example.title_truncated:
+                result["title_truncated"] = example.title_truncated
+            results.append(result)
         return results
 
-    def _explain(self, example: PaperExample, states: Tensor, written: Tensor) -> None:
-        attention = self.model.source_attention(states, written[written != self.processor.pad_token_id]).cpu()
-        for section, (start, end) in zip(example.sections, example.spans, strict=True):
-            section["attention"] = float(attention[start:end].sum())
-        if self.model.role_head is not None:
-            guesses = self.model.role_head(states[[start for start, _ in example.spans]]).argmax(-1).tolist()
-            for section, guess in zip(example.sections, guesses, strict=True):
-                section |= {"predicted_role": self.model.config.roles[guess]} if section["tokens_read"] else {}
+
+def whole_sentences(text: str, is_cut: bool) -> str:
+    """Each sentence once. Of a text that was cut short, an unfinished last one goes, unless it is the only one."""
+    sentences = [text[start:end] for start, end in sentence_spans(text)]
+    if is_cut and sentences[1:] and not re.search(r"[^\d][.!?]$", text):
+        sentences.pop()
+    return " ".join(dict.fromkeys(sentences))
+
+
+def _explain(model: Any, example: PaperExample, states: Tensor, written: Tensor) -> None:
+    attention = model.source_attention(states, written).cpu()
+    for section, (start, end) in zip(example.sections, example.spans, strict=True):
+        section["attention"] = float(attention[start:end].sum())
+    if model.role_head is not None:
+        guesses = model.role_head(states[[start for start, _ in example.spans]]).argmax(-1).tolist()
+        for section, guess in zip(example.sections, guesses, strict=True):
+            section |= {"predicted_role": model.config.roles[guess]} if section["tokens_read"] else {}

@@ -1,9 +1,11 @@
 """Papers to tensors."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 
+from tokenizers import Encoding
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
@@ -14,8 +16,10 @@ from ..common.records import MAX_CHARACTERS, Record
 from ..common.sentences import collapse
 from .budget import share_budget
 from .configuration_section_led import SectionLEDConfig
+from .key_sentences import SENTENCE_WEIGHTS, choose_sentences, describe_sentences
 from .papers import check_paper, without_abstract
-from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLE_SHARES, ROLES, is_boilerplate, role_of
+from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLE_SHARES, ROLES, find_back_matter, is_boilerplate, role_of
+from .unsupported import supported_sentences
 
 _TITLE_SHARE_OF_INPUT = 4
 
@@ -30,6 +34,7 @@ class PaperExample:
     spans: list[tuple[int, int]]
     title_truncated: Record | None
     summary_ids: list[int] | None
+    is_cut: bool = False
 
     @property
     def num_tokens(self) -> int:
@@ -57,6 +62,10 @@ class SectionLEDProcessor(HierProcessor):
         input_tokens: int = 16_384,
         summary_tokens: int = 512,
         max_characters: int = MAX_CHARACTERS,
+        read_back_matter: bool = True,
+        selection: str = "section_starts",
+        sentence_weights: Mapping[str, float] | None = None,
+        supported_targets: bool = False,
     ) -> None:
         super().__init__(tokenizer, ())
         self.roles = list(roles)
@@ -68,6 +77,10 @@ class SectionLEDProcessor(HierProcessor):
         self.input_tokens = input_tokens
         self.summary_tokens = summary_tokens
         self.max_characters = max_characters
+        self.read_back_matter = read_back_matter
+        self.selection = selection
+        self.sentence_weights = dict(SENTENCE_WEIGHTS if sentence_weights is None else sentence_weights)
+        self.supported_targets = supported_targets
         if markers:
             tokenizer.add_tokens([f"<sec:{role}>" for role in roles], special_tokens=True)
 
@@ -84,23 +97,20 @@ class SectionLEDProcessor(HierProcessor):
 
     def encode(self, records: Sequence[Record]) -> list[PaperExample]:
         texts = [text for record in records for text in _texts(record)]
-        tokens = (encoding.ids for encoding in self._tokenize(texts))
+        tokens = iter(self._tokenize(texts))
         return [self._encode_one(record, *islice(tokens, 2 + len(record["sections"]))) for record in records]
 
-    def _encode_one(self, paper: Record, summary: list[int], title: list[int], *bodies: list[int]) -> PaperExample:
+    def _encode_one(self, paper: Record, summary: Encoding, title: Encoding, *bodies: Encoding) -> PaperExample:
         title_room = self.input_tokens // _TITLE_SHARE_OF_INPUT
-        input_ids = self._opening + title[:title_room]
+        input_ids = self._opening + title.ids[:title_room]
         headings = [section["heading"] for section in paper["sections"]]
         roles = [self.role_of(heading) for heading in headings]
-        allowed = share_budget(
-            [len(body) + self.markers for body in bodies],
-            [self.role_shares.get(role, 1.0) for role in roles],
-            [is_boilerplate(heading, self.boilerplate_pattern) for heading in headings],
-            self.input_tokens - len(input_ids) - len(self._closing),
-        )
+        wanted = self._wanted(headings, roles, bodies)
+        budget = self.input_tokens - len(input_ids) - len(self._closing)
+        parts = dict(zip(wanted, self._read(paper, wanted, roles, bodies, budget), strict=True))
         sections, spans = [], []
-        for heading, role, body, room in zip(headings, roles, bodies, allowed, strict=True):
-            start, read = len(input_ids), body[: max(0, room - self.markers)]
+        for index, (heading, role, body) in enumerate(zip(headings, roles, bodies, strict=True)):
+            start, read = len(input_ids), parts.get(index, [])
             input_ids += [self.first_marker_id + self.roles.index(role)] * (self.markers and bool(read)) + read
             sections.append({"heading": heading, "role": role, "tokens": len(body), "tokens_read": len(read)})
             spans.append((start, len(input_ids)))
@@ -110,12 +120,61 @@ class SectionLEDProcessor(HierProcessor):
             sections,
             spans,
             {"tokens": len(title), "tokens_read": title_room} if len(title) > title_room else None,
-            self._opening + summary + self._closing if "summary" in paper else None,
+            self._opening + summary.ids + self._closing if "summary" in paper else None,
+            any(len(read) < len(bodies[index]) for index, read in parts.items()),
         )
+
+    def _wanted(self, headings: list[str], roles: list[str], bodies: Sequence[Encoding]) -> list[int]:
+        """The indices of the sections to read from. A paper that has nothing but back matter is read all the same."""
+        is_back = [] if self.read_back_matter else find_back_matter(headings, roles, self.boilerplate_pattern)
+        main = [index for index, flag in enumerate(is_back) if not flag]
+        return main if any(len(bodies[index]) for index in main) else list(range(len(bodies)))
+
+    def _read(
+        self, paper: Record, wanted: list[int], roles: list[str], bodies: Sequence[Encoding], budget: int
+    ) -> list[list[int]]:
+        """The tokens to read of each `wanted` section. With their markers, they fit `budget`."""
+        sections, roles, bodies = ([each[index] for index in wanted] for each in (paper["sections"], roles, bodies))
+        sizes = [len(body) + self.markers for body in bodies]
+        is_sifted = self.selection == "key_sentences" and sum(sizes) > budget
+        if is_sifted and any(parts := self._key_sentences(paper.get("title", ""), sections, roles, bodies, budget)):
+            return parts
+        if self.selection == "paper_start":
+            allowed = [budget - before for before in accumulate(sizes[:-1], initial=0)]
+        else:
+            shares = [self.role_shares.get(role, 1.0) for role in roles]
+            goes_first = [is_boilerplate(section["heading"], self.boilerplate_pattern) for section in sections]
+            allowed = share_budget(sizes, shares, goes_first, budget)
+        return [body.ids[: max(0, room - self.markers)] for body, room in zip(bodies, allowed, strict=True)]
+
+    def _key_sentences(
+        self, title: str, sections: list[Record], roles: list[str], bodies: Sequence[Encoding], budget: int
+    ) -> list[list[int]]:
+        """Of each section, its heading and its chosen sentences in their order, or nothing."""
+        texts = [collapse(section["text"]) for section in sections]
+        sentences = describe_sentences(title, texts, roles)
+        starts: list[list[int]] = [[] for _ in sections]
+        for sentence in sentences:
+            starts[sentence.section].append(sentence.span[0])
+        headings, pieces = [], []
+        for section, text, body, its in zip(sections, texts, bodies, starts, strict=True):
+            ids, places = body.ids, [place for place, _ in body.offsets]
+            shift = len(_section_text(section)) - len(text) - 1  # A sentence takes the space before it along.
+            edges = [*(bisect_left(places, shift + start) for start in its), len(ids)]
+            headings.append(ids[: edges[0]])
+            pieces += [ids[first:last] for first, last in pairwise(edges)]
+        overheads = [len(heading) + self.markers for heading in headings]
+        parts: list[list[int]] = [[] for _ in sections]
+        for index in sorted(
+            choose_sentences(sentences, list(map(len, pieces)), overheads, budget, self.sentence_weights)
+        ):
+            section_index = sentences[index].section
+            parts[section_index] = (parts[section_index] or headings[section_index]) + pieces[index]
+        return parts
 
     def cuts(self, example: PaperExample) -> list[str]:
         is_cut = {
-            "papers cut to input_tokens": any(part["tokens_read"] < part["tokens"] for part in example.sections),
+            "papers cut to input_tokens": example.is_cut,
             "summaries cut to summary_tokens": len(example.summary_ids or []) > self.summary_tokens,
         }
         return [what for what, happened in is_cut.items() if happened]
@@ -128,17 +187,26 @@ class SectionLEDProcessor(HierProcessor):
 
     def collate_targets(self, examples: Sequence[PaperExample]) -> dict[str, Tensor]:
         """A summary that is cut loses its end token too, so that the model does not learn to stop in mid-sentence."""
-        rows = [(example.summary_ids or [])[: self.summary_tokens] for example in examples]
+        rows = [self._target(example)[: self.summary_tokens] for example in examples]
         return {"labels": pad_lists(rows, NO_TARGET)} if any(rows) else {}
+
+    def _target(self, example: PaperExample) -> list[int]:
+        """An abstract of which no sentence is supported stays whole, or the model would learn to write nothing."""
+        if self.supported_targets and example.summary_ids:
+            read = self.tokenizer.decode(example.input_ids, skip_special_tokens=True)
+            if kept := supported_sentences(collapse(example.record["summary"]), read):
+                return self._opening + self._tokenize([kept])[0].ids + self._closing
+        return example.summary_ids or []
 
 
 def _texts(paper: Record) -> list[str]:
-    sections = [
-        collapse(f"{part['heading']}: {part['text']}" if part["heading"] else part["text"])
-        for part in paper["sections"]
-    ]
     return [
         collapse(paper.get("summary", "")),
         collapse(paper.get("title", "")),
-        *(text and f" {text}" for text in sections),
+        *map(_section_text, paper["sections"]),
     ]
+
+
+def _section_text(section: Record) -> str:
+    text = collapse(f"{section['heading']}: {section['text']}" if section["heading"] else section["text"])
+    return text and f" {text}"

@@ -31,6 +31,11 @@ BOILERPLATE_PATTERN = (
     r"|^(availability of data|data availability|consent for publication|ethics (approval|statement))"
 )
 
+_APPENDIX = re.compile(r"^(appendi(x|ces)|annex)\b|\b(paper|reproducibility) checklist")
+_REFERENCES = re.compile(r"references|bibliography|(literature|works) cited")
+# Some journals print the methods after the references.
+_LATE_METHODS = re.compile(r"(online |materials and )?methods")
+_LETTERED = re.compile(r"[A-Z](\.\d+)*\.? [A-Z]")
 _NUMBERING = re.compile(r"\s*(?:(?:\d+|[A-Z](?=\.\d))(?:\.\d+)*[.):]?\s*|[IVX]+[.)]?\s+|[A-Z][.)]\s+)")
 _LONGEST_HEADING = 200
 
@@ -50,6 +55,26 @@ def role_of(heading: str, patterns: Sequence[Sequence[str]], boilerplate: str, o
 
 def is_boilerplate(heading: str, pattern: str) -> bool:
     return bool(pattern and re.search(pattern, plain_heading(heading)))
+
+
+def find_back_matter(headings: Sequence[str], roles: Sequence[str], boilerplate: str) -> list[bool]:
+    """For each section, whether it is boilerplate, an appendix or a checklist, or stands after the references.
+
+    An appendix may show only by its letter, as "B Proofs" does after a numbered conclusion.
+    """
+    found: list[bool] = []
+    has_begun = has_concluded = in_appendix = in_references = False
+    for heading, role in zip(headings, roles, strict=True):
+        plain = plain_heading(heading)
+        if plain == "introduction" and not has_begun:  # What came before was a table of contents.
+            in_appendix = in_references = False
+        in_appendix |= bool(_APPENDIX.search(plain) or (has_concluded and _LETTERED.match(heading)))
+        in_references |= bool(_REFERENCES.fullmatch(plain))
+        has_begun |= role == "intro"
+        has_concluded |= role == "conclusion" and heading[:1].isdigit()
+        is_late = in_appendix or (in_references and not _LATE_METHODS.fullmatch(plain))
+        found.append(is_late or is_boilerplate(heading, boilerplate))
+    return found
 
 
 def check_pattern(pattern: str) -> None:

@@ -22,7 +22,7 @@ class Route(NamedTuple):
 class RoutedLayer(GradientCheckpointingLayer):
     """Holds the experts of one layer. The stock layer, which holds all other weights, is handed to `forward`."""
 
-    def __init__(self, config: SectionLEDConfig, stock: Any) -> None:
+    def __init__(self, config: SectionLEDConfig, stock: Any, has_experts: bool = True) -> None:
         super().__init__()
         self.config = config
         self.num_heads = config.text_config.encoder_attention_heads
@@ -30,6 +30,7 @@ class RoutedLayer(GradientCheckpointingLayer):
             {
                 name: RoutedLoRA(_projection(stock, name), config.num_experts, config.rank, config.alpha)
                 for name in config.encoder_targets
+                if has_experts
             }
         )
 

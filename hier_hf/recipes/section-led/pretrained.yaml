@@ -1,0 +1,52 @@
+# The ready-made model section-led: a summariser of news, taught the abstracts of trials from PubMed Central.
+# compare trains it beside one shared LoRA with as many weights.
+architecture: section-led
+backbone: facebook/bart-large-cnn
+data:
+  max_train: 200
+  max_test: 50
+  validation_share: 0
+  sources:
+    pmc:
+      train: papers/pmc_trials/train.jsonl.gz
+      test: papers/pmc_trials/test.jsonl.gz
+    scisummnet:   # Another field, which only measures it.
+      test: papers/acl_scisummnet/test.jsonl.gz
+model:
+  input_tokens: 640
+  selection: key_sentences
+  supported_targets: true
+  summary_tokens: 360
+  expert_layers: 3
+  decoder_targets: [q_proj, v_proj, out_proj, fc2]
+  role_loss_weight: 0
+  generation: {num_beams: 1, no_repeat_ngram_size: 0, min_new_tokens: 240}
+  least_length_share: 0.35
+  whole_sentences: true
+  cpu_bf16: true
+training:
+  max_steps: 100   # One paper each. It is a small run, made for one core.
+  per_device_train_batch_size: 1
+  learning_rate: 6e-4
+  warmup_steps: 10
+  lr_scheduler_type: polynomial   # A straight line down to lr_end.
+  lr_scheduler_kwargs: {lr_end: 3.15789e-4}
+  bf16: true   # On a CPU without it, false is faster.
+  backbone_dropout: 0.0
+  eval_strategy: "no"
+  save_strategy: steps
+  save_steps: 100
+  logging_steps: 20
+card:
+  license: mit
+  language: en
+  data: PubMed Central trials of Evidence Inference
+  data_credit: >-
+    Papers collected by Lehman, DeYoung, Barzilay and Wallace 2019. The summaries are the abstracts of the papers' own
+    authors. ScisummNet (Yasunaga et al. 2019) only measures the model.
+  data_license: CC BY, versions 2.0 to 4.0
+  limits: Its summaries of trials are no basis for a medical decision.
+variants:
+  routed: {}
+  shared: {model: {routing: false, rank: 48, alpha: 96, decoder_rank: 8}}
+may_differ: [model.routing, model.rank, model.alpha, model.decoder_rank]
