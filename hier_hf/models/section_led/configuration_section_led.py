@@ -49,6 +49,8 @@ class SectionLEDConfig(HierConfig):
         supported_targets: Training leaves out each sentence of an abstract that has a number which is not in what was
             read. Such a sentence teaches the model to make numbers up.
         generation: Fields of `GenerationConfig`, over four beams with no trigram repeated.
+        copy_bonus: In the pipeline, added to the logit of a token that goes on as the paper does. With it, even at 0,
+            no three tokens are repeated more often than they were read.
         least_length_share: In the pipeline, the `min_new_tokens` of `generation` is at most this share of the tokens
             read, so that a short paper's summary is not padded out.
         whole_sentences: The pipeline leaves out a repeated sentence, and a last one that the token limit cut short.
@@ -92,6 +94,7 @@ class SectionLEDConfig(HierConfig):
     expert_layers: int | None = None
     decoder_rank: int | None = None
     supported_targets: bool = False
+    copy_bonus: float | None = None
     least_length_share: float | None = None
     whole_sentences: bool = False
     list_unsupported: bool = False
@@ -133,7 +136,7 @@ class SectionLEDConfig(HierConfig):
         super().check()
         check_range(self, "rank", "decoder_rank", "expert_layers", low=1)
         check_range(self, "least_length_share", low=0, high=1)
-        check_range(self, "role_loss_weight", "alpha", low=0)
+        check_range(self, "role_loss_weight", "alpha", "copy_bonus", low=0)
         check_range(self, "input_tokens", "summary_tokens", low=4)
         if self.attention_window is not None and (self.attention_window < 2 or self.attention_window % 2):
             raise InputError(f"attention_window cannot be {self.attention_window}. Give an even number from 2.")

@@ -11,7 +11,7 @@ from ..common.records import Record
 from .papers import sentence_spans, text_of
 from .processing_section_led import PaperExample
 from .unsupported import unsupported
-from .writing import LeastLengths, StepCounter, bf16_copy, has_fast_bf16
+from .writing import KeepToSource, LeastLengths, StepCounter, bf16_copy, has_fast_bf16
 
 _GENERATION_OPTIONS = ("num_beams", "max_new_tokens", "min_new_tokens", "length_penalty", "no_repeat_ngram_size")
 
@@ -33,6 +33,9 @@ class PaperSummarizationPipeline(HierPipeline):
         config, mask = self.model.config, batch["inputs"]["attention_mask"]
         in_bf16 = config.cpu_bf16 and self.device.type == "cpu" and has_fast_bf16()
         model, steps = bf16_copy(self.model) if in_bf16 else self.model, LogitsProcessorList()
+        if config.copy_bonus is not None:
+            sources = [example.input_ids for example in batch["examples"]]
+            steps.append(KeepToSource(sources, self.processor.tokenizer, config.copy_bonus))
         least = model.generation_config.min_new_tokens
         if least and config.least_length_share is not None and "min_new_tokens" not in generation:
             lengths = (config.least_length_share * mask.sum(1)).clamp(max=least)

@@ -1,12 +1,59 @@
-"""What the pipeline adds to stock generation: a least length for each paper, signs of life, and bfloat16 on a CPU."""
+"""What the pipeline adds to stock generation: keeping to the paper, a least length, signs of life, and bfloat16."""
 
 import copy
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import LogitsProcessor
+
+
+class KeepToSource(LogitsProcessor):
+    """Three tokens in a row may be written once, or as often as they were read. While they are due, they get `bonus`.
+
+    A plain ban on repeats would garble a term or a figure, such as "95% CI", on its second use. After a sentence,
+    the opening of every sentence that was read is due alike, so the model chooses which comes next.
+    """
+
+    def __init__(self, sources: Sequence[Sequence[int]], tokenizer: Any, bonus: float) -> None:
+        self.bonus, self.end_token_id = bonus, tokenizer.eos_token_id
+        self._special = set(tokenizer.added_tokens_decoder)
+        self._text = cache(lambda token: tokenizer.decode([token]))
+        self._opens = cache(self._opens_sentence)
+        self._read = [self._followers(ids) for ids in sources]
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        scores, beams = scores.clone(), len(scores) // len(self._read)
+        for row, ids in enumerate(input_ids.tolist()):
+            read, written, last = self._read[row // beams], self._followers(ids), self._contexts(ids)[-1]
+            due = set(read[last] - written[last])
+            scores[row, list(written[last].keys() - due)] = -torch.inf
+            if self._text(ids[-1]).endswith("."):
+                due |= {self.end_token_id, *(read[()] - written[()])}
+            scores[row, list(due)] += self.bonus
+        return scores
+
+    def _opens_sentence(self, before: int, token: int) -> bool:
+        text = self._text(token)
+        return before in self._special or (
+            self._text(before).endswith((".", ":")) and text[:1] == " " and not text.islower()
+        )
+
+    def _contexts(self, ids: Sequence[int]) -> list[tuple[int, ...]]:
+        """For each token, itself and the one before it in its sentence."""
+        return [(), *((token,) if self._opens(before, token) else (before, token) for before, token in pairwise(ids))]
+
+    def _followers(self, ids: Sequence[int]) -> dict[tuple[int, ...], Counter[int]]:
+        """How often each token follows each context. The empty one has the first tokens of sentences."""
+        followers: dict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
+        for context, (before, token) in zip(self._contexts(ids), pairwise(ids), strict=False):
+            if token not in self._special:
+                followers[() if self._opens(before, token) else context][token] += 1
+        return followers
 
 
 class LeastLengths(LogitsProcessor):

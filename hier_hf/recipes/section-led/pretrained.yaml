@@ -20,8 +20,14 @@ model:
   expert_layers: 3
   decoder_targets: [q_proj, v_proj, out_proj, fc2]
   role_loss_weight: 0
-  generation: {num_beams: 1, no_repeat_ngram_size: 0, min_new_tokens: 240}
-  least_length_share: 0.35
+  generation:
+    num_beams: 1
+    min_new_tokens: 256
+    max_new_tokens: 320
+    no_repeat_ngram_size: 0   # copy_bonus sees to repeats.
+    begin_suppress_tokens: [0]   # This base would write <s> again in place of the first word.
+  copy_bonus: 3
+  least_length_share: 0.4
   whole_sentences: true
   cpu_bf16: true
 training:

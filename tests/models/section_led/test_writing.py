@@ -11,6 +11,7 @@ from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration
 from hier_hf import evaluate_model, load
 from hier_hf.models.section_led.pipeline_section_led import whole_sentences
 from hier_hf.models.section_led.unsupported import unsupported
+from hier_hf.models.section_led.writing import KeepToSource
 
 from ...stand_in_hub import Repo
 from ...support import hier_hf, json_lines, pipeline_of, settings
@@ -71,6 +72,33 @@ def test_table_of_predictions_has_what_is_unsupported(trained, tmp_path):
 )
 def test_repeated_and_unfinished_sentences_are_left_out(text, is_cut, kept):
     assert whole_sentences(text, is_cut) == kept
+
+
+def test_what_was_read_is_favoured_as_often_as_it_was_read_and_then_barred(bart):
+    tokenizer = AutoTokenizer.from_pretrained(bart)
+    steer = KeepToSource([tokenizer("The food is great. We say the food is great.").input_ids], tokenizer, 3.0)
+
+    def changes(written):
+        scores = steer(torch.tensor([[2, *tokenizer(written).input_ids[:-1]]]), torch.zeros(1, len(tokenizer)))[0]
+        return {tokenizer.decode([token]): scores[token].item() for token in scores.nonzero()[:, 0].tolist()}
+
+    assert changes("The food is") == changes("The food is great and the food is") == {" great": 3}
+    assert changes("The food is great, food is great, food is") == {" great": -torch.inf}
+    assert changes("The food is cold and the food is").keys() == {
+        " great",
+        tokenizer.tokenize(" cold")[0].replace("\u0120", " "),
+    }
+    assert changes("The food is great.") == {tokenizer.decode(tokenizer(" We").input_ids[1:2]): 3, "</s>": 3}
+
+
+def test_large_copy_bonus_gives_each_paper_of_a_batch_its_own_words(bart):
+    generation = {"num_beams": 2, "no_repeat_ngram_size": 0}
+    pipe = pipeline_of(*sharp_model(bart, copy_bonus=1000, generation=generation, summary_tokens=40))
+    texts = ["The food is great.", "The room is awful."]
+    papers = [f"Good. {text}" for text in texts]
+    with mock.patch.object(pipe.model.generation_config, "min_new_tokens", 14):
+        written = [result["summary_text"] for result in pipe(papers)]
+    assert [[text in summary for text in texts] for summary in written] == [[True, False], [False, True]]
 
 
 @pytest.mark.parametrize("beams", [1, 2])
