@@ -93,12 +93,11 @@ def test_what_was_read_is_favoured_as_often_as_it_was_read_and_then_barred(bart)
 
 def test_large_copy_bonus_gives_each_paper_of_a_batch_its_own_words(bart):
     generation = {"num_beams": 2, "no_repeat_ngram_size": 0}
-    pipe = pipeline_of(*sharp_model(bart, copy_bonus=1000, generation=generation, summary_tokens=40))
-    texts = ["The food is great.", "The room is awful."]
-    papers = [f"Good. {text}" for text in texts]
-    with mock.patch.object(pipe.model.generation_config, "min_new_tokens", 14):
-        written = [result["summary_text"] for result in pipe(papers)]
-    assert [[text in summary for text in texts] for summary in written] == [[True, False], [False, True]]
+    model, processor = sharp_model(bart, copy_bonus=1000, generation=generation, summary_tokens=12)
+    papers = ["The food is great.", "The room is awful."]
+    model.backbone.final_logits_bias[0, processor(papers[0])["input_ids"][0, 2]] = 100  # The first word gets no bonus.
+    written = [result["summary_text"] for result in pipeline_of(model, processor)(papers)]
+    assert [summary[: len(text)] for summary, text in zip(written, papers, strict=True)] == papers
 
 
 @pytest.mark.parametrize("beams", [1, 2])
