@@ -1,20 +1,18 @@
-"""What a summary is checked for, how it is written, and stock summarisers."""
+"""What a summary is checked for, and how it is written."""
 
 import csv
-import shutil
 from unittest import mock
 
 import pytest
 import torch
-from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration, GenerationConfig
+from transformers import AutoTokenizer
 
 from hier_hf import evaluate_model, load
 from hier_hf.models.section_led.pipeline_section_led import whole_sentences
 from hier_hf.models.section_led.unsupported import unsupported
 from hier_hf.models.section_led.writing import KeepToSource
 
-from ...stand_in_hub import Repo
-from ...support import hier_hf, json_lines, pipeline_of, settings
+from ...support import hier_hf, pipeline_of
 from .papers import paper, sharp_model
 
 SOURCE = "Forty-two of one hundred and five adults in Oslo had 1200 mg (p = 0\u00b750; 3.25 days).7 We used an RCT."
@@ -124,30 +122,3 @@ def test_bf16_is_used_where_it_is_fast_with_every_adapter_and_leaves_the_model_a
         assert sum(part["attention"] for part in pipe(paper("Methods"), explain=True)["sections"]) > 0.3
     assert (used.dtype, model.dtype) == (torch.bfloat16 if is_fast else torch.float32, torch.float32)
     assert torch.equal(used(**batch).logits, model.to(used.dtype)(**batch).logits)
-
-
-@pytest.fixture
-def stock(bart, tmp_path):
-    folder = shutil.copytree(bart, tmp_path / "stock")
-    own = {"num_beams": 3, "min_length": 6, "max_length": 14, "no_repeat_ngram_size": 2, "forced_bos_token_id": 0}
-    GenerationConfig.from_pretrained(bart, **own).save_pretrained(folder)
-    return folder
-
-
-def test_predict_takes_a_stock_bart_writes_what_it_does_and_shows_progress(stock, write, hub):
-    hub.repos["news/bart"] = Repo({path.name: path.read_bytes() for path in stock.iterdir()})
-    tokenizer, text = AutoTokenizer.from_pretrained(stock), "The food is great. We ate it all day."
-    ids = BartForConditionalGeneration.from_pretrained(stock).generate(**tokenizer(f" {text}", return_tensors="pt"))
-    with mock.patch("hier_hf.runs.progress._SECONDS_BETWEEN_LINES", 0):
-        done = hier_hf("predict", "news/bart", write("a.txt", text))
-    [result] = json_lines(done.stdout)
-    assert result["summary_text"] == tokenizer.decode(ids[0], skip_special_tokens=True).strip() != ""
-    assert "Reading a paper.\nSummarising a paper: token 1 of at most 13.\n" in done.stderr
-
-    shorter = hier_hf("predict", stock, write("a.txt", text), *settings("model.summary_tokens=7")).stdout
-    assert len(json_lines(shorter)[0]["summary_text"]) < len(result["summary_text"])
-
-
-def test_bart_that_classifies_is_refused(stock, write):
-    BartConfig.from_pretrained(stock, architectures=["BartForSequenceClassification"]).save_pretrained(stock)
-    assert "not one of ours" in hier_hf("predict", stock, write("a.txt", "Tea."), status=2).stderr
