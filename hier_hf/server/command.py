@@ -23,6 +23,9 @@ except ImportError as error:
 
 logger = logging.getLogger("hier_hf")
 
+# A request is lost if it is sent just as the server closes an idle connection. Proxies keep theirs for a minute.
+_IDLE_SECONDS = 75
+
 
 def serve(
     names: Sequence[str], host: str, port: int, device: str | None, backend: str, limits: Limits, token: str | None
@@ -41,7 +44,10 @@ def serve(
         for name in pipes:
             print(f"{name} is at http://{f'[{host}]' if ':' in host else host}:{port}/models/{name}", flush=True)
         # An access log would hold addresses, into which a client may have put text.
-        uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", lifespan="off")).run([listener])
+        config = uvicorn.Config(
+            app, access_log=False, log_level="warning", lifespan="off", timeout_keep_alive=_IDLE_SECONDS
+        )
+        uvicorn.Server(config).run([listener])
 
 
 def load_served(names: Sequence[str], device: str | None, backend: str) -> dict[str, HierPipeline]:

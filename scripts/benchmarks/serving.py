@@ -102,9 +102,10 @@ def server_under_load() -> None:
             for numbers, clients in ((range(first, first + 800), 16), (range(first + 800, first + 1000), 100)):
                 for number, answer in zip(numbers, _ask(host, list(map(request, numbers)), clients), strict=True):
                     outcomes[f"{answer[0]}, {'its own' if is_own(number, *answer) else 'WRONG'}"] += 1
-            kilobytes = int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{process_id}/status").read_text())[0])
-            print(f"  after {first + 1000:,} requests: {kilobytes * 1024 / 1e6:,.0f} MB", flush=True)
-    print(f"  answers: {dict(outcomes)}")
+            megabytes = 1024e-6 * int(
+                re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{process_id}/status").read_text())[0]
+            )
+            print(f"  after {first + 1000:,} requests: {megabytes:,.0f} MB besides files; {dict(outcomes)}")
 
 
 def _labels(result: dict[str, Any]) -> list[tuple[str, str]]:
