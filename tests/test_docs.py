@@ -44,7 +44,7 @@ def commands(code):
 
 
 @pytest.fixture
-def workplace(hub, backbones, run, write, tmp_path, monkeypatch):
+def workplace(hub, backbones, run, trained, write, tmp_path, monkeypatch):
     """A working folder with the files that the examples name."""
     monkeypatch.chdir(tmp_path)
     for name, kind in {**dict.fromkeys(ENCODERS, "bert"), "allenai/led-base-16384": "bart"}.items():
@@ -57,6 +57,7 @@ def workplace(hub, backbones, run, write, tmp_path, monkeypatch):
     write("channel.log", "[10:00] <ann> Hello\n[10:01] <bo> ann: hi\n")
     write("paper.pdf", "1 Introduction\nWe ask.\n")  # The content tells the format.
     shutil.copytree(run, "hag-moe")  # A folder wins over the ready-made model of its name.
+    shutil.copytree(trained("hier-utterance"), "hier-utterance")
     monkeypatch.setattr(package, "pretrained", str)
 
 

@@ -31,6 +31,22 @@ aspects = pipe(review, categories=["food", "price", "service"])["aspects"]
 rows = [[a["term"], [o["text"] for o in a["opinions"]], a.get("category"), a["label"], a["score"]] for a in aspects]
 print(json.dumps({"aspects": rows, "groups": pipe.topics.group({"price": 3, "prices": 2, "cost": 1, "battery": 1})}))
 """
+# A model-written chat, with the score of each label that a turn gets.
+PINNED_TURNS = [
+    ("Ann", "I need a table for two tonight.", {"informs": 0.993, "states_goal": 0.986}),
+    ("Bo", "Which city are you in?", {"asks": 1.0}),
+    ("Ann", "Leeds. Is there anything with a garden?", {"informs": 1.0}),
+    ("Bo", "I found 3 places. How about The Olive Tree?", {"counts_options": 0.997, "offers": 1.0}),
+    ("Ann", "sounds good, book it for 7", {"accepts_offer": 0.998, "informs": 0.987, "states_goal": 0.993}),
+    ("Bo", "Please confirm: a table for two at The Olive Tree at 7 pm.", {"checks_details": 1.0}),
+    ("Ann", "yes thanks", {"confirms": 0.999}),
+]
+TURNS_CODE = """
+import json, sys, hier_hf
+pipe, chat = hier_hf.load("hier-utterance", "cpu"), json.loads(sys.argv[1])
+runs = pipe(chat)["messages"], map(pipe.stream().add, chat)
+print(json.dumps([[{label: turn["scores"][label] for label in turn["label"]} for turn in run] for run in runs]))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -50,15 +66,21 @@ def as_a_user(tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize("name", ready_made_models())
+@pytest.mark.parametrize("name", [name for name in ready_made_models() if name != "hier-utterance"])
 def test_shipped_model_gives_its_pinned_results(as_a_user, name):
     review, aspects = PINNED[name]
     groups = {"price": "price", "prices": "price", "cost": "price", "battery": "battery"}
     assert_same(json.loads(as_a_user(CODE, name, review)), {"aspects": aspects, "groups": groups}, 0.005)
 
 
-def test_readme_shows_the_real_output(as_a_user):
-    code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S).groups()
+def test_turn_labeller_gives_its_pinned_results_at_once_and_live(as_a_user):
+    chat = json.dumps([{"speaker": speaker, "text": text} for speaker, text, _ in PINNED_TURNS])
+    assert_same(json.loads(as_a_user(TURNS_CODE, chat)), [[scores for *_, scores in PINNED_TURNS]] * 2, 0.005)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/hier-utterance.md"])
+def test_page_shows_the_real_output(as_a_user, page):
+    code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", (ROOT / page).read_text(), re.S).groups()
     assert as_a_user(code) == shown
 
 
