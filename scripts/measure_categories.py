@@ -15,7 +15,7 @@ from typing import Any
 import hier_hf
 from hier_hf.evaluation.intervals import Score, paired_difference
 from hier_hf.evaluation.metrics import CategoryF1
-from hier_hf.models.hag_moe.phrase_vectors import PhraseVectors
+from hier_hf.models.common.phrase_vectors import PhraseVectors
 
 TEST_SETS = {
     "MAMS-ACSA": ["categories/mams_acsa/train.xml.gz", "categories/mams_acsa/test.xml"],
@@ -47,7 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     pipe = hier_hf.load(parser.parse_args().model)
-    vectors = PhraseVectors(pipe.model, pipe.processor.tokenizer)
+    vectors = pipe.phrase_vectors
     learnt = {review["text"] for review in read("mams_atsa/train.xml")}
 
     for title, paths in TEST_SETS.items():

@@ -31,6 +31,7 @@ Device = Annotated[str | None, typer.Option("--device", help="cpu, cuda or mps; 
 From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune a ready-made or saved model.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")]
+Labels = Annotated[str | None, typer.Option(metavar="A,B", help="Classes for documents, by their names alone.")]
 Skip = Annotated[bool, typer.Option("--skip-invalid", help="Go on past bad records, and report them.")]
 Backend = Annotated[str, typer.Option("--backend", help="What runs the encoder: torch, onnx or onnx-int8.")]
 Folds = Annotated[int | None, typer.Option("--folds", metavar="K", help="Cross-validate, then train on all the data.")]
@@ -125,6 +126,10 @@ def predict(
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a run for --out that was stopped.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file that --out names.")] = False,
     backend: Backend = "torch",
+    labels: Labels = None,
+    question: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Ask this of all the files together; repeatable.")
+    ] = None,
 ) -> None:
     """Write your rows with the results beside them, or a report. Without --out, print a JSON line for each record."""
     if out is None and (by is not None or resume or overwrite):
@@ -136,7 +141,8 @@ def predict(
 
         options = {"explain": explain, "categories": None if categories is None else categories.split(",")}
         output = None if out is None else Output(out, by, resume, overwrite)
-        print_lines(predict_saved(model, data, _overrides(assignments, skip_invalid), device, options, output, backend))
+        options, overrides = options | {"candidate_labels": labels}, _overrides(assignments, skip_invalid)
+        print_lines(predict_saved(model, data, overrides, device, options, output, backend, question or ()))
         if out is not None:
             print(f"The results are in {out}.")
 
@@ -153,12 +159,14 @@ def suggest(
     device: Device = None,
     assignments: Set = None,
     skip_invalid: Skip = False,
+    labels: Labels = None,
 ) -> None:
     """Write a sheet of what to label next, with the model's guesses filled in. Once corrected, it is training data."""
     with user_errors():
         from hier_hf.runs.suggest import suggest_saved
 
-        written = suggest_saved(model, data, out, count, labelled or [], _overrides(assignments, skip_invalid), device)
+        overrides, options = _overrides(assignments, skip_invalid), {"candidate_labels": labels}
+        written = suggest_saved(model, data, out, count, labelled or [], overrides, device, options)
         print(f"{out} holds {written:,} records to label. Then pass it to `hier-hf train` as --train.")
 
 

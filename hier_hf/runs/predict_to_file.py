@@ -75,6 +75,7 @@ class Prediction:
     def __init__(self, model_name: str, pipe: HierPipeline, source: PredictionInput, options: Record) -> None:
         self._model_name = Path(model_name).name if Path(model_name).is_absolute() else model_name
         self._pipe, self._source, self._options = pipe, source, options
+        source.task.require_items(source.config, options)
 
     def write(
         self, output: Output, collect: Callable[[Layout, Iterator[tuple[Row, Record]]], Any] | None = None
@@ -121,7 +122,7 @@ class Prediction:
         return collect and collect(layout, table_lines(outcomes(self._source, journal.results(), cells_of, Counter())))
 
     def _page(self, found: Iterable[Outcome], survey: Survey, by: ByColumn | None) -> str:
-        page = self._source.task.page_class(partial(self._pipe, explain=True))
+        page = self._source.task.page_class(partial(self._pipe, **{**self._options, "explain": True}))
         about = About(self._model_name, self._source.name)
         if by is not None:
             about.by, about.groups, about.is_trend = by.name, by.groups, by.is_trend

@@ -26,7 +26,7 @@ from ..tasks.base import Task
 from .devices import choose_device
 from .loading import load_model, make_pipeline
 from .notices import report_counts
-from .predict import CHUNK_CHARACTERS, chunk_results
+from .predict import CHUNK_CHARACTERS, checked_options, chunk_results
 from .prediction_input import PredictionInput
 from .progress import Progress
 from .trained_reading import reading_for, trained_with
@@ -54,6 +54,7 @@ def suggest_saved(
     labelled: Sequence[str],
     overrides: Mapping[str, Any],
     device: str | None,
+    options: Mapping[str, Any] | None = None,
 ) -> int:
     """Write the sheet, and give the number of records in it. Those in the files `labelled` are left out."""
     if out.suffix.lower() not in _WRITERS:
@@ -66,7 +67,8 @@ def suggest_saved(
     pipe = make_pipeline(*load_model(name, recipe.model), choose_device(device))
     source = PredictionInput(recipe.task, pipe.model.config, locate(location), reading)
 
-    chosen = choose(source.task, _candidates(pipe, source, _labelled_keys(name, source, labelled)), count)
+    source.task.require_items(source.config, options := checked_options(pipe, options or {}))
+    chosen = choose(source.task, _candidates(pipe, source, _labelled_keys(name, source, labelled), options), count)
     if not chosen:
         raise InputError(f"{location}: everything in it is labelled already. Give records without labels.")
     rows = [
@@ -98,7 +100,9 @@ def choose(task: Task[Any], candidates: Iterator[Candidate], count: int) -> list
     return [shortlist[place] for place in sorted(places)]
 
 
-def _candidates(pipe: HierPipeline, source: PredictionInput, labelled: set[str]) -> Iterator[Candidate]:
+def _candidates(
+    pipe: HierPipeline, source: PredictionInput, labelled: set[str], options: Record
+) -> Iterator[Candidate]:
     reading, task, seen = source.fresh_reading(), source.task, set[int]()
 
     def unlabelled() -> Iterator[WithPlace]:
@@ -113,7 +117,7 @@ def _candidates(pipe: HierPipeline, source: PredictionInput, labelled: set[str])
 
     with closing(Progress(None)) as progress:
         for chunk in in_chunks(unlabelled(), CHUNK_CHARACTERS):
-            for (place, record), result in zip(chunk, chunk_results(pipe, chunk, reading, {}), strict=True):
+            for (place, record), result in zip(chunk, chunk_results(pipe, chunk, reading, options), strict=True):
                 if "error" not in result:
                     yield Candidate(task.doubt(record, result), rows_at(place)[0].number, record, result)
             progress.advance(len(chunk))

@@ -189,6 +189,14 @@ class Task(ABC, Generic[Config]):
         """The rows that a table of results has for a record which was read from `rows`, under `data.columns`."""
         return rows
 
+    def asking(self, question: str, texts: Mapping[str, str]) -> Record:
+        """The raw record that puts `question` to `texts`, which are given by their titles."""
+        raise InputError(f"a {self.name} model answers no questions. Leave out --question, or use hier-document-qa.")
+
+    def require_items(self, config: Config, options: Record) -> None:
+        """Refuse to make a table, a page or a sheet where the pipeline's results under `options` hold no items."""
+        return
+
     def table_columns(self, config: Config) -> dict[str, type]:
         """The columns that prediction adds to a table, each with the type of its values."""
         return {"label": str} if config.is_multi_label else {"label": str, "score": float}

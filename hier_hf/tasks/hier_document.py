@@ -11,8 +11,10 @@ from ..data.formats.class_labels import map_label
 from ..data.io.reading import Reading
 from ..evaluation.intervals import Score
 from ..evaluation.items import Item
+from ..evaluation.metrics import CLASS_METRICS
 from ..evaluation.regression_metrics import Pearson, RSquared
 from ..evaluation.results import Evaluation, length_bands
+from ..evaluation.retrieval_metrics import MeanReciprocalRank, RecallAtOne, ranks_of_own
 from ..hub.card import Description
 from ..models.common.errors import InputError, quoted
 from ..models.common.records import MULTI_LABEL, Record, identity
@@ -27,6 +29,7 @@ from .base import NO_LABEL, Predict, Task, label_cell
 from .few_labels import FewLabels, Schedule
 
 _FEW_RATES = {"hierarchy": 1e-4, "head": 2e-3}
+_RETRIEVAL_METRICS = (MeanReciprocalRank, RecallAtOne)
 
 
 class DocumentClassificationTask(Task[HierDocumentConfig]):
@@ -38,10 +41,8 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     label_help = "Give a label column (data.columns.label names it), or put the files of each class in a folder."
     few_labels = FewLabels(
         below=300,
-        from_backbone=Schedule(
-            150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model={"gated_levels": True, "name_examples": 8}
-        ),
-        from_model=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0),
+        from_backbone=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model={"name_examples": 8}),
+        from_model=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model={"name_examples": 8}),
     )
     description = Description(
         title="a hierarchical document transformer",
@@ -55,7 +56,6 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         """,
         limits=(
             "Words meet only within a window. Beyond it, the model compares whole sentences and paragraphs.",
-            "Without `gated_levels`, a short paragraph weighs as much in the document's mean as a long one.",
             "Sentences are found by the rules of one language, `language` in the configuration.",
             "`explain=True` leaves out one sentence at a time, so two that agree may each seem to matter little.",
         ),
@@ -72,17 +72,33 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         label = record.get("label")
         if isinstance(label, list):
             return label or [NO_LABEL]
-        return [] if label is None else ["(a number)" if isinstance(label, float) else label]
+        if label is None:
+            return ["(a query)"] * ("query" in record)
+        return ["(a number)" if isinstance(label, float) else label]
+
+    def targets_of(self, record: Record, config: HierDocumentConfig) -> list[str]:
+        return self.labels_of(record) if ("query" if config.contrastive else "label") in record else []
+
+    def require_targets(self, records: Sequence[Record], config: HierDocumentConfig) -> None:
+        if not any("label" in record or (config.contrastive and "query" in record) for record in records):
+            raise InputError(f"nothing in it is labelled. {self.label_help}")
 
     def count_targets(self, records: Sequence[Record]) -> int:
-        return sum("label" in record for record in records)
+        return sum("label" in record or "query" in record for record in records)
 
     def group_of(self, record: Record) -> Hashable:
         return collapse(record["text"])
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
-        """Lists as labels make the problem one of several labels. Regression has to be asked for."""
+        """Lists as labels make the problem one of several labels. Regression has to be asked for. Queries without any
+        label make the model contrastive.
+        """
         labels = [record["label"] for record in records if "label" in record]
+        if given.get("contrastive", not labels and any("query" in record for record in records)):
+            return {"contrastive": True, "problem_type": None}
+        return {"contrastive": False, **self._settings_of_labels(labels, given)}
+
+    def _settings_of_labels(self, labels: Sequence[Any], given: dict[str, Any]) -> dict[str, Any]:
         if given.get("problem_type") == REGRESSION:
             return {"target_mean": float(np.mean(labels)), "target_scale": float(np.std(labels)) or 1.0}
         if any(isinstance(label, list) for label in labels):
@@ -106,22 +122,32 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         return [*records, *named * config.name_examples]
 
     def class_names(self, config: HierDocumentConfig) -> list[str]:
-        return [] if config.problem_type == REGRESSION else config.labels
+        return [] if config.problem_type == REGRESSION or config.contrastive else config.labels
 
     def metric_names(self, records: Sequence[Record], config: HierDocumentConfig) -> list[str]:
+        if config.contrastive:
+            by_key = {"query": _RETRIEVAL_METRICS, "label": CLASS_METRICS}
+            return [metric.key for key, own in by_key.items() if any(key in r for r in records) for metric in own]
         if config.problem_type == REGRESSION:
             return [RSquared.key, Pearson.key]
         return super().metric_names(records, config)
 
     def items(self, record: Record, result: Record) -> list[Item]:
         place = {"text": record["text"]}
-        return [Item(record, "document", place, result["label"], result.get("score"), record.get("label"), result)]
+        return [Item(record, "document", place, result.get("label"), result.get("score"), record.get("label"), result)]
 
     def input_cells(self, record: Record) -> Record:
         return {**super().input_cells(record), "beginning": beginning(record["text"])}
 
     def table_columns(self, config: HierDocumentConfig) -> dict[str, type]:
         return {"label": float} if config.problem_type == REGRESSION else super().table_columns(config)
+
+    def require_items(self, config: HierDocumentConfig, options: Record) -> None:
+        if config.contrastive and not options.get("candidate_labels"):
+            raise InputError(
+                "this model has no classes of its own. Name yours with --labels A,B. Without --out, "
+                "`hier-hf predict` prints each document's vector."
+            )
 
     def sheet_rows(self, record: Record, result: Record, config: HierDocumentConfig) -> list[Record]:
         answer = {"label": label_cell(result["label"]), "score": result.get("score")}
@@ -133,17 +159,35 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         return super().combine(items, config)
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: HierDocumentConfig) -> Evaluation:
+        """A contrastive model is scored on finding each query's document, and on the labels by their names alone."""
         documents = [r | check_document(r, config.problem_type, config.max_characters) for r in records if "label" in r]
-        results = predict(documents)
+        if not config.contrastive:
+            return self._evaluate_labels(documents, predict(documents), config.labels, config)
+        evaluation = Evaluation(0, {})
+        if documents:
+            names = sorted(self.count_labels(documents))
+            evaluation = self._evaluate_labels(documents, predict(documents, candidate_labels=names), names, config)
+        if asked := [record for record in records if "query" in record]:
+            results = predict([*({"text": record["query"]} for record in asked), *asked])
+            ranks = ranks_of_own(*np.split(np.array([result["embedding"] for result in results]), 2))
+            evaluation.n = max(evaluation.n, len(asked))
+            evaluation.scores |= {
+                m.key: Score.of(m, ranks, [1] * len(ranks), range(len(ranks))) for m in _RETRIEVAL_METRICS
+            }
+        return evaluation
+
+    def _evaluate_labels(
+        self, documents: list[Record], results: list[Record], names: list[str], config: HierDocumentConfig
+    ) -> Evaluation:
         items = self.all_items(documents, results)
         if config.problem_type == REGRESSION:
             evaluation = _evaluate_numbers(items)
         elif config.problem_type == MULTI_LABEL:
-            evaluation = Evaluation.of_label_sets(items, range(len(items)), config.labels)
+            evaluation = Evaluation.of_label_sets(items, range(len(items)), names)
         elif any(isinstance(item.gold, list) for item in items):
             raise InputError("some labels are lists, and this model gives one label. Give one for each document.")
         else:
-            evaluation = Evaluation.of_classes(items, range(len(items)), config.labels)
+            evaluation = Evaluation.of_classes(items, range(len(items)), names)
 
         name, score = next(iter(evaluation.scores.items()))
         bands = length_bands([len(item.record["text"].split()) for item in items], "words")

@@ -2,10 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from random import Random
 from typing import Any
 
 from ..data.io.reading import Reading
+from ..data.question_augmentation import as_read
 from ..evaluation.answer_metrics import (
     AnswerExactMatch,
     AnswerF1,
@@ -17,9 +19,11 @@ from ..evaluation.answer_metrics import (
 )
 from ..evaluation.intervals import Score
 from ..evaluation.items import Item, origin_of
+from ..evaluation.metrics import Accuracy
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record, identity
+from ..models.common.sentences import collapse
 from ..models.hier_document.configuration_hier_document import HierDocumentConfig
 from ..models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
 from ..models.hier_document.modeling_hier_document_qa import HierDocumentForQuestionAnswering
@@ -28,6 +32,7 @@ from ..reports.document_pages import TextPage
 from .base import Predict, Task
 from .few_labels import FewLabels, Schedule
 
+_NO_ANSWER = "no_answer_recall"
 _METRICS = {
     ("answer",): (AnswerF1, AnswerExactMatch),
     ("supporting_facts",): (SupportF1, SupportExactMatch),
@@ -53,17 +58,18 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
     description = Description(
         title="a hierarchical document transformer for questions",
         summary=(
-            "Answers a question from several texts with a span, yes or no, and names the sentences that support the "
-            "answer. Every window of the encoder sees the question, and the levels above compare the texts."
+            "Answers a question from any number of texts with a span, yes or no, and quotes the sentences that support "
+            "the answer. Retrieval picks a few passages in two hops, and the encoder reads them with the question."
         ),
         diagram="""
-            question + each window -> encoder -> sentences -> paragraphs -> all contexts
-                                         |            |                        |
-                                        span   supporting facts       span, yes or no
+            texts -> best passages + question -> encoder -> sentences -> paragraphs -> all passages
+                                                    |            |                        |
+                                                   span       evidence             span, yes or no
         """,
         limits=(
-            "It always answers, even where the texts do not hold the answer, and a span lies within one sentence.",
-            "Words of different texts never meet: a second hop passes through sentence and paragraph vectors only.",
+            "An answer is yes, no, or words from one sentence. It cannot add up, list or explain.",
+            "It reads only the passages that retrieval ranks best, `passages_read` of them, so it can miss an answer.",
+            "Only a model that was trained with an `unanswerable_share` can say that the texts hold no answer.",
         ),
         example={
             "question": "Which river runs through the town where the glass museum stands?",
@@ -87,6 +93,8 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
     def labels_of(self, record: Record) -> list[str]:
         if "answer" in record:
             return [answer_type(record["answer"])]
+        if "answerable" in record:
+            return ["(no answer)"]
         return ["(facts alone)"] if "supporting_facts" in record else []
 
     def group_of(self, record: Record) -> Hashable:
@@ -97,12 +105,20 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         counts = {len({title for title, _ in r["supporting_facts"]}) for r in records if r.get("supporting_facts")}
         return {"labels": list(ANSWER_TYPES), "supporting_contexts": counts.pop() if len(counts) == 1 else None}
 
+    def augmented_records(
+        self, records: Sequence[Record], config: HierDocumentConfig, generator: Random
+    ) -> list[Record]:
+        if config.passages_read is None:
+            return list(records)
+        return list(as_read(records, config.passages_read, config.unanswerable_share, generator))
+
     def pretraining_records(self, records: Sequence[Record]) -> list[Record]:
         texts = ([c["sentences"] for c in record["context"] if "".join(c["sentences"]).strip()] for record in records)
         return [{"sections": [{"paragraphs": [sentences]} for sentences in contexts]} for contexts in texts]
 
     def metric_names(self, records: Sequence[Record], config: HierDocumentConfig) -> list[str]:
-        return [metric.key for keys, metrics in _METRICS.items() if _having(keys, records) for metric in metrics]
+        names = [metric.key for keys, metrics in _METRICS.items() if _having(keys, records) for metric in metrics]
+        return names + [_NO_ANSWER] * bool(_having(["answerable"], records))
 
     def items(self, record: Record, result: Record) -> list[Item]:
         place = {"question": record["question"]}
@@ -113,12 +129,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
 
     def cells(self, item: Item) -> Record:
         """The evidence has a line for each supporting sentence, after the title of its text."""
-        evidence = [
-            ": ".join(filter(None, [title, " ".join(context["sentences"][index].split())]))
-            for title, index in item.entry["supporting_facts"]
-            for context in item.record["context"]
-            if context["title"] == title and index < len(context["sentences"])
-        ]
+        evidence = [": ".join(filter(None, [one["title"], collapse(one["text"])])) for one in item.entry["evidence"]]
         return {"answer": item.label, "score": item.score, "evidence": "\n".join(evidence)}
 
     def sheet_rows(self, record: Record, result: Record, config: HierDocumentConfig) -> list[Record]:
@@ -135,11 +146,16 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         best = max(items, key=mean_score)
         votes = Counter(tuple(fact) for item in items for fact in item.entry["supporting_facts"])
         facts = [list(fact) for fact, count in votes.items() if 2 * count >= len(items)]
-        return {
-            "answer": best.label,
-            "score": mean_score(best),
-            "supporting_facts": facts or best.entry["supporting_facts"],
-        }
+        facts = facts or best.entry["supporting_facts"]
+        quotes = {(one["title"], one["sentence"]): one for item in items for one in item.entry["evidence"]}
+        evidence = [quotes[title, index] for title, index in facts]
+        return {"answer": best.label, "score": mean_score(best), "supporting_facts": facts, "evidence": evidence}
+
+    def remarks(self, result: Record) -> list[str]:
+        return super().remarks(result) + ["questions to which the texts hold no answer"] * (result["answer"] == "")
+
+    def asking(self, question: str, texts: Mapping[str, str]) -> Record:
+        return {"question": question, "context": [{"title": title, "text": text} for title, text in texts.items()]}
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: HierDocumentConfig) -> Evaluation:
         questions = [record for record in records if self.labels_of(record)]
@@ -151,6 +167,8 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
                 found = [_part(items[index].entry, keys) for index in members]
                 wanted = [_part(items[index].record, keys) for index in members]
                 evaluation.scores |= {m.key: Score.of(m, found, wanted, range(len(members))) for m in metrics}
+        if silent := [results[index]["answer"] == "" for index in _having(["answerable"], questions)]:
+            evaluation.scores[_NO_ANSWER] = Score.of(Accuracy, silent, [True] * len(silent), range(len(silent)))
         if annotated := [question for question in questions if "supporting_facts" in question]:
             wanted = [question["supporting_facts"] for question in annotated]
             baseline = Score.of(SupportF1, list(map(overlap_baseline, annotated)), wanted, range(len(annotated)))

@@ -11,7 +11,15 @@ import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForMaskedLM,
+    AutoModelForQuestionAnswering,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
 from transformers.utils import is_protobuf_available, is_sentencepiece_available, logging
 
 from .errors import InputError, quoted
@@ -141,6 +149,14 @@ def load_masked_word_head(name: str | os.PathLike[str]) -> MaskedWordHead | None
     if not is_tied or len(projections) != 1 or len(norms) != 1:
         return None
     return MaskedWordHead(projections[0], norms[0], output.bias)
+
+
+def load_span_head(name: str | os.PathLike[str]) -> nn.Linear | None:
+    """The layer with which a checkpoint for extractive questions scores an answer's first and last token."""
+    if not any(kind.endswith("ForQuestionAnswering") for kind in load_backbone_config(name).architectures or []):
+        return None
+    head = getattr(load_backbone(name, auto_class=AutoModelForQuestionAnswering), "qa_outputs", None)
+    return head if isinstance(head, nn.Linear) else None
 
 
 def refuse_hub_kernel(attn_implementation: object) -> None:

@@ -23,7 +23,7 @@ from .unknown_text import UnknownTextWarning
 _BATCH_TOKENS = 8192
 _CHUNK_CHARACTERS = 500_000
 _RECORD_KEYS = {"text", "text_pair", "aspect", "aspects", "messages", "question", "context", "title", "sections"}
-_FILE_NAME = re.compile(
+FILE_NAME = re.compile(
     r"\S{1,500}\.(csv|docx|eml|html?|jsonl?|log|md|n?xml|pdf|srt|tex|txt|vtt|xlsx|zip)", flags=re.IGNORECASE
 )
 
@@ -80,7 +80,7 @@ class HierPipeline(Pipeline):
             inputs = {key: options.pop(key) for key in list(options) if key in _RECORD_KEYS} or None
         inputs = batch_rows(inputs)
         options = {**self._forward_params, **self._sanitize_parameters(**options)[1]}
-        if isinstance(inputs, str) and _FILE_NAME.fullmatch(inputs):
+        if isinstance(inputs, str) and FILE_NAME.fullmatch(inputs):
             advice = "Give the file's text, or its records from hier_hf.read_records."
             warnings.warn(f"{quoted(inputs)} is read as text, and no file is opened. {advice}", stacklevel=2)
         size = batch_size or self._batch_size

@@ -1,16 +1,13 @@
 """How much each earlier message matters for the last one: by meaning, by words, by names and by reply links."""
 
-import math
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..common.wording import bm25_scores, stems_of
 from .turns import Turn
 
 # All but "replies" were learnt from QMSum by scripts/fit_history_weights.py. Its questions are no replies, so that one
@@ -26,9 +23,6 @@ HISTORY_WEIGHTS = {
 }
 # Each step up a chain of replies counts a little less, so that of two certain ancestors the nearer comes first.
 _DECAY = 0.95
-_STEM_LETTERS = 5
-_SATURATION, _LENGTH_EFFECT = 1.2, 0.75
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
 
 class Wording(NamedTuple):
@@ -41,13 +35,7 @@ class Wording(NamedTuple):
 
     @classmethod
     def of(cls, turn: Turn) -> "Wording":
-        """In scripts that have no spaces, every two neighbouring characters count as a word."""
-        words = [
-            part
-            for word in sorted(turn.words)
-            for part in (map("".join, pairwise(word)) if _UNSPACED.search(word) else [word])
-        ]
-        return cls({word[:_STEM_LETTERS]: word for word in words}, turn.entities, turn.speaker, turn.named)
+        return cls(stems_of(sorted(turn.words)), turn.entities, turn.speaker, turn.named)
 
 
 def history_signals(wordings: Sequence[Wording], meanings: Tensor | None, links: Tensor) -> dict[str, Tensor]:
@@ -94,14 +82,9 @@ def descent(links: Tensor) -> Tensor:
 
 
 def bm25(wordings: Sequence[Wording]) -> Tensor:
-    """The BM25 score of each earlier message for the last one's stems, each of which counts once."""
-    *earlier, last = wordings
-    shared = [one.stems.keys() & last.stems.keys() for one in earlier]
-    counts = Counter(stem for stems in shared for stem in stems)
-    rarity = {stem: math.log(1 + (len(earlier) - count + 0.5) / (count + 0.5)) for stem, count in counts.items()}
-    lengths = torch.tensor([float(len(one.stems)) for one in earlier])
-    damping = 1 + _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * lengths / lengths.mean().clamp(min=1))
-    return torch.tensor([math.fsum(map(rarity.__getitem__, stems)) for stems in shared]) * (1 + _SATURATION) / damping
+    """The BM25 score of each earlier message for the last one."""
+    *earlier, last = (one.stems.keys() for one in wordings)
+    return bm25_scores(earlier, last)
 
 
 def _standard(values: Tensor) -> Tensor:

@@ -13,10 +13,10 @@ from ..common.base_pipeline import ClassifyingPipeline
 from ..common.decisions import classify, probabilities
 from ..common.errors import InputError, quoted
 from ..common.padding import mask_of_lengths
+from ..common.phrase_vectors import PhraseVectors, load_companion
 from ..common.records import Record, Span
 from .long_reviews import is_long, predict_in_parts
 from .opinion_results import opinion_entries
-from .phrase_vectors import PhraseVectors
 from .review_example import ReviewExample
 from .reviews import POLARITIES
 from .tagging import likely_spans, tags_to_spans
@@ -53,7 +53,14 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     @cached_property
     def topics(self) -> Topics:
         """What puts terms under categories, or into groups of like meaning."""
-        return Topics(PhraseVectors(self.model, self.processor.tokenizer))
+        return Topics(self.phrase_vectors)
+
+    @cached_property
+    def phrase_vectors(self) -> PhraseVectors:
+        """By the model's `topic_encoder`. Without one it is by the backbone, which training has made worse at this."""
+        name, worse = self.model.config.topic_encoder, "categories and groups of terms"
+        encoder = load_companion(name, self.model.device, "topic encoder", worse)
+        return PhraseVectors(*(encoder or (self.model.backbone, self.processor.tokenizer)))
 
     def _predict_in_parts(self, record: Record, options: dict[str, Any]) -> Record | None:
         if not is_long(record):

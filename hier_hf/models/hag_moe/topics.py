@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..common.errors import InputError, quoted
+from ..common.phrase_vectors import PhraseVectors
 from ..common.records import Record
-from .phrase_vectors import PhraseVectors
 
 # Each category's name, with its example words.
 Categories = dict[str, tuple[str, ...]]

@@ -13,6 +13,8 @@ REGRESSION = "regression"
 class HierDocumentConfig(HierConfig):
     """Configuration of `HierDocumentModel`, `HierDocumentForQuestionAnswering` and `HierDocumentForPreTraining`.
 
+    A model from `from_backbone` starts with `new_model_settings`.
+
     Args:
         window_tokens: The most tokens that the encoder reads together, special ones and the question included.
         language: The language whose rules split raw text into sentences.
@@ -27,7 +29,9 @@ class HierDocumentConfig(HierConfig):
         target_scale: See `target_mean`.
         aggregation: "hierarchy", or the baseline "windows": the mean over windows, with no levels.
         gated_levels: Whether each level is added to the mean of its tokens, through a gate that starts at zero. The
-            document's vector then starts as the backbone's own, which matters most where there are few labels.
+            document's vector then starts as the backbone's own mean, and each sentence learns how much it counts.
+        level_width: The width inside gated levels; the backbone's by default. A small one makes a small model.
+        contrastive: Whether the model has no classes of its own, and learns to put a document near its `query`.
         first_tokens: A baseline: read only this many tokens from the start. Results say what was left out.
         name_examples: How many times `hier-hf train` adds each class's name to the data, as a document of that class.
         hierarchy_pretrained: Whether the levels have been through `HierDocumentForPreTraining`, which sets it.
@@ -35,12 +39,20 @@ class HierDocumentConfig(HierConfig):
         answer_tokens: The longest answer.
         supporting_contexts: How many contexts every answer rests on, where that is known. The best sentence of each
             of that many is then a supporting fact, and none of any other is.
+        reader: How questions are read. "joined" lets the contexts share windows, keeps the span head of a base that
+            has one, and can say that there is no answer. "apart" gives each context its own windows.
+        passages_read: Of more passages than this, only that many are read: those that retrieval ranks best.
+        passage_encoder: A sentence encoder, by its Hub id or folder, with which retrieval goes by meaning too.
+        answer_threshold: The answer is "" where the chance that the texts hold one is below this.
+        unanswerable_share: The share of the questions that `hier-hf train` asks again without their evidence.
         mask_share: The share of tokens that pretraining hides.
     """
 
     model_type = "hier_document"
     keys_to_ignore_at_inference = ["loss_terms", "sentence_means", "start_logits", "end_logits", "support_logits"]
+    keys_to_ignore_at_inference += ["embeddings", "answerable_logits"]
     inherited_settings = ("problem_type",)
+    new_model_settings = {"gated_levels": True, "reader": "joined", "passages_read": 4}
 
     window_tokens: int = 256
     language: str = "en"
@@ -55,12 +67,19 @@ class HierDocumentConfig(HierConfig):
     target_scale: float = 1.0
     aggregation: Literal["hierarchy", "windows"] = "hierarchy"
     gated_levels: bool = False
+    level_width: int | None = None
+    contrastive: bool = False
     first_tokens: int | None = None
     name_examples: int = 0
     hierarchy_pretrained: bool = False
     zero_shot: bool = False
     answer_tokens: int = 30
     supporting_contexts: int | None = None
+    reader: Literal["apart", "joined"] = "apart"
+    passages_read: int | None = None
+    passage_encoder: str | None = None
+    answer_threshold: float = 0.5
+    unanswerable_share: float = 0.0
     mask_share: float = 0.15
 
     def __post_init__(self, **kwargs: object) -> None:
@@ -69,6 +88,10 @@ class HierDocumentConfig(HierConfig):
         super().__post_init__(**kwargs)
         self.window_tokens = self.within_backbone(self.window_tokens)
 
+    @property
+    def companions(self) -> list[str]:
+        return [self.passage_encoder] if self.passage_encoder else []
+
     def check(self) -> None:
         super().check()
         check_range(self, "token_positions", "sentence_positions", "paragraph_positions", "document_positions", low=1)
@@ -76,7 +99,12 @@ class HierDocumentConfig(HierConfig):
         check_range(self, "name_examples", low=0)
         check_range(self, "window_tokens", low=16)
         check_range(self, "target_scale", low=1e-12)
-        check_range(self, "mask_share", low=0, high=1)
+        check_range(self, "level_width", "passages_read", low=2)
+        check_range(self, "mask_share", "answer_threshold", "unanswerable_share", low=0, high=1)
+        if self.level_width and not self.gated_levels:
+            raise InputError("level_width is for a model with gated_levels. Leave it out.")
+        if self.unanswerable_share and self.reader != "joined":
+            raise InputError('unanswerable_share needs reader="joined". Leave it out.')
         if self.zero_shot and self.hierarchy_pretrained:
             raise InputError(
                 "zero_shot is set, and this hierarchy is pretrained. Start from a plain backbone, or unset zero_shot."

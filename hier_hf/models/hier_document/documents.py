@@ -24,12 +24,16 @@ from .configuration_hier_document import REGRESSION
 
 
 class Document(TypedDict):
-    """`paragraphs` is a segmentation of your own: the sentences of each. Without `text`, they are joined to make it."""
+    """`paragraphs` is a segmentation of your own: the sentences of each. Without `text`, they are joined to make it.
+
+    `query` is a text that should find this document, such as its title or abstract. A contrastive model learns from it.
+    """
 
     id: NotRequired[Any]
     text: str
     paragraphs: NotRequired[list[list[str]]]
     label: NotRequired[str | list[str] | float]
+    query: NotRequired[str]
 
 
 def check_document(value: object, problem_type: str | None, max_characters: int) -> Record:
@@ -46,6 +50,9 @@ def check_document(value: object, problem_type: str | None, max_characters: int)
         paragraph_spans(document, "")
     if (label := chosen_classes(fields.get("label", fields.get("labels", fields.get("cats"))))) is not None:
         document["label"] = _check_label(label, problem_type)
+    parts = fields["query"] if isinstance(fields.get("query"), list) else [fields.get("query", "")]
+    if has_words(query := " ".join(text_field({"query": part}, "query") for part in parts)):
+        document["query"] = query
     return document
 
 

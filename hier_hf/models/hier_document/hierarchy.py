@@ -12,10 +12,10 @@ from ..common.packing import encode_passes
 from ..common.padding import mask_of_lengths, positions_in_runs, spread
 from ..common.pooling import segment_mean
 from .configuration_hier_document import HierDocumentConfig
-from .levels import Gate, Level, Positions, Projection
+from .levels import Gate, Level, Positions, Projection, Salience
 
 _LEVELS = ("token", "sentence", "paragraph", "document")
-_HIERARCHY = ("gates.", *(f"{level}_{part}." for level in _LEVELS for part in ("positions", "level")))
+_HIERARCHY = ("gates.", "salience.", *(f"{level}_{part}." for level in _LEVELS for part in ("positions", "level")))
 
 
 class Levels(NamedTuple):
@@ -53,10 +53,11 @@ class HierDocumentPreTrainedModel(HierModel):
             self.token_positions = Positions(config.token_positions, self.width)
             self.sentence_level = Level(config, config.sentence_positions)
             self.paragraph_level = Level(config, config.paragraph_positions)
-            self.document_positions = Positions(config.document_positions, self.width)
-            self.document_level = Projection(self.width)
+            self.document_positions = Positions(config.document_positions, inner := config.level_width or self.width)
+            self.document_level = Projection(self.width, inner // 2, self.width)
             if config.gated_levels:
                 self.gates = nn.ModuleDict({level: Gate(self.width) for level in _LEVELS})
+                self.salience = Salience(self.width)
 
     def parameter_group(self, name: str) -> str:
         return "hierarchy" if name.startswith(_HIERARCHY) else super().parameter_group(name)
@@ -103,22 +104,22 @@ class HierDocumentPreTrainedModel(HierModel):
     ) -> Levels:
         """From the means of `read_windows` up through the three levels.
 
-        Given the tokens' `sentence_ids`, gated levels weigh each sentence and paragraph by its tokens.
+        Given the tokens' `sentence_ids`, gated levels weigh each sentence by its tokens times its salience, and each
+        paragraph by its sentences.
         """
         is_sentence, is_paragraph = paragraph_ids >= 0, document_ids >= 0
         num_paragraphs = document_ids.shape[1]
-        sentence_sizes = paragraph_sizes = None
-        if self.config.gated_levels and sentence_ids is not None:
-            sentence_sizes = group_sizes(sentence_ids, paragraph_ids.shape[1]).expand_as(paragraph_ids)
-            paragraph_sizes = group_sizes(paragraph_ids, num_paragraphs, sentence_sizes)
-
         places = places_in_groups(paragraph_ids, num_paragraphs)
         sentences = self._joined("sentence", sentence_means, self.sentence_level(sentence_means, places, is_sentence))
+
+        sentence_sizes = paragraph_sizes = None
+        if self.config.gated_levels and sentence_ids is not None:
+            sentence_sizes = group_sizes(sentence_ids, paragraph_ids.shape[1]) * self.salience(sentences, is_sentence)
+            paragraph_sizes = group_sizes(paragraph_ids, num_paragraphs, sentence_sizes)
+
         means = group_means(sentences, paragraph_ids, num_paragraphs, sentence_sizes)
-        places, positions = (
-            places_in_groups(document_ids, num_paragraphs),
-            self.document_positions(document_ids.clamp(min=0)),
-        )
+        places = places_in_groups(document_ids, num_paragraphs)
+        positions = self.document_positions(document_ids.clamp(min=0))
         paragraphs = self._joined("paragraph", means, self.paragraph_level(means, places, is_paragraph, positions))
         mean = mean_of_rows(paragraphs, is_paragraph, paragraph_sizes)
         document = self._joined("document", mean, self.document_level(mean))
@@ -142,9 +143,8 @@ def group_means(values: Tensor, group_ids: Tensor, num_groups: int, sizes: Tenso
     """
     if sizes is not None:
         counts, totals = group_sizes(group_ids, num_groups), group_sizes(group_ids, num_groups, sizes)
-        values = values * (sizes * (counts / totals.clamp(min=1)).gather(1, group_ids.clamp(min=0)))[..., None].to(
-            values
-        )
+        weights = sizes * (counts / totals.where(totals > 0, 1)).gather(1, group_ids.clamp(min=0))
+        values = values * weights[..., None].to(values)
     is_member = group_ids >= 0
     means = segment_mean(values[is_member], _across_batch(group_ids, num_groups)[is_member], len(values) * num_groups)
     return means.view(len(values), num_groups, -1)

@@ -9,6 +9,8 @@ from ..common.padding import pad_lists
 
 NO_PART = -1
 INPUT_NAMES = ["input_ids", "window_lengths", "sentence_ids", "paragraph_ids", "document_ids"]
+# The tokens of each sentence of each paragraph.
+Document = Sequence[Sequence[list[int]]]
 
 
 @dataclass
@@ -29,14 +31,23 @@ class Layout:
     paragraph_ids: list[int] = field(default_factory=list)
     document_ids: list[int] = field(default_factory=list)
 
-    def add_document(
-        self, paragraphs: Sequence[Sequence[list[int]]], opening: list[int], closing: list[int], window_tokens: int
-    ) -> None:
+    def add_document(self, paragraphs: Document, opening: list[int], closing: list[int], window_tokens: int) -> None:
         """Add the tokens of each sentence of each paragraph. Windows run on across paragraphs, but not documents."""
-        first_sentence, first_paragraph = len(self.paragraph_ids), len(self.document_ids)
-        self.paragraph_ids += [index for index, part in enumerate(paragraphs, first_paragraph) for _ in part]
-        self.document_ids += [self.document_ids[-1] + 1 if self.document_ids else 0] * len(paragraphs)
-        sentences = [sentence for paragraph in paragraphs for sentence in paragraph]
+        self.add_documents([paragraphs], opening, closing, window_tokens)
+
+    def add_documents(
+        self,
+        documents: Sequence[Document],
+        opening: list[int],
+        closing: list[int],
+        window_tokens: int,
+    ) -> None:
+        """As `add_document`, for documents that share their windows."""
+        first_sentence = len(self.paragraph_ids)
+        for paragraphs in documents:
+            self.paragraph_ids += [index for index, part in enumerate(paragraphs, len(self.document_ids)) for _ in part]
+            self.document_ids += [self.document_ids[-1] + 1 if self.document_ids else 0] * len(paragraphs)
+        sentences = [sentence for paragraphs in documents for paragraph in paragraphs for sentence in paragraph]
         for tokens, owners in _windows(sentences, first_sentence, window_tokens - len(opening) - len(closing)):
             self.input_ids += opening + tokens + closing
             self.sentence_ids += [NO_PART] * len(opening) + owners + [NO_PART] * len(closing)

@@ -3,16 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from torch import Tensor, nn
+import torch
+from torch import Tensor
+from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..common.classifier import Classifier
-from ..common.losses import has_target, label_loss, label_set_loss, mean_over_targets
+from ..common.losses import has_target, label_loss, label_set_loss, mean_over_targets, total_loss
+from ..common.padding import mask_of_lengths
 from .configuration_hier_document import REGRESSION, HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel, mean_of_rows
 from .pipeline_hier_document import DocumentClassificationPipeline
 from .processing_hier_document import HierDocumentProcessor
+
+_CONTRAST_SCALE = 20.0
 
 
 @dataclass
@@ -20,9 +25,10 @@ class HierDocumentOutput(ModelOutput):
     """
     Args:
         loss: The whole objective.
-        logits: (batch, labels). In regression, (batch, 1), in the units of the labels.
-        loss_terms: `loss`, under the name "label".
+        logits: (batch, labels). In regression, (batch, 1), in the units of the labels. A contrastive model has none.
+        loss_terms: `loss`, under the name "label" or "contrast".
         sentence_means: (batch, sentences, width), from which `classify` gives the logits.
+        embeddings: (batch, width): each document's vector, of unit length.
         hidden_states, attentions: On request, those of the encoder's layers.
     """
 
@@ -30,12 +36,13 @@ class HierDocumentOutput(ModelOutput):
     logits: Tensor | None = None
     loss_terms: dict[str, Tensor] | None = None
     sentence_means: Tensor | None = None
+    embeddings: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
 
 
 class HierDocumentModel(HierDocumentPreTrainedModel):
-    """A class, several classes or a number for a document of any length."""
+    """One vector for a document of any length, and from it a class, several classes or a number."""
 
     processor_class = HierDocumentProcessor
     pipeline_class = DocumentClassificationPipeline
@@ -43,7 +50,8 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
 
     def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config, backbone)
-        self.classifier = Classifier(self.width, config)
+        if not config.contrastive:
+            self.classifier = Classifier(self.width, config)
         self.post_init()
 
     def forward(
@@ -54,27 +62,52 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
         paragraph_ids: Tensor,
         document_ids: Tensor,
         labels: Tensor | None = None,
+        query_ids: Tensor | None = None,
+        query_window_lengths: Tensor | None = None,
+        query_sentence_ids: Tensor | None = None,
     ) -> HierDocumentOutput:
         """The inputs are described at `HierDocumentPreTrainedModel`.
 
         Args:
             labels: Classes (batch,), with -100 for none. For several labels, ones and zeros (batch, labels), and for
                 regression, numbers (batch, 1); there NaN stands for none.
+            query_ids, query_window_lengths, query_sentence_ids: For a contrastive model, each document's query, laid
+                out as a document of one paragraph. The other rows of the batch are its negatives.
         """
         sentence_means, _ = self.read_windows(input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1])
-        logits = self.classify(sentence_means, paragraph_ids, document_ids, sentence_ids)
-        loss = None if labels is None else self._loss(logits, labels)
-        return HierDocumentOutput(loss, logits, None if loss is None else {"label": loss}, sentence_means)
+        document = self.read_document(sentence_means, paragraph_ids, document_ids, sentence_ids)
+        embeddings = functional.normalize(document.float(), dim=-1)
+        logits, terms = None if self.config.contrastive else self._logits(document), {}
+        if logits is not None and labels is not None:
+            terms["label"] = self._loss(logits, labels)
+        if query_ids is not None and query_window_lengths is not None and query_sentence_ids is not None:
+            queries = self._read_queries(query_ids, query_window_lengths, query_sentence_ids)
+            terms["contrast"] = _contrast_loss(queries, embeddings)
+        return HierDocumentOutput(total_loss(terms), logits, terms or None, sentence_means, embeddings)
+
+    def read_document(
+        self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor, sentence_ids: Tensor | None = None
+    ) -> Tensor:
+        """The vector (batch, width) that the levels make of the means of `read_windows`."""
+        if self.config.aggregation == "hierarchy":
+            return self.read_levels(sentence_means, paragraph_ids, document_ids, sentence_ids).document
+        return mean_of_rows(sentence_means, paragraph_ids >= 0)  # The processor has made each window one sentence.
 
     def classify(
         self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor, sentence_ids: Tensor | None = None
     ) -> Tensor:
-        if self.config.aggregation == "hierarchy":
-            document = self.read_levels(sentence_means, paragraph_ids, document_ids, sentence_ids).document
-        else:  # The processor has made each window one sentence.
-            document = mean_of_rows(sentence_means, paragraph_ids >= 0)
+        return self._logits(self.read_document(sentence_means, paragraph_ids, document_ids, sentence_ids))
+
+    def _read_queries(self, input_ids: Tensor, window_lengths: Tensor, sentence_ids: Tensor) -> Tensor:
+        counts = sentence_ids.amax(1).clamp(min=0) + 1
+        paragraph_ids = mask_of_lengths(counts, int(counts.max())).long() - 1
+        means, _ = self.read_windows(input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1])
+        queries = self.read_document(means, paragraph_ids, paragraph_ids[:, :1], sentence_ids)
+        return functional.normalize(queries.float(), dim=-1)
+
+    def _logits(self, document: Tensor) -> Tensor:
         if self.config.gated_levels:  # The mean of many tokens is shorter than that of a few, which tells of no class.
-            document = nn.functional.rms_norm(document, (self.width,))
+            document = functional.rms_norm(document, (self.width,))
         logits = self.classifier(self.dropout(document))
         if self.config.problem_type == REGRESSION:
             return logits.float() * self.config.target_scale + self.config.target_mean
@@ -87,4 +120,10 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
         return (label_set_loss if config.is_multi_label else label_loss)(logits, labels, config)
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {"label": has_target(batch["labels"]).sum()}
+        return {} if self.config.contrastive else {"label": has_target(batch["labels"]).sum()}
+
+
+def _contrast_loss(queries: Tensor, documents: Tensor) -> Tensor:
+    """Each query has to find its document among those of the batch, and each document its query."""
+    logits, own = _CONTRAST_SCALE * (queries @ documents.T).float(), torch.arange(len(queries), device=queries.device)
+    return (functional.cross_entropy(logits, own) + functional.cross_entropy(logits.T, own)) / 2

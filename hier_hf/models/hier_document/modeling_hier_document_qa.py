@@ -1,16 +1,20 @@
 """Answering a question from several texts: a span, yes or no, and the sentences that support it."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
+from typing_extensions import Self
 
+from ..common.backbones import load_span_head
 from ..common.losses import NO_TARGET, binary_cross_entropy, label_loss, mean_over_targets, total_loss
 from .configuration_hier_document import HierDocumentConfig
-from .hierarchy import HierDocumentPreTrainedModel, of_members
+from .hierarchy import HierDocumentPreTrainedModel, group_sizes, of_members
 from .pipeline_hier_document_qa import MultihopQuestionAnsweringPipeline
 from .processing_hier_document_qa import HierDocumentQuestionProcessor
 from .questions import ANSWER_TYPES
@@ -18,6 +22,11 @@ from .questions import ANSWER_TYPES
 # About one sentence in sixteen supports the answer, so the mean over sentences is small beside the span's loss.
 _SUPPORT_WEIGHT = 10.0
 _NEVER = -1e4
+# Brings a share to the size of a span's logit, so that its one weight learns as fast as the others.
+_SHARE_SCALE = 10.0
+_SURE = 3.0
+# The window in which the stock models for SQuAD were trained.
+_BASE_WINDOW = 384
 
 
 @dataclass
@@ -26,10 +35,11 @@ class HierDocumentAnswerOutput(ModelOutput):
     Args:
         loss: The whole objective.
         logits: (batch, 3): whether the answer is a span, "yes" or "no".
-        loss_terms: The parts of `loss`: "answer_type", "span" and "support".
+        loss_terms: The parts of `loss`: "answer_type", "span", "support" and "answerable".
         start_logits: (batch, tokens), for the span's first token.
         end_logits: (batch, tokens), for its last.
         support_logits: (batch, sentences). A context's title counts as its first sentence.
+        answerable_logits: (batch,): whether the contexts hold an answer, from a model with an `unanswerable_share`.
         hidden_states, attentions: On request, those of the encoder's layers.
     """
 
@@ -39,6 +49,7 @@ class HierDocumentAnswerOutput(ModelOutput):
     start_logits: Tensor | None = None
     end_logits: Tensor | None = None
     support_logits: Tensor | None = None
+    answerable_logits: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
 
@@ -58,7 +69,29 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         # A softmax over tokens takes no notice of a bias.
         self.span_head = nn.Linear(self.width, 2, bias=False)
         self.span_sentence_head = nn.Linear(2 * self.width, 2, bias=False)
+        if config.reader == "joined":
+            self.support_signals = nn.Linear(2, 1, bias=False)
+        if config.unanswerable_share:
+            self.answerable_head = nn.Linear(4, 1)
         self.post_init()
+
+    @classmethod
+    def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
+        """Where the checkpoint answers questions already, the model starts with its span head, and so its answers."""
+        head = load_span_head(name) if config.get("reader", "joined") == "joined" else None
+        model = super().from_backbone(name, **({"window_tokens": _BASE_WINDOW} if head else {}) | config)
+        if head:
+            with torch.no_grad():
+                model.span_head.weight.copy_(head.weight)
+                for layer in (model.span_sentence_head, model.type_head, model.support_head):
+                    layer.weight.zero_()
+                model.type_head.bias[ANSWER_TYPES.index("span")] = _SURE
+                model.support_head.bias.fill_(-_SURE)
+        return model
+
+    @property
+    def reads_first_token(self) -> bool:
+        return self.config.reader == "joined"
 
     def forward(
         self,
@@ -72,6 +105,8 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         answer_starts: Tensor | None = None,
         answer_ends: Tensor | None = None,
         support_targets: Tensor | None = None,
+        word_shares: Tensor | None = None,
+        answerable: Tensor | None = None,
     ) -> HierDocumentAnswerOutput:
         """The inputs are described at `HierDocumentPreTrainedModel`. In the targets, -100 stands for none.
 
@@ -81,17 +116,30 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
             answer_starts: (batch, mentions): the first token of each mention of the answer. Any of them is right.
             answer_ends: (batch, mentions): their last tokens.
             support_targets: (batch, sentences): 1 for a supporting fact, else 0.
+            word_shares: (batch, sentences, 2): the share of the question's words in each sentence, and in all of them.
+            answerable: (batch,): 1 where the contexts hold the answer, else 0.
         """
         means, tokens = self.read_windows(
             input_ids, window_lengths, sentence_ids, paragraph_ids.shape[1], token_type_ids, keep_tokens=True
         )
+        assert tokens is not None
         levels = self.read_levels(means, paragraph_ids, document_ids, sentence_ids)
         sentences = self.dropout(torch.cat([levels.sentences, levels.paragraphs], dim=-1))
 
-        logits = self.type_head(self.dropout(levels.document))
+        # The first token has the question before it, and the question's form tells a yes or no from a span.
+        logits = self.type_head(self.dropout(levels.document + tokens[:, 0] * self.reads_first_token))
         support_logits = self.support_head(sentences).squeeze(-1)
         span_logits = self.span_head(tokens) + of_members(self.span_sentence_head(sentences), sentence_ids)
         start_logits, end_logits = span_logits.float().masked_fill(sentence_ids[..., None] < 0, _NEVER).unbind(-1)
+
+        answerable_logits = None
+        if word_shares is not None:
+            starts = group_sizes(sentence_ids, paragraph_ids.shape[1], start_logits.detach().softmax(-1))
+            signals = _SHARE_SCALE * torch.stack([word_shares[..., 0], starts], dim=-1).to(self.dtype)
+            support_logits = support_logits + self.support_signals(signals).squeeze(-1)
+        if word_shares is not None and self.config.unanswerable_share:
+            support = support_logits.masked_fill(paragraph_ids < 0, _NEVER)
+            answerable_logits = self._answerable(start_logits, end_logits, support, word_shares)
 
         terms = {}
         if labels is not None:
@@ -100,12 +148,21 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
             terms["span"] = _span_loss(start_logits, end_logits, answer_starts, answer_ends)
         if support_targets is not None:
             terms["support"] = _SUPPORT_WEIGHT * binary_cross_entropy(support_logits, support_targets)
+        if answerable is not None and answerable_logits is not None:
+            terms["answerable"] = binary_cross_entropy(answerable_logits, answerable)
         return HierDocumentAnswerOutput(
-            total_loss(terms), logits, terms or None, start_logits, end_logits, support_logits
+            total_loss(terms), logits, terms or None, start_logits, end_logits, support_logits, answerable_logits
         )
+
+    def _answerable(self, starts: Tensor, ends: Tensor, support: Tensor, word_shares: Tensor) -> Tensor:
+        """It sees only how good the best matches are. Given the text, it would learn its training data's topics."""
+        best_shares = _SHARE_SCALE * (word_shares.amax(1) - 0.5)
+        best = torch.stack([(starts.amax(1) + ends.amax(1)) / 2 - _SURE, support.amax(1).float()], dim=-1)
+        return self.answerable_head(torch.cat([best, best_shares], dim=-1).to(self.dtype)).squeeze(-1)
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         targets = {"answer_type": "labels", "support": "support_targets"}
+        targets |= {"answerable": "answerable"} if self.config.unanswerable_share else {}
         counts = {term: (batch[name] != NO_TARGET).sum() for term, name in targets.items()}
         return {**counts, "span": (batch["answer_starts"][:, 0] != NO_TARGET).sum()}
 

@@ -1,5 +1,9 @@
 """The `multihop-question-answering` pipeline."""
 
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -7,14 +11,23 @@ from torch import Tensor
 
 from ..common.base_pipeline import HierPipeline
 from ..common.decisions import classify, probabilities
+from ..common.phrase_vectors import PhraseVectors, load_companion
 from ..common.records import Record
+from .passages import excerpt, passages_of
 from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
+from .retrieval import PASSAGE_TOKENS, PassageMemory, Retrieval
 
 _CANDIDATE_STARTS = 20
+# How far retrieval's view of a passage counts beside the reader's, for the answer and for its support.
+_SPAN_TRUST, _SUPPORT_TRUST = 0.5, 0.5
 
 
 class MultihopQuestionAnsweringPipeline(HierPipeline):
-    """Gives the `answer`, its probability `score`, and `supporting_facts` as pairs of a title and a sentence's index.
+    """Gives the `answer`, which is "" where the texts hold none; its probability `score`; `supporting_facts`, as pairs
+    of a title and a sentence's index; and `evidence`, which quotes those, the likeliest first.
+
+    Where retrieval chose what to read, `passages` says how many were `found` and `read`. Called as in transformers,
+    with `question=` and one text as `context=`, it also gives a span's `start` and `end` in that text.
 
     `explain=True` adds `answer_types`, the probabilities of a span, yes and no; `support`, the probability of each
     sentence of each context; and for a span, `source`: its `context`, and its `sentence` or -1 for the title.
@@ -22,32 +35,120 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
 
     task_name = "multihop-question-answering"
 
+    def __call__(self, inputs: Any = None, batch_size: int | None = None, **options: Any) -> Any:
+        if inputs is not None or not isinstance(text := options.get("context"), str) or "question" not in options:
+            return super().__call__(inputs, batch_size, **options)
+        asked, _ = options.pop("question"), options.pop("context")
+        is_one = not isinstance(asked, list | tuple)
+        records = [{"question": question, "context": text} for question in ([asked] if is_one else asked)]
+        results = [result | _offsets(result, text) for result in super().__call__(records, batch_size, **options)]
+        return results[0] if is_one else results
+
+    @cached_property
+    def passage_memory(self) -> PassageMemory:
+        """It is made when a question first has more passages than are read."""
+        encoder = load_companion(self.model.config.passage_encoder, self.device, "passage encoder", "retrieval")
+        return PassageMemory(encoder and PhraseVectors(*encoder, PASSAGE_TOKENS))
+
+    def _predict(self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
+        return super()._predict(list(map(self._to_read, records)), batch_size, options)
+
+    def _to_read(self, question: Record) -> Record:
+        """The part to read. `whole` is the question as it came, and `origins` has for each context that is read: its
+        number there, and for each of its sentences the index there and retrieval's chance.
+        """
+        most, contexts = self.model.config.passages_read, question["context"]
+        counts = accumulate(len(passages_of(context)) for context in contexts)
+        if most is None or not any(count > most for count in counts):
+            origins = [(n, dict.fromkeys(range(len(context["sentences"])))) for n, context in enumerate(contexts)]
+            return {**question, "whole": question, "origins": origins}
+        found = Retrieval(question, self.passage_memory)
+        chances = found.chances()
+        best = chances.argsort(descending=True, stable=True)[:most].tolist()
+        chance = {
+            (found.owners[at], index): float(chances[at]) for at in best for index in found.passages[at].sentences
+        }
+        kept = found.sentences_of(best)
+        origins = [(number, {index: chance[number, index] for index in indices}) for number, indices in kept.items()]
+        passages = {"found": len(chances), "read": most}
+        return {**excerpt(question, kept), "whole": question, "origins": origins, "passages": passages}
+
     def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
-        outputs, config = batch["outputs"], self.model.config
-        types = classify(outputs.logits, config)
-        supports = probabilities(outputs.support_logits, independent=True).tolist()
-        starts, ends = probabilities(outputs.start_logits).cpu(), probabilities(outputs.end_logits).cpu()
+        outputs = self._ensure_tensor_on_device(batch["outputs"], torch.device("cpu"))
+        types = classify(outputs["logits"], self.model.config)
+        return [
+            self._result(example, types[row], outputs, row, explain) for row, example in enumerate(batch["examples"])
+        ]
 
-        results = []
-        for row, example in enumerate(batch["examples"]):
-            kind = types[row]
-            result: Record = {"answer": kind["label"], "score": kind["score"]}
-            if kind["label"] == "span":
-                sentence, answer, score = _best_span(example, starts[row], ends[row], config.answer_tokens)
-                result = {"answer": answer, "score": kind["score"] * score}
-                if explain:
-                    result["source"] = {"context": sentence.context, "sentence": sentence.index}
+    def _result(self, example: QuestionExample, kind: Record, outputs: Any, row: int, explain: bool) -> Record:
+        config, record = self.model.config, example.record
+        places, chances = _origins(example)
+        start_logits, support_logits = (
+            outputs["start_logits"][row],
+            outputs["support_logits"][row, : len(places)].float(),
+        )
+        if chances is not None:
+            owners = example.layout.sentence_ids
+            start_logits = start_logits[: len(owners)] + _SPAN_TRUST * chances.log()[owners]
+            support_logits = support_logits + _SUPPORT_TRUST * chances.logit()
+        support = [[0.0] * len(context["sentences"]) for context in record["whole"]["context"]]
+        for (number, index), score in zip(places, support_logits.sigmoid().tolist(), strict=True):
+            if index != TITLE:
+                support[number][index] = score
 
-            support: list[list[float]] = [[] for _ in example.record["context"]]
-            for sentence, score in zip(example.sentences, supports[row], strict=False):
-                support[sentence.context] += [] if sentence.index == TITLE else [score]
-            titles = [context["title"] for context in example.record["context"]]
-            facts = _supporting_facts(support, config.supporting_contexts)
-            result["supporting_facts"] = [[titles[context], index] for context, index in facts]
+        result: Record = {"answer": kind["label"], "score": kind["score"]}
+        facts = _supporting_facts(support, config.supporting_contexts)
+        answerable = float(outputs["answerable_logits"][row].float().sigmoid()) if config.unanswerable_share else 1.0
+        if answerable < config.answer_threshold:
+            result, facts = {"answer": "", "score": 1 - answerable}, []
+        elif kind["label"] == "span":
+            starts, ends = probabilities(start_logits), probabilities(outputs["end_logits"][row])
+            sentence, answer, score = _best_span(example, starts, ends, config.answer_tokens)
+            result, source = (
+                {"answer": answer, "score": kind["score"] * score},
+                places[example.sentences.index(sentence)],
+            )
+            if config.reader == "joined" and source[1] != TITLE:
+                likely = [fact for fact in facts if config.supporting_contexts or support[fact[0]][fact[1]] > 0.5]
+                facts = sorted({*likely, source})
             if explain:
-                result |= {"answer_types": kind["scores"], "support": support}
-            results.append(result)
-        return results
+                result["source"] = dict(zip(("context", "sentence"), source, strict=True))
+
+        result |= _evidence(record["whole"]["context"], facts, support)
+        result |= {"passages": record["passages"]} if "passages" in record else {}
+        return result | ({"answer_types": kind["scores"], "support": support} if explain else {})
+
+
+def _origins(example: QuestionExample) -> tuple[list[tuple[int, int]], Tensor | None]:
+    """For each sentence that was read: its context and index in the whole question, and any chance by retrieval."""
+    places, chances = [], []
+    for number, own in example.record["origins"]:
+        places += [(number, index) for index in [TITLE, *own]]
+        chances += [next(iter(own.values()), None), *own.values()]
+    return places, None if None in chances else torch.tensor(chances).clamp(1e-4, 0.99)
+
+
+def _evidence(contexts: Sequence[Record], facts: Sequence[tuple[int, int]], support: list[list[float]]) -> Record:
+    quotes = [
+        {"title": one["title"], "sentence": index, "text": one["sentences"][index].strip(), "score": support[at][index]}
+        for at, index in facts
+        for one in [contexts[at]]
+    ]
+    pairs = [[quote["title"], quote["sentence"]] for quote in quotes]
+    return {"supporting_facts": pairs, "evidence": sorted(quotes, key=lambda quote: -round(quote["score"], 2))}
+
+
+def _offsets(result: Record, text: str) -> Record:
+    """Where a span lies in the one text that was given, and the span as it is spaced there."""
+
+    def find(words: str, start: int = 0) -> re.Match[str] | None:
+        return re.compile(r"\s+".join(map(re.escape, words.split()))).search(text, start)
+
+    for quote in result["evidence"] if result["answer"] not in ("yes", "no") else []:
+        if result["answer"] in quote["text"] and (sentence := find(quote["text"])):
+            span = find(result["answer"], sentence.start())
+            return {"answer": span[0], "start": span.start(), "end": span.end()} if span else {}
+    return {}
 
 
 def _best_span(example: QuestionExample, starts: Tensor, ends: Tensor, longest: int) -> tuple[Sentence, str, float]:

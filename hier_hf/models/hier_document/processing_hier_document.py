@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
+from ..common.errors import InputError
 from ..common.records import MAX_CHARACTERS, Record, Span
 from .base_document_processor import BaseDocumentProcessor, LaidOut, Paragraphs, count_tokens
 from .configuration_hier_document import MAX_TOKENS, REGRESSION, HierDocumentConfig
@@ -40,11 +41,13 @@ class HierDocumentProcessor(BaseDocumentProcessor):
         language: str = "en",
         max_tokens: int = MAX_TOKENS,
         max_characters: int = MAX_CHARACTERS,
+        contrastive: bool = False,
     ) -> None:
         super().__init__(tokenizer, labels, window_tokens, language, max_tokens, max_characters)
         self.problem_type = problem_type
         self.aggregation = aggregation
         self.first_tokens = first_tokens
+        self.contrastive = contrastive
 
     def check(self, record: object) -> Record:
         return check_document(record, self.problem_type, self.max_characters)
@@ -63,12 +66,23 @@ class HierDocumentProcessor(BaseDocumentProcessor):
         return examples
 
     def collate_targets(self, examples: Sequence[DocumentExample]) -> dict[str, Tensor]:
+        if self.contrastive:
+            return self._queries([example.record.get("query") for example in examples])
         labels = [example.record.get("label") for example in examples]
         if all(label is None for label in labels):
             return {}
         if self.problem_type == REGRESSION:
             return {"labels": torch.tensor([[math.nan if label is None else label] for label in labels])}
         return {"labels": self._class_targets([labels], self.problem_type)[0]}
+
+    def _queries(self, queries: Sequence[str | None]) -> dict[str, Tensor]:
+        if not any(queries):
+            return {}
+        if not all(queries):
+            raise InputError('some documents have a "query" and some have none. Give each one, or leave them out.')
+        inputs = self.collate(self.encode([{"text": query} for query in queries]))
+        layout = {f"query_{name}": inputs[name] for name in ("window_lengths", "sentence_ids")}
+        return {"query_ids": inputs["input_ids"], **layout}
 
 
 def _first_tokens(paragraphs: Paragraphs, count: int) -> Paragraphs:

@@ -3,22 +3,26 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import torch
 from tokenizers import Encoding
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
 
 from ..common.losses import NO_TARGET
 from ..common.padding import pad_lists
 from ..common.records import MAX_CHARACTERS, Record
+from ..common.wording import text_stems
 from .base_document_processor import BaseDocumentProcessor, LaidOut
 from .configuration_hier_document import MAX_TOKENS, HierDocumentConfig
 from .layout import INPUT_NAMES, Layout
+from .passages import title_to_read
 from .questions import ANSWER_TYPES, answer_type, check_question
 
 TITLE = -1
+_SHORTEST_STEM = 4
 
 
 @dataclass
@@ -61,30 +65,34 @@ class HierDocumentQuestionProcessor(BaseDocumentProcessor):
         language: str = "en",
         max_tokens: int = MAX_TOKENS,
         max_characters: int = MAX_CHARACTERS,
+        reader: str = "apart",
     ) -> None:
         super().__init__(tokenizer, labels, window_tokens, language, max_tokens, max_characters)
+        self.reader = reader
 
     def check(self, record: object) -> Record:
         return check_question(record, self.language, self.max_characters)
 
     def encode(self, records: Sequence[Record]) -> list[QuestionExample]:
         for record in records:
-            self._refuse_far_too_many(" ".join(_texts(record)), record["question"])
-        texts = [" " + text for record in records for text in _texts(record)]
+            self._refuse_far_too_many(" ".join(self._texts(record)), record["question"])
+        texts = [" " + text for record in records for text in self._texts(record)]
         encodings = iter(self._tokenize(texts))
         return [self._encode_one(record, encodings) for record in records]
 
     def _encode_one(self, record: Record, encodings: Iterator[Encoding]) -> QuestionExample:
         question, room = next(encodings).ids, self.window_tokens // 2
         opening = self._opening + question[:room] + self._between
-        layout, sentences = Layout(), []
+        layout, sentences, documents = Layout(), [], []
         for number, context in enumerate(record["context"]):
-            texts = _context_texts(context)
+            texts = self._context_texts(context)
             parts = list(islice(encodings, len(texts)))
-            layout.add_document([[part.ids for part in parts]], opening, self._closing, self.window_tokens)
+            documents.append([[part.ids for part in parts]])
             for index, (text, part) in enumerate(zip(texts, parts, strict=True), TITLE):
                 offsets = [(max(0, start - 1), max(0, end - 1)) for start, end in part.offsets]
                 sentences.append(Sentence(number, index, text, offsets, []))
+        for together in [documents] if self.reader == "joined" else [[document] for document in documents]:
+            layout.add_documents(together, opening, self._closing, self.window_tokens)
         for sentence, places in zip(sentences, layout.sentence_places(), strict=True):
             sentence.places = places
         self._check_tokens(sum(len(sentence.places) for sentence in sentences), record["question"])
@@ -100,15 +108,27 @@ class HierDocumentQuestionProcessor(BaseDocumentProcessor):
             ]
             for example in examples
         ]
-        return {**super().collate(examples), "token_type_ids": pad_lists(types, 0)}
+        inputs = {**super().collate(examples), "token_type_ids": pad_lists(types, 0)}
+        if self.reader == "joined":
+            inputs["word_shares"] = pad_sequence(list(map(_word_shares, examples)), batch_first=True)
+        return inputs
+
+    def _context_texts(self, context: Record) -> list[str]:
+        title = title_to_read(context["title"]) if self.reader == "joined" else context["title"]
+        return [text.strip() for text in [title, *context["sentences"]]]
+
+    def _texts(self, record: Record) -> list[str]:
+        return [record["question"].strip(), *chain.from_iterable(map(self._context_texts, record["context"]))]
 
     def collate_targets(self, examples: Sequence[QuestionExample]) -> dict[str, Tensor]:
         records = [example.record for example in examples]
-        if not any("answer" in record or "supporting_facts" in record for record in records):
+        if not any(record.keys() & {"answer", "supporting_facts", "answerable"} for record in records):
             return {}
         types = [self._label_id(answer_type(r["answer"])) if "answer" in r else NO_TARGET for r in records]
         spans = [_answer_places(example) for example in examples]
+        answerable = [int(r.get("answerable", 1 if "answer" in r else NO_TARGET)) for r in records]
         return {
+            **({"answerable": torch.tensor(answerable)} if self.reader == "joined" else {}),
             "labels": torch.tensor(types),
             "answer_starts": pad_lists([[start for start, _ in row] for row in spans], NO_TARGET),
             "answer_ends": pad_lists([[end for _, end in row] for row in spans], NO_TARGET),
@@ -116,16 +136,18 @@ class HierDocumentQuestionProcessor(BaseDocumentProcessor):
         }
 
 
-def _context_texts(context: Record) -> list[str]:
-    return [text.strip() for text in [context["title"], *context["sentences"]]]
-
-
-def _texts(record: Record) -> list[str]:
-    return [record["question"].strip(), *(text for context in record["context"] for text in _context_texts(context))]
+def _word_shares(example: QuestionExample) -> Tensor:
+    """(sentences, 2): the share of the question's longer words that a sentence has, and that all of them have."""
+    asked = {
+        stem for stem in text_stems(example.record["question"]) if len(stem) >= _SHORTEST_STEM or not stem.isascii()
+    }
+    found = [asked & text_stems(sentence.text) for sentence in example.sentences]
+    overall = len(set().union(*found))
+    return torch.tensor([[len(stems), overall] for stems in found]) / max(1, len(asked))
 
 
 def _support_targets(example: QuestionExample) -> list[int]:
-    facts = example.record.get("supporting_facts")
+    facts = example.record.get("supporting_facts", None if example.record.get("answerable", True) else [])
     return [
         NO_TARGET if facts is None or sentence.index == TITLE else int(example.fact(sentence) in facts)
         for sentence in example.sentences

@@ -28,13 +28,17 @@ class Context(TypedDict):
 
 
 class Question(TypedDict):
-    """A supporting fact is a pair: a context's title, and the index of one of its sentences."""
+    """A supporting fact is a pair: a context's title, and the index of one of its sentences.
+
+    `answerable` is false where the contexts do not hold the answer.
+    """
 
     id: NotRequired[Any]
     question: str
     context: list[Context]
     answer: NotRequired[str]
     supporting_facts: NotRequired[list[list[str | int]]]
+    answerable: NotRequired[bool]
 
 
 def check_question(value: object, language: str, max_characters: int) -> Record:
@@ -54,6 +58,8 @@ def check_question(value: object, language: str, max_characters: int) -> Record:
         raise EmptyRecord("the context is empty. Give the texts that hold the answer.")
 
     record = {**identity(fields), "question": question, "context": contexts}
+    if fields.get("answerable") is False:
+        return {**record, "answerable": False}
     if answer := first_answer(fields.get("answer", fields.get("answers"))):
         record["answer"] = answer
     if "supporting_facts" in fields:

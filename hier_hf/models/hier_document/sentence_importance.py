@@ -1,19 +1,24 @@
 """What each sentence does to a document's decision, found by leaving it out."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..common.records import MULTI_LABEL
-from .configuration_hier_document import REGRESSION, HierDocumentConfig
-
 _TRIED_SENTENCES = 64
 
 
 def sentence_importance(
-    model: Any, means: Tensor, at_least: int, paragraph_ids: Tensor, document_ids: Tensor, **tokens: Tensor
+    model: Any,
+    classify: Callable[..., Tensor],
+    labels_compete: bool,
+    means: Tensor,
+    at_least: int,
+    paragraph_ids: Tensor,
+    document_ids: Tensor,
+    **tokens: Tensor,
 ) -> dict[int, float]:
     """How much the decision falls without a sentence, by the index of each sentence that was tried.
 
@@ -21,6 +26,8 @@ def sentence_importance(
     that is more. A document's only sentence gets the whole decision.
 
     Args:
+        classify: Gives the logits, as `HierDocumentModel.classify` does.
+        labels_compete: Whether those are of one choice among the labels.
         means: (sentences, width), each sentence's mean token state, from one row of the model's outputs.
         paragraph_ids, document_ids: Each sentence's paragraph, and each paragraph's document. -1 pads.
         tokens: That row's `input_ids`, `window_lengths` and `sentence_ids`.
@@ -29,9 +36,9 @@ def sentence_importance(
         paragraph_ids, document_ids = (ids[ids >= 0].clone() for ids in (paragraph_ids, document_ids))
         means = means[: len(paragraph_ids)].clone().requires_grad_()
         sentence_ids = tokens["sentence_ids"][None].clone()
-        logits = model.classify(means[None], paragraph_ids[None], document_ids[None], sentence_ids).float()
+        logits = classify(means[None], paragraph_ids[None], document_ids[None], sentence_ids).float()
         label = int(logits.argmax())
-        whole = _decision(logits, label, model.config)
+        whole = _decision(logits, label, labels_compete)
         [slopes] = torch.autograd.grad(whole, means)
     if len(means) == 1:
         return {0: whole.item()}
@@ -44,8 +51,8 @@ def sentence_importance(
         paragraphs = paragraph_ids.repeat(len(left_out), 1).scatter(1, left_out[:, None], -1)
         is_filled = (paragraphs[..., None] == torch.arange(len(document_ids), device=means.device)).any(1)
         changed = _means_without(model, means, left_out, **tokens)
-        logits = model.classify(changed, paragraphs, document_ids.where(is_filled, -1), sentence_ids)
-        falls.append(whole - _decision(logits.float(), label, model.config))
+        logits = classify(changed, paragraphs, document_ids.where(is_filled, -1), sentence_ids)
+        falls.append(whole - _decision(logits.float(), label, labels_compete))
     return dict(zip(tried.tolist(), torch.cat(falls).tolist(), strict=True))
 
 
@@ -73,8 +80,8 @@ def _means_without(
     return again.where((reread_tokens == all_tokens)[:, 1:, None], means)
 
 
-def _decision(logits: Tensor, label: int, config: HierDocumentConfig) -> Tensor:
+def _decision(logits: Tensor, label: int, labels_compete: bool) -> Tensor:
     """The log-odds of `label` in each row, or in regression the predicted amount."""
-    if config.problem_type in (MULTI_LABEL, REGRESSION):
+    if not labels_compete:
         return logits[:, label]
     return logits[:, label] - torch.cat([logits[:, :label], logits[:, label + 1 :]], dim=1).logsumexp(1)
