@@ -47,7 +47,9 @@ def with_large_head_weights(model):
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             if not name.startswith("backbone.") and parameter.ndim > 1:
-                parameter.normal_(std=0.2)
+                parameter.normal_(std=0.2 / 10 ** name.endswith(".of_place"))
+            elif name.endswith((".strength", ".of_content")):  # Gates start shut.
+                parameter.normal_(std=0.05)
     return model
 
 

@@ -163,7 +163,8 @@ def test_each_half_of_a_batch_gives_its_share(subject):
 
 def test_every_trainable_parameter_gets_a_gradient(subject):
     model, processor = subject.start()
-    if model.has_own_adapters:  # One of an adapter's two factors starts at zero, and holds back the other's gradient.
+    # A gate starts at zero, as one of an adapter's two factors does, and holds back the gradient of what is behind it.
+    if model.has_own_adapters or getattr(model.config, "gated_levels", False):
         with_large_head_weights(model)
     outputs = model.train()(**processor(subject.records))
     outputs.loss.backward()

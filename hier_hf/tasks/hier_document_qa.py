@@ -129,7 +129,12 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
 
     def cells(self, item: Item) -> Record:
         """The evidence has a line for each supporting sentence, after the title of its text."""
-        evidence = [": ".join(filter(None, [one["title"], collapse(one["text"])])) for one in item.entry["evidence"]]
+        evidence = [
+            ": ".join(filter(None, [title, collapse(context["sentences"][index])]))
+            for title, index in item.entry["supporting_facts"]
+            for context in item.record["context"]
+            if context["title"] == title and index < len(context["sentences"])
+        ]
         return {"answer": item.label, "score": item.score, "evidence": "\n".join(evidence)}
 
     def sheet_rows(self, record: Record, result: Record, config: HierDocumentConfig) -> list[Record]:
@@ -147,9 +152,9 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         votes = Counter(tuple(fact) for item in items for fact in item.entry["supporting_facts"])
         facts = [list(fact) for fact, count in votes.items() if 2 * count >= len(items)]
         facts = facts or best.entry["supporting_facts"]
-        quotes = {(one["title"], one["sentence"]): one for item in items for one in item.entry["evidence"]}
-        evidence = [quotes[title, index] for title, index in facts]
-        return {"answer": best.label, "score": mean_score(best), "supporting_facts": facts, "evidence": evidence}
+        quotes = {(one["title"], one["sentence"]): one for item in items for one in item.entry.get("evidence", [])}
+        evidence = {"evidence": [quote for fact, quote in quotes.items() if list(fact) in facts]} if quotes else {}
+        return {"answer": best.label, "score": mean_score(best), "supporting_facts": facts, **evidence}
 
     def remarks(self, result: Record) -> list[str]:
         return super().remarks(result) + ["questions to which the texts hold no answer"] * (result["answer"] == "")

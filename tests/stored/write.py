@@ -34,6 +34,8 @@ FURTHER = {
     "-opinions/hag-moe": {"find_opinions": True, "category_names": ["food", "room"], "head_width": 6}
     | {"span_threshold": 0.2, "opinion_threshold": 0.2, "label_biases": {"neutral": -1.0}},
     "-threads/conversation-gnn": {"message_encoder": "pretrained", "edge_types": ["temporal", "entity"]},
+    "-vectors/hier-document": {"contrastive": True, "level_width": 4},
+    "-retrieval/hier-document-qa": {"level_width": 4, "passages_read": 2, "unanswerable_share": 0.5},
 }
 RECIPE = """architecture: hag-moe
 backbone: backbone

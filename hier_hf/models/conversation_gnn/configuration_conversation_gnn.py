@@ -118,8 +118,6 @@ class ConversationGNNConfig(HierConfig):
         check_names(self.history_weights or {}, HISTORY_WEIGHTS)
         if self.message_encoder == "pretrained" and (self.dependency_edges or self.pretrained_tokens):
             raise InputError('dependency_edges and pretrained_tokens are for message_encoder="graph". Leave them out.')
-        if self.exit_confidence and self.scorer != "gated":
-            raise InputError('exit_confidence needs a model that was trained with scorer="gated". Leave it out.')
         for name in self.edge_types:
             if name not in EDGE_RULES:
                 raise InputError(f"edge_types cannot hold {quoted(name)}. {suggest(name, EDGE_RULES)}")

@@ -18,6 +18,7 @@ from typing_extensions import Self
 
 from ..common.backbones import load_backbone, load_backbone_config
 from ..common.base_model import HierModel
+from ..common.errors import InputError
 from ..common.losses import NO_TARGET, total_loss
 from ..common.padding import mask_of_lengths, runs_within, spread
 from .configuration_conversation_gnn import ConversationGNNConfig
@@ -98,6 +99,8 @@ class ConversationGNNModel(HierModel):
     auto_classes = ("AutoModel",)
 
     def __init__(self, config: ConversationGNNConfig, backbone: nn.Module | None = None) -> None:
+        if config.exit_confidence and config.scorer != "gated":
+            raise InputError('exit_confidence needs a model that was trained with scorer="gated". Leave it out.')
         is_pretrained = config.message_encoder == "pretrained"
         super().__init__(config, backbone or (None if is_pretrained else TokenEncoder(config)))
         tokens, width, edge_width = config.token_width, config.message_width, len(config.edge_types) + 2

@@ -30,7 +30,7 @@ class HierDocumentConfig(HierConfig):
         aggregation: "hierarchy", or the baseline "windows": the mean over windows, with no levels.
         gated_levels: Whether each level is added to the mean of its tokens, through a gate that starts at zero. The
             document's vector then starts as the backbone's own mean, and each sentence learns how much it counts.
-        level_width: The width inside gated levels; the backbone's by default. A small one makes a small model.
+        level_width: The width inside the levels; the backbone's by default. A small one makes a small model.
         contrastive: Whether the model has no classes of its own, and learns to put a document near its `query`.
         first_tokens: A baseline: read only this many tokens from the start. Results say what was left out.
         name_examples: How many times `hier-hf train` adds each class's name to the data, as a document of that class.
@@ -101,10 +101,6 @@ class HierDocumentConfig(HierConfig):
         check_range(self, "target_scale", low=1e-12)
         check_range(self, "level_width", "passages_read", low=2)
         check_range(self, "mask_share", "answer_threshold", "unanswerable_share", low=0, high=1)
-        if self.level_width and not self.gated_levels:
-            raise InputError("level_width is for a model with gated_levels. Leave it out.")
-        if self.unanswerable_share and self.reader != "joined":
-            raise InputError('unanswerable_share needs reader="joined". Leave it out.')
         if self.zero_shot and self.hierarchy_pretrained:
             raise InputError(
                 "zero_shot is set, and this hierarchy is pretrained. Start from a plain backbone, or unset zero_shot."

@@ -12,6 +12,7 @@ from transformers.utils import ModelOutput
 from typing_extensions import Self
 
 from ..common.backbones import load_span_head
+from ..common.errors import InputError
 from ..common.losses import NO_TARGET, binary_cross_entropy, label_loss, mean_over_targets, total_loss
 from .configuration_hier_document import HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel, group_sizes, of_members
@@ -71,6 +72,8 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         self.span_sentence_head = nn.Linear(2 * self.width, 2, bias=False)
         if config.reader == "joined":
             self.support_signals = nn.Linear(2, 1, bias=False)
+        elif config.unanswerable_share:
+            raise InputError('unanswerable_share needs a model with reader="joined". Leave it out.')
         if config.unanswerable_share:
             self.answerable_head = nn.Linear(4, 1)
         self.post_init()

@@ -38,7 +38,7 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
 
     def embed(self, texts: Any) -> NDArray[np.float32]:
         """A vector of unit length for each document or query, (texts, width). One text alone gives one row."""
-        records = [texts] if self.processor.is_record(texts) else pandas_records(texts) if is_pandas(texts) else texts
+        records = pandas_records(texts) if is_pandas(texts) else [texts] if self.processor.is_record(texts) else texts
         vectors = [result["embedding"] for result in HierPipeline._stream(self, records, None, {"embeds": True})]
         return np.array(vectors, dtype=np.float32).reshape(-1, self.model.width)
 

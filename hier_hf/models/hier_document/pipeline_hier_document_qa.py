@@ -24,7 +24,7 @@ _SPAN_TRUST, _SUPPORT_TRUST = 0.5, 0.5
 
 class MultihopQuestionAnsweringPipeline(HierPipeline):
     """Gives the `answer`, which is "" where the texts hold none; its probability `score`; `supporting_facts`, as pairs
-    of a title and a sentence's index; and `evidence`, which quotes those, the likeliest first.
+    of a title and a sentence's index; and from a joined reader `evidence`, which quotes those, the likeliest first.
 
     Where retrieval chose what to read, `passages` says how many were `found` and `read`. Called as in transformers,
     with `question=` and one text as `context=`, it also gives a span's `start` and `end` in that text.
@@ -83,10 +83,8 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
     def _result(self, example: QuestionExample, kind: Record, outputs: Any, row: int, explain: bool) -> Record:
         config, record = self.model.config, example.record
         places, chances = _origins(example)
-        start_logits, support_logits = (
-            outputs["start_logits"][row],
-            outputs["support_logits"][row, : len(places)].float(),
-        )
+        start_logits = outputs["start_logits"][row]
+        support_logits = outputs["support_logits"][row, : len(places)].float()
         if chances is not None:
             owners = example.layout.sentence_ids
             start_logits = start_logits[: len(owners)] + _SPAN_TRUST * chances.log()[owners]
@@ -104,17 +102,17 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         elif kind["label"] == "span":
             starts, ends = probabilities(start_logits), probabilities(outputs["end_logits"][row])
             sentence, answer, score = _best_span(example, starts, ends, config.answer_tokens)
-            result, source = (
-                {"answer": answer, "score": kind["score"] * score},
-                places[example.sentences.index(sentence)],
-            )
+            result = {"answer": answer, "score": kind["score"] * score}
+            source = places[example.sentences.index(sentence)]
             if config.reader == "joined" and source[1] != TITLE:
                 likely = [fact for fact in facts if config.supporting_contexts or support[fact[0]][fact[1]] > 0.5]
                 facts = sorted({*likely, source})
             if explain:
                 result["source"] = dict(zip(("context", "sentence"), source, strict=True))
 
-        result |= _evidence(record["whole"]["context"], facts, support)
+        contexts = record["whole"]["context"]
+        result["supporting_facts"] = [[contexts[number]["title"], index] for number, index in facts]
+        result |= {"evidence": _evidence(contexts, facts, support)} if config.reader == "joined" else {}
         result |= {"passages": record["passages"]} if "passages" in record else {}
         return result | ({"answer_types": kind["scores"], "support": support} if explain else {})
 
@@ -128,14 +126,13 @@ def _origins(example: QuestionExample) -> tuple[list[tuple[int, int]], Tensor | 
     return places, None if None in chances else torch.tensor(chances).clamp(1e-4, 0.99)
 
 
-def _evidence(contexts: Sequence[Record], facts: Sequence[tuple[int, int]], support: list[list[float]]) -> Record:
+def _evidence(contexts: Sequence[Record], facts: Sequence[tuple[int, int]], support: list[list[float]]) -> list[Record]:
     quotes = [
         {"title": one["title"], "sentence": index, "text": one["sentences"][index].strip(), "score": support[at][index]}
         for at, index in facts
         for one in [contexts[at]]
     ]
-    pairs = [[quote["title"], quote["sentence"]] for quote in quotes]
-    return {"supporting_facts": pairs, "evidence": sorted(quotes, key=lambda quote: -round(quote["score"], 2))}
+    return sorted(quotes, key=lambda quote: -round(quote["score"], 2))
 
 
 def _offsets(result: Record, text: str) -> Record:
@@ -144,7 +141,7 @@ def _offsets(result: Record, text: str) -> Record:
     def find(words: str, start: int = 0) -> re.Match[str] | None:
         return re.compile(r"\s+".join(map(re.escape, words.split()))).search(text, start)
 
-    for quote in result["evidence"] if result["answer"] not in ("yes", "no") else []:
+    for quote in result.get("evidence", []) if result["answer"] not in ("yes", "no") else []:
         if result["answer"] in quote["text"] and (sentence := find(quote["text"])):
             span = find(result["answer"], sentence.start())
             return {"answer": span[0], "start": span.start(), "end": span.end()} if span else {}

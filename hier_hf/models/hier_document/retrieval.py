@@ -22,7 +22,7 @@ WEIGHTS = {
     "words": (0.0, 5.0, 2.0, 0.0, 1.0, 2.0, 5.0, 3.0, 1.0, 0.0),
 }
 PASSAGE_TOKENS = 256
-_FIRST_HOPS = 10
+_FIRST_HOPS, _FIRST_HOP_WEIGHTS = 10, (2.0, 1.0, 0.5)
 _MOST_REMEMBERED = 100_000
 
 # A context's passages, and their vectors (passages, width) where there is an encoder.
@@ -95,7 +95,7 @@ class Retrieval:
             ],
             dim=-1,
         )
-        firsts = (own @ self.weights[:3]).argsort(descending=True, stable=True)[:_FIRST_HOPS]
+        firsts = (own @ torch.tensor(_FIRST_HOP_WEIGHTS)).argsort(descending=True, stable=True)[:_FIRST_HOPS]
 
         leads = frozenset().union(*(passages[first].names for first in firsts)) - asked
         of_names, rarest = _rarities([passage.stems & leads for passage in passages]), rarity(2, max(2, len(passages)))

@@ -2,6 +2,7 @@
 architecture: hier-document-qa
 backbone: distilbert/distilbert-base-cased-distilled-squad
 data:
+  validation_share: 0
   sources:
     hotpotqa:
       train: documents/hotpotqa/train_resplit.json.gz

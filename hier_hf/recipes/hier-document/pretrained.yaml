@@ -2,6 +2,7 @@
 architecture: hier-document
 backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
+  validation_share: 0
   sources:
     abstracts:
       train: papers/pmc_trials/train.jsonl.gz

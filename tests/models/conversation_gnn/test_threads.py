@@ -165,7 +165,7 @@ def test_entity_is_followed_as_an_edge_and_in_the_explanation(backbone):
 )
 def test_option_that_would_do_nothing_is_refused(settings):
     with pytest.raises(InputError):
-        ConversationGNNConfig(**settings)
+        ConversationGNNModel(ConversationGNNConfig(**settings))
 
 
 def test_plainer_chats_keep_their_links_and_lose_mentions_times_and_speakers():

@@ -14,6 +14,7 @@ from hier_hf import (
     HierTrainer,
     HierTrainingArguments,
 )
+from hier_hf.models.hier_document.levels import _GATE_PACE, _PLACE_PACE
 
 from ...backbones import KINDS
 from ...support import start, with_large_head_weights
@@ -79,17 +80,83 @@ def slow_logits(model, processor, paragraphs):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_pooling_equals_a_plain_loop(backbones, kind):
-    tables = {"token_positions": 6, "sentence_positions": 2, "paragraph_positions": 2}
+    tables = {"token_positions": 6, "sentence_positions": 2, "paragraph_positions": 2, "gated_levels": False}
     model, processor = start(HierDocumentModel, backbones(kind), window_tokens=24, tokens_per_pass=50, **tables)
     logits = with_large_head_weights(model)(**processor([{"paragraphs": PARAGRAPHS}, {"paragraphs": LONG}])).logits
     expected = torch.stack([slow_logits(model, processor, paragraphs) for paragraphs in (PARAGRAPHS, LONG)])
     torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
 
 
+def scaled(vector):
+    return vector / vector.square().mean().sqrt()
+
+
+def slow_gated_vector(model, processor, paragraphs):
+    def gated(level, given, made):
+        return given + _GATE_PACE * model.gates[level].strength * made
+
+    def level_of(name, means, places):
+        level = getattr(model, f"{name}_level")
+        made = attend(
+            level, [project(level.projection, [mean]) + place for mean, place in zip(means, places, strict=True)]
+        )
+        return [gated(name, mean, level.widen(one)) for mean, one in zip(means, made, strict=True)]
+
+    def weighted(pairs):
+        return sum(weight * vector for weight, vector in pairs) / sum(weight for weight, _ in pairs)
+
+    tokens = window_states(model, processor, [s for paragraph in paragraphs for s in paragraph])[0]
+    means = [
+        sum(gated("token", s, functional.gelu(s + position(model.token_positions, i))) for i, s in enumerate(own))
+        / len(own)
+        for own in tokens
+    ]
+    places = [position(model.sentence_level.positions, i) for paragraph in paragraphs for i in range(len(paragraph))]
+    pairs = []
+    for index, vector in enumerate(level_of("sentence", means, places)):
+        steps = [int(math.log2(count)) for count in (index + 1, len(means) - index)]
+        logit = _PLACE_PACE * sum(model.salience.of_place[side, step] for side, step in enumerate(steps))
+        logit = logit + _GATE_PACE * scaled(vector) @ model.salience.of_content
+        pairs.append((len(tokens[index]) * (4 * (logit / 4).tanh()).exp(), vector))
+    groups = [[pairs.pop(0) for _ in paragraph] for paragraph in paragraphs]
+    first = position(model.document_positions, 0)
+    places = [position(model.paragraph_level.positions, place) + first for place in range(len(groups))]
+    vectors = level_of("paragraph", list(map(weighted, groups)), places)
+    mean = weighted([(sum(weight for weight, _ in group), one) for group, one in zip(groups, vectors, strict=True)])
+    return gated("document", mean, project(model.document_level, [mean]))
+
+
+@pytest.mark.parametrize("level_width", [None, 8])
+def test_gated_levels_equal_a_plain_loop(backbone, level_width):
+    model, processor = start(HierDocumentModel, backbone, window_tokens=24, level_width=level_width)
+    outputs = with_large_head_weights(model)(**processor([{"paragraphs": PARAGRAPHS}, {"paragraphs": LONG}]))
+    vectors = [slow_gated_vector(model, processor, paragraphs) for paragraphs in (PARAGRAPHS, LONG)]
+    torch.testing.assert_close(outputs.embeddings, functional.normalize(torch.stack(vectors)), atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        outputs.logits, model.classifier(torch.stack(list(map(scaled, vectors)))), atol=1e-4, rtol=0
+    )
+
+
+def test_new_model_starts_as_the_mean_of_all_its_tokens(backbone):
+    model, processor = start(HierDocumentModel, backbone, window_tokens=24)
+    _, windows = window_states(model, processor, [s for paragraph in LONG for s in paragraph])
+    expected = functional.normalize(torch.cat(windows).mean(0), dim=0)
+    torch.testing.assert_close(model(**processor({"paragraphs": LONG})).embeddings[0], expected)
+
+
+def test_contrast_is_a_cross_entropy_both_ways_in_the_space_of_the_documents(backbone):
+    model, processor = start(HierDocumentModel, backbone, contrastive=True)
+    texts, queries = ["The food is great.\n\nGood view.", "Bad.", "Slow staff."], ["Food. Is it good?", "bad", "staff"]
+    records = [{"text": text, "query": query} for text, query in zip(texts, queries, strict=True)]
+    loss = with_large_head_weights(model)(**processor(records)).loss
+    logits = 20 * model(**processor(queries)).embeddings @ model(**processor(texts)).embeddings.T
+    torch.testing.assert_close(loss, -(logits.log_softmax(0).diag() + logits.log_softmax(1).diag()).mean() / 2)
+
+
 def test_window_baseline_is_the_mean_of_window_means(backbone):
     model, processor = start(HierDocumentModel, backbone, window_tokens=16, aggregation="windows")
     _, windows = window_states(model, processor, [s for paragraph in PARAGRAPHS for s in paragraph])
-    expected = with_large_head_weights(model).classifier(torch.stack([window.mean(0) for window in windows]).mean(0))
+    expected = with_large_head_weights(model).classifier(scaled(torch.stack([one.mean(0) for one in windows]).mean(0)))
     torch.testing.assert_close(model(**processor({"paragraphs": PARAGRAPHS})).logits[0], expected)
     assert list(model.parameter_counts()) == ["backbone", "classifier"]
 
@@ -126,7 +193,7 @@ def test_three_learning_rates_and_the_long_warmup(backbone, tmp_path):
         name: {rate_of[p] for p in part.parameters()} for name, part in model.named_children() if name != "dropout"
     }
     assert (parts.pop("backbone"), parts.pop("classifier")) == ({2e-5}, {1e-3})
-    assert list(parts.values()) == [{5e-4}] * 5
+    assert list(parts.values()) == [{5e-4}] * 7
     assert trainer.args.warmup_steps == 2000
 
 

@@ -114,7 +114,9 @@ def test_effect_is_what_the_log_odds_lose_without_the_sentence(backbone, monkeyp
 
 
 def test_results_of_the_other_heads(backbone):
-    several = sharp(HierDocumentModel, backbone, problem_type="multi_label_classification", labels=list("abcdef"))(TEXT)
+    pipe = sharp(HierDocumentModel, backbone, problem_type="multi_label_classification", labels=list("abcdef"))
+    pipe.model.classifier.bias.data.zero_()
+    several = pipe(TEXT)
     assert several["label"] == [label for label, score in several["scores"].items() if score > 0.5]
     assert sum(several["scores"].values()) > 1
     number = sharp(HierDocumentModel, backbone, problem_type="regression")(TEXT, explain=True, top_sentences=2)
@@ -122,7 +124,7 @@ def test_results_of_the_other_heads(backbone):
 
 
 def test_every_window_sees_the_question_and_holds_one_context(backbone):
-    _, processor = start(HierDocumentForQuestionAnswering, backbone, window_tokens=24)
+    _, processor = start(HierDocumentForQuestionAnswering, backbone, window_tokens=24, reader="apart")
     batch = processor(QUESTION)
     opening, lengths = processor.tokenizer(QUESTION["question"])["input_ids"], batch["window_lengths"][0].tolist()
     assert len(lengths) > 3
@@ -147,7 +149,12 @@ def test_predicting_the_targets_gives_the_answer_back(backbones, kind):
         outputs.support_logits[:] = batch["support_targets"] - 0.5
 
     pipe.model.register_forward_hook(answer_with_targets)
-    assert_same(pipe(QUESTION), {"answer": "café is", "score": 1.0, "supporting_facts": question["supporting_facts"]})
+    result = pipe(QUESTION)
+    assert [(quote["title"], quote["text"][:16]) for quote in result.pop("evidence")] == [
+        ("Food", "The tea is cold."),
+        ("Room", "The café is awfu"),
+    ]
+    assert_same(result, {"answer": "café is", "score": 1.0, "supporting_facts": question["supporting_facts"]})
     explained = pipe(QUESTION, explain=True)
     assert (explained["source"], list(map(len, explained["support"]))) == ({"context": 1, "sentence": 0}, [3, 1])
 
@@ -155,7 +162,7 @@ def test_predicting_the_targets_gives_the_answer_back(backbones, kind):
 @pytest.mark.parametrize(("contexts", "facts"), [(None, 1), (2, 2)])
 def test_an_answer_always_has_its_supporting_facts(backbone, contexts, facts):
     pipe = sharp(HierDocumentForQuestionAnswering, backbone, supporting_contexts=contexts)
-    pipe.model.support_head.bias.data[:] = -20
+    pipe.model.support_head.bias.data[:] = -40
     assert len(dict(pipe(QUESTION)["supporting_facts"])) == facts
 
 

@@ -98,7 +98,7 @@ def test_ordering_loss_is_over_every_pair(backbone):
 
 def test_masked_tokens_see_every_level_and_all_parameters_learn(backbone):
     model, processor = start(HierDocumentForPreTraining, backbone)
-    outputs = model(**processor([section(3)] * 12))
+    outputs = with_large_head_weights(model)(**processor([section(3)] * 12))
     assert all(term > 0 for term in outputs.loss_terms.values())
     outputs.loss_terms["masked_tokens"].backward()
     idle = [name for name, p in model.named_parameters() if p.grad is None or not (p.grad.any() or "key.bias" in name)]
