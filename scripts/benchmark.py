@@ -14,8 +14,8 @@ import sys
 
 import torch
 from benchmarks import timing
-from benchmarks.conversations import links, streaming, utterances, windows
-from benchmarks.documents import document_steps, documents
+from benchmarks.conversations import growing_chat, links, streaming, utterances, windows
+from benchmarks.documents import document_steps, documents, second_question
 from benchmarks.efficiency import encoder_rate, growth
 from benchmarks.jobs import backends, first_result, importing, long_job, ready_made
 from benchmarks.papers import led_encoder, long_led_encoder, long_summary
@@ -37,8 +37,10 @@ _RUNS = (
     windows,
     streaming,
     links,
+    growing_chat,
     documents,
     document_steps,
+    second_question,
     led_encoder,
 )
 BENCHMARKS = {run.__name__: run for run in (*_RUNS, long_led_encoder, long_summary, encoder_rate, growth)}

@@ -1,5 +1,6 @@
 """The utterance transformer against padding, and the GNN against sentence embeddings."""
 
+from itertools import count
 from typing import Any
 
 import torch
@@ -76,7 +77,7 @@ def streaming() -> None:
 
 
 def link_pipeline() -> tuple[Any, list[list[dict[str, Any]]]]:
-    """The model of `conversation-gnn/irc`, and the messages of the IRC test logs."""
+    """A model with the small encoder, and the messages of the IRC test logs."""
     edges = ["temporal", "topic", "continuation", "clarification", "addressed"]
     pipe = start(hier_hf.ConversationGNNModel, MINILM, head_width=32, message_tokens=48, edge_types=edges)
     pipe.model.head_was_trained[0] = True
@@ -102,3 +103,16 @@ def links() -> None:
     pieces = [[turn | {"links": [max(0, n - 1)]} for n, turn in enumerate(log[:128])] for log in logs[:2]]
     peer_steps = steps(encoder, lambda piece: embed(piece).square().mean(), pieces)
     race("2 steps of 128 messages", {"ours": our_steps(pipe, pieces), "MiniLM-L6": peer_steps})
+
+
+def growing_chat() -> None:
+    """The ready-made GNN choosing 2,000 tokens from 1,000 IRC messages: a call after one more, against a first call."""
+    pipe, other = (hier_hf.load("conversation-gnn", "cpu") for _ in range(2))
+    chat, ends = link_pipeline()[1][0], count(1001)
+
+    def first_call() -> None:
+        pipe.forget_chats()
+        pipe.select_context(chat[:1000], 2000)
+
+    other.select_context(chat[:1000], 2000)
+    race("choosing", {"one more": lambda: other.select_context(chat[: next(ends)], 2000), "first call": first_call})

@@ -47,3 +47,16 @@ def document_steps() -> None:
     pipe, text, peers = _contenders()
     peer_steps = {name: steps(peer, read, [text]) for name, (peer, read) in peers.items()}
     race("1 step", {"ours": our_steps(pipe, [{"text": text, "label": "a"}]), **peer_steps}, rounds=1)
+
+
+def second_question() -> None:
+    """The ready-made question model on 1,000 pages of 500 words from textbooks: a second question against the first."""
+    pipe, contexts, words = hier_hf.load("hier-document-qa", "cpu"), [], 0
+    for section in records("hier-document", "documents/textbook_subjects/train.jsonl.gz"):
+        if words < 500_000:
+            contexts.append({"title": f"{len(contexts)}.txt", "text": section["text"]})
+            words += len(section["text"].split())
+    pipe.passage_memory.read([])  # Loading the encoder is no part of a question.
+    questions = {"the first": "What is a red giant?", "the second": "What does the liver store?"}
+    asks = {name: partial(pipe, {"question": text, "context": contexts}) for name, text in questions.items()}
+    race("asking", asks, rounds=1)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from hier_hf import ConversationGNNConfig, InputError
+from hier_hf import ConversationGNNConfig, ConversationGNNModel, InputError
 from hier_hf.data.chat_augmentation import plainer_chats
 from hier_hf.models.conversation_gnn import cross_attention, objectives
 from hier_hf.models.conversation_gnn.entities import find_entities
