@@ -18,7 +18,7 @@ from hier_hf.tasks import TASKS
 
 from .backbones import SAMPLES
 from .stand_in_hub import Repo
-from .support import ROOT, contents, hier_hf, json_lines, settings
+from .support import ROOT, contents, hier_hf, json_lines, pipeline_of, settings, start
 
 GUIDES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CARDS = sorted(ROOT.glob("model_cards/*.md"))
@@ -57,7 +57,10 @@ def workplace(hub, backbones, run, trained, write, tmp_path, monkeypatch):
     write("channel.log", "[10:00] <ann> Hello\n[10:01] <bo> ann: hi\n")
     write("paper.pdf", "1 Introduction\nWe ask.\n")  # The content tells the format.
     shutil.copytree(run, "hag-moe")  # A folder wins over the ready-made model of its name.
-    shutil.copytree(trained("hier-utterance"), "hier-utterance")
+    for name in ("hier-utterance", "conversation-gnn", "hier-document-qa"):
+        shutil.copytree(trained(name), name)
+    pipeline_of(*start(package.HierDocumentModel, backbones("bert"), contrastive=True)).save_pretrained("hier-document")
+    shutil.copytree(SAMPLES / "policies", "policies")
     monkeypatch.setattr(package, "pretrained", str)
 
 
