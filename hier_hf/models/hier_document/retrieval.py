@@ -18,8 +18,8 @@ from .passages import Passage, passages_of
 SIGNALS = ("meaning", "words", "titled", "next meaning", "next words", "next titled")
 SIGNALS += ("covered", "linked", "shared names", "likeness")
 WEIGHTS = {
-    "meaning": (10.0, 5.0, 2.0, 5.0, 1.0, 2.0, 5.0, 3.0, 1.0, 0.0),
-    "words": (0.0, 5.0, 2.0, 0.0, 1.0, 2.0, 5.0, 3.0, 1.0, 0.0),
+    "meaning": (9.86, -1.29, 3.81, 4.06, 0.33, 1.84, 8.76, 4.27, 1.93, -3.12),
+    "words": (0.0, -0.22, 5.18, 0.0, 0.73, 2.39, 9.64, 4.2, 1.63, 0.0),
 }
 PASSAGE_TOKENS = 256
 _FIRST_HOPS, _FIRST_HOP_WEIGHTS = 10, (2.0, 1.0, 0.5)
