@@ -88,8 +88,13 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 def parse_yaml(text: str) -> Any:
     """As version 1.2 reads it, where 2e-5 is a number and `no` is a word."""
     try:
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.YAML(typ="safe", pure=True).parse(text)):
-            raise InputError("it uses a YAML alias, and those can expand without bound. Write the value out.")
+        depth = 0
+        for event in yaml.YAML(typ="safe", pure=True).parse(text):
+            if isinstance(event, yaml.AliasEvent):
+                raise InputError("it uses a YAML alias, and those can expand without bound. Write the value out.")
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > 50:  # The parser's time grows with the square of the depth.
+                raise yaml.YAMLError("it is nested too deeply")
         return yaml.YAML(typ="safe", pure=True).load(text)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"it is not valid YAML ({' '.join(str(error).split())}). Correct it.") from None
