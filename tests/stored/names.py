@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+from ast import literal_eval
 
 import typer
 
@@ -14,7 +15,8 @@ from hier_hf.runs.recipe_files import packaged_recipes
 from hier_hf.tasks import TASKS
 
 METHODS = """__init__ __call__ forward from_backbone from_pretrained save_pretrained save_adapters generate push_to_hub
-stream select_context compute_opinion build_fusion route_group route_expert apply_experts merge compute_aux_losses"""
+stream embed forget_chats select_context compute_opinion build_fusion route_group
+route_expert apply_experts merge compute_aux_losses"""
 
 
 def public_names():
@@ -33,6 +35,15 @@ def public_names():
         lines |= {f"hier-hf {name} {flag}" for part in command.params for flag in part.opts if flag.startswith("-")}
     lines |= {f"demo route /{tab.title.lower()}" for tab in TABS}
     return lines | {f"recipe {name}" for name in packaged_recipes()}
+
+
+def asks_less_now(line, current):
+    """Whether a stored line is gone only because an argument that was required has gained a default."""
+    name, found, required = line.partition(" requires ")
+    if found:
+        now = [other.partition(" requires ")[2] for other in current if other.startswith(name + found)]
+        return any(set(literal_eval(one)) <= set(literal_eval(required)) for one in now)
+    return " takes " in line and "=" not in line and any(other.startswith(f"{line}=") for other in current)
 
 
 def _describe(name, value):

@@ -6,13 +6,21 @@ import hier_hf as package
 from hier_hf.models.common.base_config import FORMAT_VERSION
 from hier_hf.tasks import TASKS
 
-from .names import public_names
+from .names import asks_less_now, public_names
 
 HERE = Path(__file__).parent
 
 
 def test_no_public_name_is_removed_or_changed():
-    assert set((HERE / "names.txt").read_text().splitlines()) - public_names() == set()
+    current = public_names()
+    gone = set((HERE / "names.txt").read_text().splitlines()) - current
+    assert [line for line in gone if not asks_less_now(line, current)] == []
+
+
+def test_only_a_new_default_excuses_a_changed_line():
+    current = {"f requires ['a']", "f takes 0: a", "f takes 1: b=None"}
+    lines = ["f requires ['a', 'b']", "f takes 1: b", "f requires []", "f takes 1: b=1", "f takes 1: c", "g requires []"]
+    assert [asks_less_now(line, current) for line in lines] == [True, True, False, False, False, False]
 
 
 def test_every_architectures_classes_are_exported():
