@@ -139,9 +139,10 @@ def predict(
         from hier_hf.runs.predict_command import predict_saved
         from hier_hf.runs.predict_to_file import Output
 
-        options = {"explain": explain, "categories": None if categories is None else categories.split(",")}
+        topics = None if categories is None else categories.split(",")
+        options = {"explain": explain, "categories": topics, "candidate_labels": labels}
         output = None if out is None else Output(out, by, resume, overwrite)
-        options, overrides = options | {"candidate_labels": labels}, _overrides(assignments, skip_invalid)
+        overrides = _overrides(assignments, skip_invalid)
         print_lines(predict_saved(model, data, overrides, device, options, output, backend, question or ()))
         if out is not None:
             print(f"The results are in {out}.")

@@ -27,7 +27,7 @@ def fitted_settings(items: Sequence[Item], labels: Sequence[str]) -> dict[str, A
     true = np.array([np.isin(labels, item.gold) for item in items])
     if not isinstance(items[0].label, list):
         known = true.any(1)
-        return {"score_temperature": _temperature(np.log(scores[known]), true[known])}
+        return {"score_temperature": _temperature(np.log(scores[known]), true[known].astype(float))}
     logits = special.logit(scores)
     pairs = np.stack([logits.ravel(), np.zeros(logits.size)], axis=1)
     temperature = _temperature(pairs, np.stack([true.ravel(), ~true.ravel()], axis=1))

@@ -1,7 +1,7 @@
 """How much each earlier message matters for the last one: by meaning, by words, by names and by reply links."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -56,7 +56,7 @@ def score_parts(
     """The parts that add up to each message's score. An answer often lacks the words of the question before it, so
     a match also counts for the messages around it, as "neighbours".
     """
-    weight = {**dict.fromkeys(HISTORY_WEIGHTS, 0.0), **weights}
+    weight: dict[str, Any] = {**dict.fromkeys(HISTORY_WEIGHTS, 0.0), **weights}
     parts = {name: weight[name] * signal for name, signal in signals.items()}
     match = functional.pad(parts["meaning"] + parts["words"], (2, 2))
     near = weight["after_a_match"] * match[1:-3] + weight["before_a_match"] * match[3:-1]

@@ -278,7 +278,7 @@ class ConversationGNNModel(HierModel):
     def _further_losses(
         self, read: dict[str, Tensor], links: Tensor, threads: Tensor, candidates: Tensor
     ) -> dict[str, Tensor]:
-        config, terms = self.config, {}
+        config, terms = self.config, dict[str, Tensor]()
         if config.reads_text:
             generator = None if self.training else torch.Generator().manual_seed(0)
             terms |= message_losses(config, read, links, threads, candidates, generator)

@@ -92,10 +92,6 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
                 model.support_head.bias.fill_(-_SURE)
         return model
 
-    @property
-    def reads_first_token(self) -> bool:
-        return self.config.reader == "joined"
-
     def forward(
         self,
         input_ids: Tensor,
@@ -130,7 +126,7 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         sentences = self.dropout(torch.cat([levels.sentences, levels.paragraphs], dim=-1))
 
         # The first token has the question before it, and the question's form tells a yes or no from a span.
-        logits = self.type_head(self.dropout(levels.document + tokens[:, 0] * self.reads_first_token))
+        logits = self.type_head(self.dropout(levels.document + tokens[:, 0] * (self.config.reader == "joined")))
         support_logits = self.support_head(sentences).squeeze(-1)
         span_logits = self.span_head(tokens) + of_members(self.span_sentence_head(sentences), sentence_ids)
         start_logits, end_logits = span_logits.float().masked_fill(sentence_ids[..., None] < 0, _NEVER).unbind(-1)

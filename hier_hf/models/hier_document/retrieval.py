@@ -15,8 +15,10 @@ from .passages import Passage, passages_of
 
 # What each signal counts for in the score of a pair of passages, with a sentence encoder and by words alone.
 # scripts/fit_retrieval_weights.py learnt them from HotpotQA's training questions and the model-written sample.
-SIGNALS = ("meaning", "words", "titled", "next meaning", "next words", "next titled")
-SIGNALS += ("covered", "linked", "shared names", "likeness")
+SIGNALS = (
+    *("meaning", "words", "titled", "next meaning", "next words", "next titled"),
+    *("covered", "linked", "shared names", "likeness"),
+)
 WEIGHTS = {
     "meaning": (9.86, -1.29, 3.81, 4.06, 0.33, 1.84, 8.76, 4.27, 1.93, -3.12),
     "words": (0.0, -0.22, 5.18, 0.0, 0.73, 2.39, 9.64, 4.2, 1.63, 0.0),
