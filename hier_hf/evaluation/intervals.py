@@ -26,6 +26,7 @@ class Score:
 
     metric: type[CountedMetric]
     counts: Array
+    resamples: int = RESAMPLES
 
     @classmethod
     def of(cls, metric: type[CountedMetric], predictions: Sequence[Any], references: Sequence[Any], units: Any) -> Self:
@@ -33,7 +34,7 @@ class Score:
 
     def of_units(self, units: Sequence[int]) -> Self:
         """The score on a slice of the data."""
-        return type(self)(self.metric, self.counts[list(units)])
+        return type(self)(self.metric, self.counts[list(units)], self.resamples)
 
     @property
     def value(self) -> float:
@@ -44,8 +45,8 @@ class Score:
         """The metric in each resample. Scores on the same data draw the same ones, which is what pairs them."""
         generator, units = np.random.default_rng(0), len(self.counts)
         step, totals = max(1, _DRAWS_AT_ONCE // units), []
-        for done in range(0, RESAMPLES, step):
-            drawn = generator.integers(units, size=(min(step, RESAMPLES - done), units))
+        for done in range(0, self.resamples, step):
+            drawn = generator.integers(units, size=(min(step, self.resamples - done), units))
             times = np.bincount((drawn + units * np.arange(len(drawn))[:, None]).ravel(), minlength=drawn.size)
             totals.append(np.tensordot(times.reshape(drawn.shape), self.counts, axes=1))
         return self.metric.value(np.concatenate(totals))

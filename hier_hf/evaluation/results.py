@@ -128,6 +128,11 @@ class Evaluation:
     def reliability(self) -> Record | None:
         return reliability(self.items)
 
+    def draw(self, resamples: int) -> None:
+        """Have the interval of every score, slice and baseline come from this many bootstrap samples."""
+        for scores in (self.scores, *self.slices.values(), *self.baselines.values()):
+            scores.update({name: replace(score, resamples=resamples) for name, score in scores.items()})
+
     def summary(self) -> dict[str, Any]:
         """`n`, and each metric with its 95% interval."""
         return {"n": self.n, "metrics": {name: score.interval() for name, score in self.scores.items()}}

@@ -5,6 +5,8 @@ import logging
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,12 @@ from ..tasks.base import Predict, Task
 from . import folder
 from .devices import choose_device, on_main
 from .evaluate import chosen_metrics, evaluate_with
-from .fairness import check_fairness
+from .fairness import all_read, check_fairness
 from .fit import Fit
 from .loading import load_config
 from .notices import silenced
 from .predict import run_predictor
+from .prepared_data import save_splits
 from .recipe import Recipe
 from .sizing import as_started, sized
 from .train import train
@@ -45,6 +48,8 @@ def compare(
     fairness = check_fairness(recipe, trained, start_from)
     if list(splits) == ["train"]:
         raise InputError("compare needs data to score. Pass --test or --validation, or set data.validation_share.")
+    prepared = out / "data" if not recipe.data.streaming and all_read(splits, fairness) else None
+    as_read = {name: replace(part) for name, part in splits.items()}  # A variant may skip records of its own.
     for name, variant in trained.items():  # A fault of the last one is not left to show after the first has trained.
         with located(f"variant {name}"), silenced(), tempfile.TemporaryDirectory() as scratch:
             Fit(variant, splits, Path(scratch), device, start_from)
@@ -52,17 +57,22 @@ def compare(
 
     evaluations: dict[str, list[Evaluation]] = {name: [] for name in recipe.variants}
     with folder.claimed(out, {**is_sized, "records": {name: part.describe() for name, part in splits.items()}}, resume):
+        if prepared:
+            on_main(lambda: save_splits(as_read, prepared))
         for seed in recipe.seeds:
             folders = {name: out / name / f"seed-{seed}" for name in trained}
             for name, variant in trained.items():
                 logger.info("Variant %s, seed %s", name, seed)
-                train(variant.with_settings({"training.seed": seed}), folders[name], start_from, device_name, resume)
+                seeded = variant.with_settings({"training.seed": seed})
+                train(seeded, folders[name], start_from, device_name, resume, prepared)
             for name in recipe.variants:
                 members = [folders[member] for member in ensembles.get(name, [name])]
                 predictors = [run_predictor(member, device) for member in members]
                 config = load_config(str(members[0]))
                 predict = _ensemble(recipe.task, predictors, config) if name in ensembles else predictors[0]
                 evaluations[name].append(evaluate_with(recipe.task, metrics, predict, splits[split].records, config))
+        for evaluation in chain(*evaluations.values()):
+            evaluation.draw(recipe.bootstrap_samples)
         runs = {name: json.loads((run / "run.json").read_text("utf-8")) for name, run in folders.items()}
         tables = {"fairness": fairness, **_sizes(runs)}
         return on_main(lambda: write_comparison(evaluations, split, recipe.seeds, tables, out))

@@ -108,6 +108,7 @@ def evaluate_saved(
     if recipe.data.skip_invalid:
         check_tokenised("test", test, task, processor, model.config, recipe.data)
     evaluation = evaluate_with(task, chosen_metrics(recipe, pipe.device), predictor(pipe), test.records, model.config)
+    evaluation.draw(recipe.bootstrap_samples)
     if out is not None:
         on_main(lambda: write_evaluations({"test": evaluation}, out))
     return evaluation

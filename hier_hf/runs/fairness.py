@@ -13,7 +13,7 @@ from .notices import silenced
 from .preparation import DEFAULT_TRAINING, model_settings
 from .recipe import Recipe
 from .records import checksum
-from .splits import read_splits
+from .splits import Split, read_splits
 
 # A pretrained model may want a shorter warm-up than one with random layers, and these others change no result.
 _ALWAYS_FREE = ("training.warmup_steps", "training.long_warmup", "training.disable_tqdm", "training.logging_steps")
@@ -60,6 +60,17 @@ def check_fairness(recipe: Recipe, variants: Mapping[str, Recipe], start_from: s
     return rows
 
 
+def all_read(splits: Mapping[str, Split], rows: list[Record]) -> bool:
+    """Whether `check_fairness`, which gave `rows`, found that every variant's settings lead to these very records."""
+    return all(
+        {"checked": f"data.{name}", "result": f"same: {_data_fact(part)}"} in rows for name, part in splits.items()
+    )
+
+
+def _data_fact(part: Split) -> str:
+    return f"{len(part.records):,} records, MD5 {checksum(part.records, 'md5')}"
+
+
 def _facts(recipe: Recipe, start_from: str | None) -> Record:
     """Everything that a variant is made from, as it will be once the data and the backbone have had their say."""
     task, splits = recipe.task, read_splits(recipe)
@@ -76,9 +87,7 @@ def _facts(recipe: Recipe, start_from: str | None) -> Record:
         field.name: field.default for field in fields if field.init and field.default is not dataclasses.MISSING
     }
     return {
-        "data": {
-            name: f"{len(part.records):,} records, MD5 {checksum(part.records, 'md5')}" for name, part in splits.items()
-        },
+        "data": {name: _data_fact(part) for name, part in splits.items()},
         "backbone": start_from or origin,
         "tokenizer": "MD5 " + checksum([tokenizer[part] for part in ("normalizer", "pre_tokenizer", "model")], "md5"),
         "model": {key: value for key, value in config.settings().items() if key != "text_config"},

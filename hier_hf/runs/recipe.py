@@ -11,6 +11,7 @@ from typing import Any
 from typing_extensions import Self
 
 from ..data.io.reading import ReadOptions
+from ..evaluation.intervals import RESAMPLES
 from ..hub.card import CardSettings
 from ..models.common.errors import InputError, located, quoted
 from ..models.common.settings import check_names, check_range, check_settings, check_type
@@ -19,6 +20,8 @@ from ..tasks.base import Task
 from .mixing import SourceSettings
 
 SPLITS = ("train", "validation", "test")
+_SAMPLES_KEY = "bootstrap_samples"
+_FEWEST_SAMPLES, _MOST_SAMPLES = 100, 100_000
 _PATH_SETTINGS = ("accelerator_config", "deepspeed", "fsdp_config", "resume_from_checkpoint")
 _OUTSIDE_SETTINGS = ("use_liger_kernel", "trackio_space_id")
 
@@ -93,7 +96,7 @@ class Recipe:
     model: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
     pretraining: dict[str, Any] = field(default_factory=dict)
-    metrics: dict[str, bool | str] = field(default_factory=dict)
+    metrics: dict[str, bool | int | str] = field(default_factory=dict)
     card: CardSettings = field(default_factory=CardSettings)
     variants: dict[str, Any] = field(default_factory=dict)
     may_differ: list[str] = field(default_factory=list)
@@ -126,9 +129,11 @@ class Recipe:
         with located("model"):
             task.config_class.from_settings(**recipe.model)
         with located("metrics"):
-            if recipe.metrics and not task.model_metrics:
-                raise InputError(f"{task.name} has none to ask for. Leave it out.")
-            check_names(recipe.metrics, [metric.key for metric in task.model_metrics])
+            if recipe.metrics.keys() - {_SAMPLES_KEY} and not task.model_metrics:
+                raise InputError(f"{task.name} has none to ask for. Leave it out, or give {_SAMPLES_KEY} alone.")
+            check_names(recipe.metrics, [*(metric.key for metric in task.model_metrics), _SAMPLES_KEY])
+            check_type(_SAMPLES_KEY, recipe.bootstrap_samples, int)
+            check_range(recipe, _SAMPLES_KEY, low=_FEWEST_SAMPLES, high=_MOST_SAMPLES)
         if recipe.pretraining and task.pretraining_class is None:
             raise InputError(f"pretraining: {task.name} has no such stage. Leave it out.")
         return recipe
@@ -136,6 +141,10 @@ class Recipe:
     @cached_property
     def task(self) -> Task[Any]:
         return get_task(self.architecture)
+
+    @property
+    def bootstrap_samples(self) -> Any:
+        return self.metrics.get(_SAMPLES_KEY, RESAMPLES)
 
     def to_dict(self) -> dict[str, Any]:
         """The settings that differ from leaving them out."""

@@ -94,6 +94,7 @@ class Scoring:
         if self.start_from and held:
             baselines.add_start(evaluations, held, self.start_from, config, self.device)
         for evaluation in evaluations.values():
+            evaluation.draw(self.recipe.bootstrap_samples)
             baselines.warn_where_no_better(evaluation)
         return evaluations
 

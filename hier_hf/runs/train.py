@@ -18,6 +18,7 @@ from .fit import Fit
 from .folds import Folds
 from .predict import run_predictor
 from .preparation import training_arguments
+from .prepared_data import load_splits
 from .recipe import SPLITS, Recipe
 from .scoring import Scoring, held_sets
 from .sizing import as_started, sized
@@ -27,15 +28,23 @@ logger = logging.getLogger("hier_hf")
 
 
 def train(
-    recipe: Recipe, out: Path, start_from: str | None = None, device_name: str | None = None, resume: bool = False
+    recipe: Recipe,
+    out: Path,
+    start_from: str | None = None,
+    device_name: str | None = None,
+    resume: bool = False,
+    prepared: Path | None = None,
 ) -> dict[str, Any]:
-    """Train, save into `out`, evaluate what was saved, and give the figures of each split."""
+    """Train, save into `out`, evaluate what was saved, and give the figures of each split.
+
+    `prepared` is a folder in which a comparison has saved the recipe's data.
+    """
     device = choose_device(device_name)
     on_main(lambda: folder.check_free(out, resume))
     training_arguments(recipe.with_defaults(), out, device)  # These two show a fault before any data is read.
     chosen_metrics(recipe, device)
     recipe, is_sized = as_started(recipe, out)
-    recipe, splits = sized(recipe, start_from)
+    recipe, splits = (recipe, load_splits(prepared)) if prepared else sized(recipe, start_from)
     data = {split: part.describe() for split, part in splits.items()}
     made_from = {**recipe.to_dict(), **is_sized, "from": start_from, "records": data, "processes": process_count()}
     made_from["data"] = {key: value for key, value in made_from["data"].items() if key not in SPLITS}

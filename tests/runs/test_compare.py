@@ -151,3 +151,17 @@ def test_fault_of_a_later_variant_shows_before_any_is_trained(backbone, tmp_path
     ).stderr
     assert "variant bad: frozen_layers cannot be 9" in said
     assert not (tmp_path / "out").exists()
+
+
+def test_variants_train_on_data_that_is_saved_once_and_checked(backbone_for, tmp_path):
+    arguments = ["compare", "section-led/sample", "--backbone", backbone_for("section-led"), "--out", tmp_path, *SHORT]
+    arguments += settings("variants={a: null, b: {model: {routing: false}}}", "model.summary_tokens=4")
+    with mock.patch("hier_hf.runs.train.sized", side_effect=AssertionError("a variant read the files again")):
+        hier_hf(*arguments)
+    known = read_json(tmp_path / "data/checksums.json")
+    assert [read_json(tmp_path / name / "seed-42/run.json")["data"] for name in "ab"] == [known] * 2
+    assert len(json_lines((tmp_path / "data/test.jsonl").read_text())) == known["test"]["records"] == 4
+
+    saved = tmp_path / "data/train.jsonl"
+    saved.write_text(saved.read_text().replace("Results", "Methods", 1))
+    assert "train.jsonl has changed since it was saved" in hier_hf(*arguments, "--resume", status=2).stderr
