@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize, special
 
 from ..models.common.records import Record
@@ -27,7 +28,7 @@ def fitted_settings(items: Sequence[Item], labels: Sequence[str]) -> dict[str, A
     true = np.array([np.isin(labels, item.gold) for item in items])
     if not isinstance(items[0].label, list):
         known = true.any(1)
-        return {"score_temperature": _temperature(np.log(scores[known]), true[known].astype(float))}
+        return {"score_temperature": _temperature(np.log(scores[known]), true[known])}
     logits = special.logit(scores)
     pairs = np.stack([logits.ravel(), np.zeros(logits.size)], axis=1)
     temperature = _temperature(pairs, np.stack([true.ravel(), ~true.ravel()], axis=1))
@@ -35,7 +36,7 @@ def fitted_settings(items: Sequence[Item], labels: Sequence[str]) -> dict[str, A
     return {"score_temperature": temperature, "label_thresholds": dict(zip(labels, thresholds, strict=True))}
 
 
-def _temperature(logits: Array, true: Array) -> float:
+def _temperature(logits: Array, true: NDArray[Any]) -> float:
     def cost(logarithm: float) -> float:
         likelihood = special.log_softmax(logits / np.exp(logarithm), axis=1)[true].sum()
         return (logarithm / _PRIOR_DEVIATION) ** 2 / 2 - likelihood
