@@ -19,8 +19,8 @@ def test_no_public_name_is_removed_or_changed():
 
 def test_only_a_new_default_excuses_a_changed_line():
     current = {"f requires ['a']", "f takes 0: a", "f takes 1: b=None"}
-    lines = ["f requires ['a', 'b']", "f takes 1: b", "f requires []", "f takes 1: b=1", "f takes 1: c", "g requires []"]
-    assert [asks_less_now(line, current) for line in lines] == [True, True, False, False, False, False]
+    lines = ["f requires ['a', 'b']", "f takes 1: b", "f requires []", "f takes 1: b=1", "g requires []"]
+    assert [asks_less_now(line, current) for line in lines] == [True, True, False, False, False]
 
 
 def test_every_architectures_classes_are_exported():

@@ -1,4 +1,4 @@
-# Ubuntu IRC: reply links and threads in a busy channel, with narrow heads.
+# Ubuntu IRC: reply links and threads in a busy channel, above a frozen MiniLM-L6.
 architecture: conversation-gnn
 backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
@@ -6,20 +6,24 @@ data:
   validation: links/irc/dev
   test: links/irc/test
 model:
+  message_encoder: pretrained
+  token_width: 128
+  token_heads: 4
   head_width: 32
-  pretrained_tokens: true
-  message_tokens: 48
-  curriculum: [0.02, 0.05]
+  message_tokens: 64
+  cross_attention: false
+  curriculum: null
   edge_types: [temporal, topic, continuation, clarification, addressed]
 training:
   num_train_epochs: 2
-  per_device_train_batch_size: 1
+  per_device_train_batch_size: 2
   per_device_eval_batch_size: 1
-  learning_rate: 5e-4
-  learning_rates: {head: 3e-3}
+  learning_rate: 2e-3
   warmup_steps: 0.05
   weight_decay: 0.01
-  frozen_layers: 0
+  frozen_layers: 6
+  backbone_dropout: 0.0
+  eval_strategy: "no"
 card:
   license: cc-by-4.0
   language: en
@@ -31,6 +35,5 @@ card:
 variants:
   full: {}
   no-pair-features: {model: {pair_features: false}}
-  no-cross-attention: {model: {cross_attention: false}}
   pair-features-alone: {model: {reads_text: false}}
 seeds: [1]

@@ -9,7 +9,7 @@ model:
   pretrained_tokens: true
   curriculum: [0.02, 0.05]
 training:
-  num_train_epochs: 4
+  num_train_epochs: 3
   per_device_train_batch_size: 8
   learning_rate: 5e-4
   learning_rates: {head: 2e-3}
@@ -27,4 +27,6 @@ card:
 variants:
   full: {}
   pair-features-alone: {model: {reads_text: false}}
+  no-cross-attention: {model: {cross_attention: false}}
+  entity-edges: {model: {edge_types: [temporal, topic, continuation, clarification, entity]}}
 seeds: [1]
