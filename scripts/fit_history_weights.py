@@ -2,8 +2,8 @@
 
     python scripts/fit_history_weights.py runs/conversation-gnn
 
-The loss is low where the best-scored turns lie in a marked span. It does not ask for the whole span, which takes in
-every "Yeah" between its ends.
+Half of the loss asks that the best-scored turns lie in a marked span. The other half asks for the whole span, which
+takes in every "Yeah" between its ends.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from hier_hf.models.conversation_gnn.context_chooser import ContextChooser
 from hier_hf.models.conversation_gnn.history_ranking import HISTORY_WEIGHTS, history_signals, score_parts
 
 Case = tuple[dict[str, Tensor], list[int]]
+DECAY = 0.02
 
 
 def cases(pipe: Any, chats: Iterable[Chat]) -> Iterator[Case]:
@@ -37,14 +38,15 @@ def cases(pipe: Any, chats: Iterable[Chat]) -> Iterator[Case]:
 def fitted(data: list[Case]) -> dict[str, float]:
     """Scaled so that "meaning" weighs 1."""
     weights = {name: torch.tensor(0.1, requires_grad=True) for name in HISTORY_WEIGHTS if name != "replies"}
-    optimizer = torch.optim.LBFGS(list(weights.values()), max_iter=60, line_search_fn="strong_wolfe")
+    optimizer = torch.optim.LBFGS(list(weights.values()), max_iter=25, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimizer.zero_grad()
         scores = (
             (torch.stack(list(score_parts(signals, weights).values())).sum(0), marked) for signals, marked in data
         )
-        total = torch.stack([one.logsumexp(0) - one[marked].logsumexp(0) for one, marked in scores]).mean()
+        losses = [one.logsumexp(0) - (one[marked].logsumexp(0) + one[marked].mean()) / 2 for one, marked in scores]
+        total = torch.stack(losses).mean() + DECAY * torch.stack(list(weights.values())).square().sum()
         total.backward()
         return total
 
@@ -57,7 +59,7 @@ def fitted(data: list[Case]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
-    parser.add_argument("--meetings", type=int, default=40, help="how many of the 162 training meetings to draw")
+    parser.add_argument("--meetings", type=int, default=25, help="how many of the 162 training meetings to draw")
     options = parser.parse_args()
     meetings = Random(0).sample(list(qmsum("train")), options.meetings)
     print(json.dumps(fitted(list(cases(hier_hf.load(options.model), meetings)))))

@@ -49,12 +49,12 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
             "worth keeping for a prompt. Trained on coreference, it also says what each pronoun points to."
         ),
         diagram="""
-            each message -> token encoder -> graph attention over earlier messages
-                         -> with the features of each pair -> ranked parents -> threads, and history for a prompt
+            each message -> encoder -> graph attention over earlier messages
+                         -> pair features, then text, then threads -> ranked parents -> threads, and history for a prompt
         """,
         limits=(
-            "A parent is sought among the last `window` messages, and a message's thread follows its best parent.",
-            "It leans on who speaks, who is named and when. Without speakers it has little to go on.",
+            "A parent is sought among the last `window` messages. History is chosen from the whole chat.",
+            "It leans on who speaks, who is named and when. Without those, its threads are much less sure.",
             "A head that was never trained gives no output, and results list it under `untrained`.",
         ),
         example={

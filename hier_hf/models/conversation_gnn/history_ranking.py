@@ -14,11 +14,11 @@ from .turns import Turn
 # is set by hand, to make a certain parent as strong as a good match of meaning.
 HISTORY_WEIGHTS = {
     "meaning": 1.0,
-    "words": 0.6,
-    "after_a_match": 0.3,
-    "before_a_match": 0.3,
-    "two_from_a_match": 0.2,
-    "speaker": 3.0,
+    "words": 0.58,
+    "after_a_match": 0.69,
+    "before_a_match": 0.25,
+    "two_from_a_match": 0.39,
+    "speaker": 2.16,
     "replies": 3.0,
 }
 # Each step up a chain of replies counts a little less, so that of two certain ancestors the nearer comes first.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from ..common.records import Record
 
 # How far the chance of sharing a thread counts beside the chance of answering one of its messages.
-_RELEVANCE_WEIGHT = 1.0
+_RELEVANCE_WEIGHT = 0.3
 
 
 def connected_threads(count: int, links: Iterable[tuple[int, int]]) -> list[int]:

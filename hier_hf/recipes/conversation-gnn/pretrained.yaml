@@ -2,9 +2,13 @@
 architecture: conversation-gnn
 backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
-  train: links/irc/train
-  validation: links/irc/dev
-  test: links/irc/test
+  sources:
+    irc:
+      train: links/irc/train
+      validation: links/irc/dev
+      test: links/irc/test
+    stac:   # Never trained on.
+      test: links/stac/test_data.json
 model:
   message_encoder: pretrained
   token_width: 128
@@ -34,7 +38,7 @@ card:
   data_credit: >-
     Ubuntu IRC: Kummerfeld et al. 2019, A Large-Scale Corpus for Conversation Disentanglement, labelled by that paper's
     trained annotators. The weights for choosing history come from QMSum: Zhong et al. 2021, whose annotators wrote the
-    questions and marked their spans.
+    questions and marked their spans. STAC (Asher, Hunter, Morey, Benamara and Afantenos 2016) only measures the model.
   data_license: CC BY 4.0 for Ubuntu IRC, and MIT for QMSum
   limits: >-
     It reads English, and learnt its threads from one channel for technical help. It resolves no pronouns.
