@@ -1,6 +1,6 @@
 """Add spaCy's dependency parse to every message of some conversations. It needs spaCy and en_core_web_sm only.
 
-    hier-hf convert conversation-gnn links/stac/test_data.json | python scripts/add_parses.py > test.jsonl
+hier-hf convert conversation-gnn links/stac/test_data.json | python scripts/add_parses.py > test.jsonl
 """
 
 import json

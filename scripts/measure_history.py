@@ -17,8 +17,8 @@ from sentence_vectors import FrozenVectors
 import hier_hf
 from hier_hf.evaluation.intervals import RESAMPLES
 from hier_hf.hub.markdown import interval_text
+from hier_hf.models.common.wording import bm25_scores, text_stems
 from hier_hf.models.conversation_gnn.context_selection import select
-from hier_hf.models.conversation_gnn.history_ranking import Wording, bm25
 
 MESSAGES, TOKENS = 10, 2000
 
@@ -26,14 +26,18 @@ MESSAGES, TOKENS = 10, 2000
 def recalls(pipe: Any, chat: Chat, vectors: FrozenVectors) -> Iterator[tuple[str, list[float]]]:
     """For each question and method, the share of the evidence within both budgets."""
     processor, messages = pipe.processor, chat.messages
-    sizes, reader = list(map(processor.size_of, processor.tokenize_texts(messages))), processor.turn_reader()
-    wordings = list(map(Wording.of, processor.read_turns(messages, reader)))
-    history, asked = vectors.of([one["text"] for one in messages]), vectors.of([text for text, _ in chat.questions])
+    sizes = list(map(processor.size_of, processor.tokenize_texts(messages)))
+    lines = [f"{one['speaker']}: {one['text']}" for one in messages]  # Questions name the speaker whom they ask about.
+    stems, history, asked = (
+        list(map(text_stems, lines)),
+        vectors.of(lines),
+        vectors.of([text for text, _ in chat.questions]),
+    )
     for (question, marked), vector in zip(chat.questions, asked, strict=True):
         whole = [*messages, {"speaker": "asker", "text": question}]
         peers: dict[str, Sequence[float]] = {
             "recency": range(len(messages)),
-            "BM25": bm25([*wordings, Wording.of(processor.read_turns(whole[-1:], reader.fork())[0])]).tolist(),
+            "BM25": bm25_scores(stems, text_stems(question)).tolist(),
             "cosine": (history @ vector).tolist(),
         }
         kept = {
