@@ -50,7 +50,7 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
         ),
         diagram="""
             each message -> encoder -> graph attention over earlier messages
-                         -> pair features, then text, then threads -> ranked parents -> threads, and history for a prompt
+                         -> pair features, then text, then threads -> ranked parents, threads and history
         """,
         limits=(
             "A parent is sought among the last `window` messages. History is chosen from the whole chat.",

@@ -9,13 +9,14 @@ model:
   pretrained_tokens: true
   curriculum: [0.02, 0.05]
 training:
-  num_train_epochs: 3
+  num_train_epochs: 2
   per_device_train_batch_size: 8
   learning_rate: 5e-4
   learning_rates: {head: 2e-3}
   warmup_steps: 0.05
   weight_decay: 0.01
   frozen_layers: 0
+  eval_strategy: "no"
 card:
   license: other
   language: en
@@ -29,4 +30,5 @@ variants:
   pair-features-alone: {model: {reads_text: false}}
   no-cross-attention: {model: {cross_attention: false}}
   entity-edges: {model: {edge_types: [temporal, topic, continuation, clarification, entity]}}
+  dependency-edges: {model: {dependency_edges: true}}   # It needs the parses that scripts/add_parses.py adds.
 seeds: [1]
