@@ -62,7 +62,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         if most is None or not any(count > most for count in counts):
             origins = [(n, dict.fromkeys(range(len(context["sentences"])))) for n, context in enumerate(contexts)]
             return {**question, "whole": question, "origins": origins}
-        found = Retrieval(question, self.passage_memory)
+        found = Retrieval(question, self.passage_memory, self.tell_progress)
         chances = found.chances()
         best = chances.argsort(descending=True, stable=True)[:most].tolist()
         chance = {

@@ -1,7 +1,7 @@
 """Which passages bear on a question: those that match it, and those that a match leads on to."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from itertools import chain
 from threading import Lock
 
@@ -25,7 +25,7 @@ WEIGHTS = {
 }
 PASSAGE_TOKENS = 256
 _FIRST_HOPS, _FIRST_HOP_WEIGHTS = 10, (2.0, 1.0, 0.5)
-_MOST_REMEMBERED = 100_000
+_PASSAGES_AT_ONCE, _MOST_REMEMBERED = 200, 100_000
 
 # A context's passages, and their vectors (passages, width) where there is an encoder.
 Read = tuple[list[Passage], Tensor | None]
@@ -44,13 +44,19 @@ class PassageMemory:
     def __reduce__(self) -> tuple[type, tuple[PhraseVectors | None]]:
         return PassageMemory, (self.vectors,)
 
-    def read(self, contexts: Sequence[Record]) -> list[Read]:
+    def read(self, contexts: Sequence[Record], tell: Callable[[str], None] | None = None) -> list[Read]:
+        """`tell` hears of the progress, where there is much to encode."""
         keys = [(context["title"], *context["sentences"]) for context in contexts]
         with self._lock:
             new = {key: passages_of(one) for key, one in zip(keys, contexts, strict=True) if key not in self._known}
             encoded: Iterable[Tensor | None] = [None] * len(new)
             if self.vectors and (texts := [passage.text for passages in new.values() for passage in passages]):
-                encoded = self.vectors.embed(texts).split(list(map(len, new.values())))
+                parts = []
+                for start in range(0, len(texts), _PASSAGES_AT_ONCE):
+                    if tell and len(texts) > _PASSAGES_AT_ONCE:
+                        tell(f"Encoded {start:,} of {len(texts):,} passages")
+                    parts.append(self.vectors.embed(texts[start : start + _PASSAGES_AT_ONCE]))
+                encoded = torch.cat(parts).split(list(map(len, new.values())))
             self._known |= {key: (new[key], vectors) for key, vectors in zip(new, encoded, strict=True)}
             self._known |= {key: self._known.pop(key) for key in set(keys)}
             held = sum(len(passages) for passages, _ in self._known.values()) if new else 0
@@ -64,8 +70,8 @@ class PassageMemory:
 class Retrieval:
     """One question against the passages of its contexts. `owners` gives each passage's context."""
 
-    def __init__(self, question: Record, memory: PassageMemory) -> None:
-        read = memory.read(question["context"])
+    def __init__(self, question: Record, memory: PassageMemory, tell: Callable[[str], None] | None = None) -> None:
+        read = memory.read(question["context"], tell)
         self.passages = [passage for passages, _ in read for passage in passages]
         self.owners = [number for number, (passages, _) in enumerate(read) for _ in passages]
         self._asked = text_stems(question["question"])
