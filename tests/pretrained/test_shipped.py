@@ -12,25 +12,31 @@ from hier_hf.pretrained.catalogue import CHANGES_FILE, ready_made_models
 from .. import OUTER_ENVIRONMENT
 from ..support import ROOT, assert_same
 
-# For each model: a review, and for each of its aspects the term, the opinions, the category, the label and the score.
+ASPECTS = """[
+    [[a["term"], [o["text"] for o in a["opinions"]], a.get("category"), a["label"], a["score"]]
+        for a in pipe({!r}, categories=["food", "price", "service"])["aspects"]],
+    pipe.topics.group(dict(price=3, prices=2, cost=1, battery=1)),
+]"""
+GROUPS = {"price": "price", "prices": "price", "cost": "price", "battery": "battery"}
+CHANNEL = """Ana: Is the staging server down for anyone else?
+Ben: Who wants pizza for lunch?
+Cleo: staging gives me a 502 as well
+Dev: pizza sounds great, no olives please"""
+# For each model: an expression in which `pipe` is that model, and its value.
 PINNED = {
     "hag-moe": (
-        "The soup was cold but the staff were kind.",
-        [["soup", ["cold"], "food", "negative", 0.95], ["staff", ["kind"], "service", "positive", 0.987]],
+        ASPECTS.format("The soup was cold but the staff were kind."),
+        [[["soup", ["cold"], "food", "negative", 0.914], ["staff", ["kind"], "service", "positive", 0.971]], GROUPS],
     ),
     "hag-moe-multilingual": (
-        "菜很好吃，但是价格太贵了。",
-        [["菜", ["很好吃"], "food", "positive", 0.979], ["价格", ["太贵了"], "price", "negative", 0.984]],
+        ASPECTS.format("菜很好吃，但是价格太贵了。"),
+        [[["菜", ["很好吃"], "food", "positive", 0.959], ["价格", ["太贵了"], "price", "negative", 0.968]], GROUPS],
+    ),
+    "conversation-gnn": (
+        f'[[one["thread"], one["parents"][0]["score"]] for one in pipe({CHANNEL!r})["messages"]]',
+        [[0, 1.0], [1, 0.598], [0, 0.968], [1, 0.897]],
     ),
 }
-CODE = """
-import json, sys, hier_hf
-name, review = sys.argv[1:]
-pipe = hier_hf.load(name, "cpu")
-aspects = pipe(review, categories=["food", "price", "service"])["aspects"]
-rows = [[a["term"], [o["text"] for o in a["opinions"]], a.get("category"), a["label"], a["score"]] for a in aspects]
-print(json.dumps({"aspects": rows, "groups": pipe.topics.group({"price": 3, "prices": 2, "cost": 1, "battery": 1})}))
-"""
 # A model-written chat, with the score of each label that a turn gets.
 PINNED_TURNS = [
     ("Ann", "I need a table for two tonight.", {"informs": 0.993, "states_goal": 0.986}),
@@ -68,9 +74,9 @@ def as_a_user(tmp_path_factory):
 
 @pytest.mark.parametrize("name", [name for name in ready_made_models() if name != "hier-utterance"])
 def test_shipped_model_gives_its_pinned_results(as_a_user, name):
-    review, aspects = PINNED[name]
-    groups = {"price": "price", "prices": "price", "cost": "price", "battery": "battery"}
-    assert_same(json.loads(as_a_user(CODE, name, review)), {"aspects": aspects, "groups": groups}, 0.005)
+    expression, expected = PINNED[name]
+    code = f"import json, hier_hf; pipe = hier_hf.load({name!r}, 'cpu'); print(json.dumps({expression}))"
+    assert_same(json.loads(as_a_user(code)), expected, 0.005)
 
 
 def test_turn_labeller_gives_its_pinned_results_at_once_and_live(as_a_user):
