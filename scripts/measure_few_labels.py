@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas
 import torch
-from sentence_vectors import SMALL_BACKBONE, FrozenVectors
+from sentence_vectors import SMALL_BACKBONE, DocumentVectors, FrozenVectors
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
@@ -79,7 +79,7 @@ def suggested(model: str, records: Sequence[Record], size: int, seed: int, out: 
     return [pool[row] for row in pandas.read_csv(out / "sheet.csv")["row"].unique()]
 
 
-def logistic_regression(vectors: FrozenVectors, records: Sequence[Record], config: Any) -> Predict:
+def logistic_regression(vectors: FrozenVectors | DocumentVectors, records: Sequence[Record], config: Any) -> Predict:
     """On both validation sets, its C of 100 was within a point of the best of 1, 10, 100 and 1,000."""
 
     def parts(record: Record) -> list[Record]:
@@ -94,10 +94,10 @@ def logistic_regression(vectors: FrozenVectors, records: Sequence[Record], confi
         model.fit(inputs, [config.label2id[part["label"]] for part in examples])
 
     def predict(records: Sequence[Record], **options: Any) -> list[Record]:
-        vectors.of([part["text"] for record in records for part in parts(record)])
+        every = iter(model.predict_proba(vectors.of([part["text"] for one in records for part in parts(one)])).tolist())
         results = []
         for record in records:
-            rows = model.predict_proba(vectors.of([part["text"] for part in parts(record)])).tolist()
+            rows = [next(every) for _ in parts(record)]
             decided = [decision(dict(zip(config.labels, row, strict=True)), config) for row in rows]
             results.append({"messages": decided} if "messages" in record else decided[0])
         return results
@@ -114,13 +114,14 @@ def main() -> None:
     parser.add_argument("--suggest", action="store_true", help="let the model choose the records")
     parser.add_argument("--no-folds", action="store_true", help="the same weights in a third of the time, uncalibrated")
     options = parser.parse_args()
-    data, vectors = DATA_SETS[options.data], FrozenVectors()
+    data = DATA_SETS[options.data]
     task = recipe_with(data.recipe, {}).task
     pool, test = (convert(task.name, location, {}) for location in (data.train, data.test))
     pool = list(filter(task.labels_of, pool))
 
     scores: dict[str, dict[str, list[Score]]] = {"ours": {}, "frozen": {}}
     errors, sizes, memory = [], [], StateMemory() if data.backbone else None  # Those backbones stay frozen.
+    vectors = DocumentVectors(memory) if options.data == "textbooks" else FrozenVectors()
     for seed in range(5):
         name = f"{options.data}-{options.size}{'-suggested' * options.suggest}-{seed}"
         if options.suggest:

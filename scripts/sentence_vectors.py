@@ -7,7 +7,10 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
+from hier_hf import HierDocumentModel
 from hier_hf.models.common.packing import encode_texts
+from hier_hf.models.common.state_memory import StateMemory
+from hier_hf.runs.loading import make_pipeline, start_model
 
 SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -30,3 +33,13 @@ class FrozenVectors:
             totals = means.new_zeros(len(new), means.shape[1]).index_add(0, owners, means * lengths[:, None])
             self._known |= dict(zip(new, torch.nn.functional.normalize(totals).numpy(), strict=True))
         return np.stack([self._known[text] for text in texts])
+
+
+class DocumentVectors:
+    """The mean state of all of a document's tokens, of unit length, which is what an untrained document model gives."""
+
+    def __init__(self, memory: StateMemory | None) -> None:
+        settings = {"contrastive": True, "window_tokens": 128, "level_width": 32}
+        model, processor = start_model(HierDocumentModel, settings, SMALL_BACKBONE, None)
+        model.backbone.state_memory = memory
+        self.of = make_pipeline(model.eval(), processor).embed

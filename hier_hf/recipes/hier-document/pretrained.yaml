@@ -7,17 +7,17 @@ data:
     abstracts:
       train: papers/pmc_trials/train.jsonl.gz
       columns: {paragraphs: sections, query: abstract_text}
-      weight: 0.2
+      weight: 0.12
     titles:
       train: papers/pmc_trials/train.jsonl.gz
       columns: {paragraphs: sections, query: title}
-      weight: 0.2
+      weight: 0.12
     textbooks:   # It learns their sections' titles, and never sees their subjects.
       train: documents/textbook_subjects/train.jsonl.gz
       validation: documents/textbook_subjects/validation.jsonl.gz
       test: documents/textbook_subjects/test.jsonl.gz
       columns: {query: title}
-      weight: 0.35
+      weight: 0.3
     scisummnet:  # Never trained on.
       validation: papers/acl_scisummnet/validation.jsonl.gz
       test: papers/acl_scisummnet/test.jsonl.gz
@@ -27,8 +27,8 @@ model:
   window_tokens: 128
   level_width: 128
 training:
-  num_train_epochs: 3
-  per_device_train_batch_size: 24
+  num_train_epochs: 2
+  per_device_train_batch_size: 16
   learning_rates: {hierarchy: 1e-3}
   warmup_steps: 0.1
   weight_decay: 0.01
