@@ -6,6 +6,8 @@ data:
   validation: links/mudoco/*.eval.jsonlines
   test: links/mudoco/*.test.jsonlines
 model:
+  scorer: joint   # It has no links to score.
+  capitalised_names: false
   head_width: 32
   pretrained_tokens: true
 training:
