@@ -23,7 +23,7 @@ def examples(path: Path) -> Dataset:
         text = record["text"]
         for aspect in record.get("aspects", []):
             if "label" in aspect:
-                around = [*text[: aspect["start"]].split()[-3:], aspect["text"], *text[aspect["end"] :].split()[:3]]
+                around = [*text[: aspect["start"]].split()[-3:], aspect["term"], *text[aspect["end"] :].split()[:3]]
                 rows.append({"text": f"{' '.join(around)}:{text}", "label": aspect["label"]})
     return Dataset.from_list(rows)
 
