@@ -12,7 +12,6 @@ from torch import Tensor
 
 from ..common.base_pipeline import ClassifyingPipeline, HierPipeline
 from ..common.decisions import classify, likeliest, probabilities
-from ..common.errors import InputError
 from ..common.frames import is_pandas, pandas_records
 from ..common.records import MULTI_LABEL, Record
 from .class_names import NAME_SCALE, name_vectors, read_names
@@ -26,7 +25,7 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
     there is no `score`. In regression there is only `label`, the number.
 
     `candidate_labels` names the classes to choose among, in place of the model's own. A contrastive model has none of
-    its own, and without that option gives the document's `embedding`.
+    its own, and without that option gives the document's `embedding`, which has no explanation.
 
     `explain=True` adds `sentences`: the `top_sentences` that moved the decision most, each with its `text`, `start`,
     `end` and `effect`. The effect is what the decision loses when that sentence is left out of the document.
@@ -68,8 +67,6 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
         """`classes` are the candidates' vectors by name, and `embeds` asks for the documents' vectors alone."""
         outputs, config = batch["outputs"], self.model.config
         if embeds or (config.contrastive and not classes):
-            if explain:
-                raise InputError("explain needs classes to decide among. Give candidate_labels, or --labels.")
             return [{"embedding": vector} for vector in outputs.embeddings.tolist()]
 
         if classes:
