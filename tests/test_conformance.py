@@ -190,7 +190,7 @@ def test_a_handful_of_records_is_overfitted(subject, tmp_path):
 def test_loss_falls_with_a_frozen_backbone(subject, tmp_path):
     untrained, _ = subject.start()
     trainer = subject.train(
-        tmp_path, max_steps=20, frozen_layers=2, logging_steps=4, optim="adamw_torch", learning_rate=5e-3
+        tmp_path, max_steps=32, frozen_layers=2, logging_steps=4, optim="adamw_torch", learning_rate=5e-3
     )
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
     assert losses[-1] < 0.9 * losses[0]

@@ -57,6 +57,8 @@ PUBLIC_DATA = {
         "CC BY-SA 4.0",
         on_hub={
             "train_*.json.gz": "hotpotqa/hotpot_qa:distractor:train",
+            "train_resplit.json.gz": "hotpotqa/hotpot_qa:distractor:train[200:694]",
+            "train_200.json.gz": "hotpotqa/hotpot_qa:distractor:train[:200]",
             "dev_distractor_1100.json.gz": "hotpotqa/hotpot_qa:distractor:validation",
         },
     ),
@@ -99,6 +101,16 @@ PUBLIC_DATA = {
         "CC BY 4.0",
         by_hand="Get the by-article training set from Zenodo record 1489920, and write a 3:1:1 split of it as "
         "{train,validation,test}.jsonl.gz, with text and label (0 or 1)",
+    ),
+    "documents/hotpotqa_extra": PublicData(
+        "CC BY-SA 4.0",
+        by_hand="Get easy.joblib and medium.joblib from hotpotqa_run/data in github.com/salesforce/BOLAA, and write "
+        "their questions in HotpotQA's own JSON as train_easy_medium.json.gz",
+    ),
+    "documents/textbook_subjects": PublicData(
+        "CC BY 3.0",
+        by_hand="Get the OpenStax books at github.com/philschatz, and write their sections, split by chapter, as "
+        "{train,validation,test}.jsonl.gz, with title, text and the book's subject as label",
     ),
     "papers/acl_scisummnet": PublicData(
         "CC BY 4.0; older papers are CC BY-NC-SA 3.0",

@@ -159,7 +159,10 @@ class Recipe:
         defaults = settings.pop("defaults", {})
         for part in ("data", "model", "training"):
             filled = {**defaults.get(part, {}), **(chosen or {}).get(part, {})}
-            settings[part] = {key: value for key, value in filled.items() if value is not None} | settings.get(part, {})
+            own = settings.get(part, {})
+            settings[part] = {key: value for key, value in filled.items() if value is not None} | own
+            if own.get("learning_rates"):  # Setting one group's rate leaves the others' as they were.
+                settings[part]["learning_rates"] = {**(filled.get("learning_rates") or {}), **own["learning_rates"]}
         return self.from_dict(settings)
 
     def with_settings(self, overrides: Mapping[str, Any]) -> Self:

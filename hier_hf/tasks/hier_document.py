@@ -28,7 +28,7 @@ from ..reports.tables import beginning
 from .base import NO_LABEL, Predict, Task, label_cell
 from .few_labels import FewLabels, Schedule
 
-_FEW_RATES = {"hierarchy": 1e-4, "head": 2e-3}
+_FEW_RATES = {"hierarchy": 1e-5, "head": 5e-4}
 _RETRIEVAL_METRICS = (MeanReciprocalRank, RecallAtOne)
 
 

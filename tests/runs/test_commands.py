@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from transformers import AutoModel
 
 from hier_hf import InputError, read_records
+from hier_hf.runs.baselines import MAJORITY
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.tasks import TASKS
 
@@ -40,6 +41,8 @@ def test_saved_model_reproduces_the_runs_figures(trained, architecture, tmp_path
     printed = json.loads(hier_hf("evaluate", folder, data, "--json", "--out", tmp_path / "out").stdout)
     recorded = read_json(folder / "metrics.json")
     assert printed == {key: recorded["test"][key] for key in ("n", "metrics")}
+    recorded["test"]["baselines"].pop(MAJORITY, None)  # That takes the training data, which `evaluate` does not have.
+    recorded["test"]["warnings"] = [text for text in recorded["test"]["warnings"] if MAJORITY not in text]
     assert read_json(tmp_path / "out" / "metrics.json")["test"] == recorded["test"]
     assert all(figure["low"] <= figure["value"] <= figure["high"] for figure in printed["metrics"].values())
 
@@ -75,7 +78,8 @@ def test_card_holds_the_figures_and_an_example_that_runs(trained, architecture, 
 
 def test_top_of_the_folder_holds_no_pickle_and_no_training_text(run):
     files = [path for path in run.iterdir() if path.is_file()]
-    assert {path.suffix for path in files} == {".py", ".json", ".safetensors", ".md", ".yaml"}
+    assert {path.suffix for path in files} == {".py", ".json", ".safetensors", ".md", ".yaml", ".txt"}
+    assert [path.name for path in files if path.suffix == ".txt"] == ["requirements.txt"]
     assert not any(b"bright and sharp" in path.read_bytes() for path in files)
     facts = read_json(run / "run.json")
     assert facts["versions"]["torch"].split("+")[0] == torch.__version__.split("+")[0]

@@ -17,7 +17,8 @@ def test_every_variant_of_a_packaged_recipe_gives_training_arguments(name, tmp_p
         assert 0 < training_arguments(variant, tmp_path, torch.device("cpu")).learning_rate < 0.1
 
 
-@pytest.mark.parametrize("name", sorted(set(packaged_recipes()) - {"section-led"}))  # Its arXiv files are not at hand.
+# The arXiv files of those two are not at hand.
+@pytest.mark.parametrize("name", sorted(set(packaged_recipes()) - {"section-led", "section-led/arxiv"}))
 def test_data_of_a_packaged_recipe_exists(name, real_data):
     data = load_recipe(name).data
     assert all(files_at(locate(path)) for path in filter(None, [data.train, data.validation, data.test]))
@@ -44,6 +45,7 @@ def test_data_path_is_relative_to_the_recipe_and_then_to_the_data_folder(write, 
 
 def test_override_changes_one_key_and_leaves_its_neighbours():
     recipe = load_recipe("hag-moe").with_settings(parse_overrides(["training.learning_rates.backbone=1e-6"]))
+    recipe = recipe.with_defaults()
     assert recipe.training["learning_rates"] == {"head": 5e-4, "backbone": 1e-6}
     assert recipe.with_settings({"training": {"seed": 7}}).training == {**recipe.training, "seed": 7}
 

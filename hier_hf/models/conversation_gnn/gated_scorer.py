@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..common.padding import spread
 from .configuration_conversation_gnn import ConversationGNNConfig
 from .graph_state import GraphState
 from .heads import IMPOSSIBLE
@@ -24,6 +23,27 @@ class MessageText(NamedTuple):
     queries: Tensor
     vectors: Tensor
     meanings: Tensor
+
+
+class _Chosen(NamedTuple):
+    """Some pairs of a band, by their indices. A mask would make each use of it wait for the device."""
+
+    messages: Tensor
+    distances: Tensor
+    shape: torch.Size
+
+    @classmethod
+    def of(cls, mask: Tensor, device: torch.device) -> "_Chosen":
+        messages, distances = mask.nonzero().to(device).unbind(1)
+        return cls(messages, distances, mask.shape)
+
+    def of_band(self, band: Tensor) -> Tensor:
+        return band[self.messages, self.distances]
+
+    def band(self, values: Tensor) -> Tensor:
+        """`values` (pairs, width) in their places, with zeros elsewhere."""
+        zeros = values.new_zeros(*self.shape, values.shape[1], dtype=torch.float32)
+        return zeros.index_put((self.messages, self.distances), values.float())
 
 
 class GatedScorer(nn.Module):
@@ -57,27 +77,27 @@ class GatedScorer(nn.Module):
         """Bands (new messages, window + 1): `logits` of links, `draft_logits` as they stood before threads were looked
         at, `feature_logits` before the text too, and `thread_logits`, the log-odds of sharing a thread.
         """
+        chosen = _Chosen.of(candidates, features.device)
         candidates, known = candidates.to(features.device), known.to(features.device)
-        pairs = self.distances(candidates.nonzero()[:, 1])
+        pairs = self.distances(chosen.distances)
         if self.config.pair_features:
-            pairs = pairs + self.features(features[candidates].to(pairs.dtype))
-        by_features = _band(self.feature_score(pairs), candidates)[..., 0].masked_fill(~candidates, IMPOSSIBLE)
+            pairs = pairs + self.features(chosen.of_band(features).to(pairs.dtype))
+        by_features = chosen.band(self.feature_score(pairs))[..., 0].masked_fill(~candidates, IMPOSSIBLE)
 
-        goes_on = candidates
         if self.config.exit_confidence and not self.training:
             goes_on = candidates & (by_features.softmax(-1).amax(-1, keepdim=True) < self.config.exit_confidence)
-            pairs = pairs[goes_on[candidates]]
+            pairs, chosen = pairs[chosen.of_band(goes_on)], _Chosen.of(goes_on, features.device)
 
         draft = by_features
         if text is not None:
-            read = self._read(text, pairs, goes_on)
-            draft, pairs = draft + _band(self.text_score(read), goes_on)[..., 0], pairs + read
+            read = self._read(text, pairs, chosen)
+            draft, pairs = draft + chosen.band(self.text_score(read))[..., 0], pairs + read
 
         is_known = known.any(-1, keepdim=True)
         links = torch.where(is_known, known / known.sum(-1, keepdim=True).clamp(min=1), draft.detach().softmax(-1))
-        context, odds = self.thread_context(_band(self.thread_context.channels(pairs), goes_on), links, state)
-        pairs = self.threads(torch.cat([pairs, context[goes_on].to(pairs.dtype)], dim=-1))
-        to_links, to_threads = _band(self.thread_score(pairs), goes_on).unbind(-1)
+        context, odds = self.thread_context(chosen.band(self.thread_context.channels(pairs)), links, state)
+        pairs = self.threads(torch.cat([pairs, chosen.of_band(context).to(pairs.dtype)], dim=-1))
+        to_links, to_threads = chosen.band(self.thread_score(pairs)).unbind(-1)
         return {
             "logits": draft + to_links,
             "draft_logits": draft,
@@ -85,12 +105,12 @@ class GatedScorer(nn.Module):
             "thread_logits": (odds + to_threads).masked_fill(~candidates, IMPOSSIBLE),
         }
 
-    def _read(self, text: MessageText, pairs: Tensor, chosen: Tensor) -> Tensor:
+    def _read(self, text: MessageText, pairs: Tensor, chosen: _Chosen) -> Tensor:
         """What the two texts say of each chosen pair, (pairs, width), through a gate that its features open."""
-        new, distances = chosen.nonzero().unbind(1)
-        later = new + len(text.vectors) - len(chosen)
+        new, distances, (count, _) = chosen
+        later = new + len(text.vectors) - count
         earlier = later - distances
-        cosines = (text.meanings[-len(chosen) :] @ text.meanings.T)[new, earlier, None].to(pairs.dtype)
+        cosines = (text.meanings[-count:] @ text.meanings.T)[new, earlier, None].to(pairs.dtype)
         product = text.queries.index_select(0, new) * text.vectors.index_select(0, earlier)
         as_later, as_earlier = self.sides(text.vectors).chunk(2, dim=-1)
         match = self.match(torch.cat([product, _COSINE_SCALE * cosines * (distances > 0)[:, None]], dim=-1))
@@ -101,7 +121,3 @@ class GatedScorer(nn.Module):
 
 def _layers(inputs: int, inner: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, inner), nn.GELU(), nn.Linear(inner, outputs), nn.GELU())
-
-
-def _band(values: Tensor, chosen: Tensor) -> Tensor:
-    return spread(values.float(), chosen)

@@ -3,7 +3,6 @@
 Bands are (messages, window + 1), where column `d` pairs a message with the one `d` before it.
 """
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -53,18 +52,18 @@ def same_thread_chances(links: Tensor, earlier: Tensor) -> Tensor:
     `earlier` is that band for the messages before. Each row needs those before it, so this is a loop.
     """
     size = links.shape[1]
-    band = _after_a_window(torch.cat([earlier, torch.ones_like(links)]), len(links)).cpu().numpy()
-    flat, places = band.reshape(-1), _places(size)[1:, 1:]
-    for row, parents in enumerate(links.cpu().numpy()[:, 1:], size - 1):
-        band[row, 1:] = parents @ flat[row * size + places]
-    return torch.from_numpy(band[size - 1 :]).to(links.device)
+    band = _after_a_window(torch.cat([earlier, torch.ones_like(links)]), len(links))
+    flat, places = band.view(-1), (_places(size)[1:, 1:] + (size - 1) * size).to(links.device)
+    for row, parents in enumerate(links[:, 1:, None]):
+        band[row + size - 1, 1:] = (parents * flat[row * size :].take(places)).sum(0)
+    return band[size - 1 :]
 
 
 def _among_candidates(band: Tensor, count: int) -> Tensor:
     """For each of the last `count` messages, the band's entry for every two of its candidates: (count, size, size)."""
     size = band.shape[1]
     rows = torch.arange(size - 1, size - 1 + count, device=band.device)
-    places = rows[:, None, None] * size + torch.from_numpy(_places(size)).to(band.device)
+    places = rows[:, None, None] * size + _places(size).to(band.device)
     return _after_a_window(band, count).take(places)
 
 
@@ -73,7 +72,7 @@ def _after_a_window(band: Tensor, count: int) -> Tensor:
     return functional.pad(band, (0, 0, band.shape[1] - 1 + count - len(band), 0))
 
 
-def _places(size: int) -> np.ndarray:
+def _places(size: int) -> Tensor:
     """Where a flattened band holds the pair of the messages `a` and `b` back, from the start of a message's row."""
-    back = np.arange(size)
-    return abs(back[:, None] - back) - np.minimum(back[:, None], back) * size
+    back = torch.arange(size, device="cpu")
+    return abs(back[:, None] - back) - torch.minimum(back[:, None], back) * size

@@ -51,7 +51,8 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
     def __init__(self, config: HierDocumentConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config, backbone)
         if not config.contrastive:
-            self.classifier = Classifier(self.width, config)
+            # A few labels never wash out the noise of larger first weights.
+            self.classifier = Classifier(self.width, config, first_deviation=1e-3 if config.gated_levels else None)
         self.post_init()
 
     def forward(
