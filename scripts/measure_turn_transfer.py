@@ -1,8 +1,8 @@
 """Whether `--from hier-utterance` beats its bare backbone on few labels of another set, with default settings.
 
-    python scripts/measure_turn_transfer.py --out runs/transfer
+    python scripts/measure_turn_transfer.py swda --out runs/transfer
 
-Each of five seeded draws has 20 chats: excerpts of 20 turns from as many Switchboard calls, with that corpus's acts.
+Each of five seeded draws has 20 chats. Of Switchboard, whose calls are long, each is an excerpt of 20 turns.
 """
 
 import argparse
@@ -26,6 +26,10 @@ from hier_hf.runs.records import convert
 from hier_hf.runs.train import train
 
 NAME, DRAWS, CHATS, TURNS = "hier-utterance", 5, 20, 20
+DATA_SETS = {
+    "swda": {"train": "swda/train", "validation": "swda/val", "test": "swda/test"},
+    "deal": {split: f"deal_or_no_deal/{split}.jsonl" for split in ("train", "validation", "test")},
+}
 
 
 def excerpts(calls: Sequence[Record], generator: Random) -> list[Record]:
@@ -49,13 +53,17 @@ def scores_of_draws(files: Sequence[Path], start_from: str | None, held: Sequenc
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", choices=DATA_SETS)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--split", choices=["val", "test"], default="test")
+    parser.add_argument("--split", choices=["validation", "test"], default="test")
     options = parser.parse_args()
-    calls, held = (convert(NAME, f"dialogue/swda/{split}", {}) for split in ("train", options.split))
-    files = [options.out / f"draw-{seed}.jsonl" for seed in range(DRAWS)]
+    paths = DATA_SETS[options.data]
+    pool, held = (convert(NAME, f"dialogue/{paths[split]}", {}) for split in ("train", options.split))
+    files = [options.out / options.data / f"draw-{seed}.jsonl" for seed in range(DRAWS)]
     for seed, file in enumerate(files):
-        write_json_lines(file, excerpts(calls, Random(seed)))
+        write_json_lines(
+            file, excerpts(pool, Random(seed)) if options.data == "swda" else Random(seed).sample(pool, CHATS)
+        )
 
     systems = [scores_of_draws(files, start_from, held) for start_from in (NAME, None)]
     for metric in ("accuracy", "macro_f1"):
