@@ -7,6 +7,9 @@ data:
   max_train: 694   # These two matter where the whole set comes from the Hub.
   max_test: 1100
 model:
+  gated_levels: false   # These three are as for the figures in the model card.
+  reader: apart
+  passages_read: null
   window_tokens: 256
 training:
   num_train_epochs: 1

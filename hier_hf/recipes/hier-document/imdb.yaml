@@ -8,6 +8,7 @@ data:
   max_train: 5000
   max_test: 5000
 model:
+  gated_levels: false   # As for the figures in the model card.
   window_tokens: 128
   label_smoothing: 0.1
   attn_implementation: eager   # On a CPU in bfloat16, its backward pass is faster than that of SDPA.

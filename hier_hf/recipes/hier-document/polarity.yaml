@@ -7,6 +7,7 @@ data:
   test: documents/polarity_v2/test.jsonl.gz
   labels: {0: negative, 1: positive}
 model:
+  gated_levels: false   # As for the figures in the model card.
   window_tokens: 128
   label_smoothing: 0.1
   dropout: 0.0
