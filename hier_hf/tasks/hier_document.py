@@ -28,7 +28,8 @@ from ..reports.tables import beginning
 from .base import NO_LABEL, Predict, Task, label_cell
 from .few_labels import FewLabels, Schedule
 
-_FEW_RATES = {"hierarchy": 1e-5, "head": 5e-4}
+_FEW_RATES = {"hierarchy": 1e-5, "head": 1e-3}
+_FEW_SETTINGS = {"name_examples": 8}
 _RETRIEVAL_METRICS = (MeanReciprocalRank, RecallAtOne)
 
 
@@ -41,8 +42,8 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     label_help = "Give a label column (data.columns.label names it), or put the files of each class in a folder."
     few_labels = FewLabels(
         below=300,
-        from_backbone=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model={"name_examples": 8}),
-        from_model=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model={"name_examples": 8}),
+        from_backbone=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model=_FEW_SETTINGS | {"centred": True}),
+        from_model=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model=_FEW_SETTINGS),
     )
     description = Description(
         title="a hierarchical document transformer",

@@ -175,10 +175,13 @@ class BaseHierTrainer(Trainer):
             raise _diverged(f"the loss term {' and '.join(map(quoted, terms))} is", self.state.global_step + 1)
         return loss
 
+    def _require_finite_weights(self) -> None:
+        if not torch.stack([weight.isfinite().all() for weight in self.model.parameters()]).all():
+            raise _diverged("the weights are", self.state.global_step)
+
     def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
         """A good checkpoint never makes way for one of broken weights, or for one that is half written."""
-        if not torch.stack([weight.isfinite().all() for weight in model.parameters()]).all():
-            raise _diverged("the weights are", self.state.global_step)
+        self._require_finite_weights()
         folder = Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
         pushes, self.args.push_to_hub = self.args.push_to_hub, False  # A failed push must not pass for a failed write.
         try:
@@ -212,6 +215,8 @@ class BaseHierTrainer(Trainer):
     def evaluation_loop(
         self, dataloader: Any, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any
     ) -> EvalLoopOutput:
+        if self.is_in_train:
+            self._require_finite_weights()
         output = super().evaluation_loop(dataloader, *args, metric_key_prefix=metric_key_prefix, **kwargs)
         if self.record_metrics is not None and f"{metric_key_prefix}_loss" in output.metrics:
             figures = self.record_metrics(without_wrapper(self.model), self.processing_class, dataloader.dataset)

@@ -117,7 +117,11 @@ def test_every_architecture_trains_on_few_labels_with_no_settings_of_its_own(nam
 def test_folds_score_every_record_calibrate_and_find_the_wrong_label(train, table, tmp_path):
     rows = letters(48)
     rows[17][1] = "drink"
-    result = train(table("train.csv", rows), "--folds", 4, "--test", table("test.csv", letters(24, 48)), *QUICK[:2])
+    # The tiny backbone is random, so it has to learn the words.
+    learning = ["frozen_layers=0", "learning_rate=5e-3", "learning_rates.head=1e-2", "num_train_epochs=8"]
+    steep = settings("model.name_examples=0", *(f"training.{one}" for one in learning))
+    test = ["--test", table("test.csv", letters(24, 48))]
+    result = train(table("train.csv", rows), "--folds", 4, *test, *QUICK[:2], *steep)
     run = tmp_path / "run"
     figures = saved(run, "metrics.json")["cross-validation"]
     assert (figures["n"], figures["metrics"]["accuracy"]["value"]) == (48, pytest.approx(47 / 48))

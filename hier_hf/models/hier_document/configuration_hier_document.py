@@ -32,6 +32,7 @@ class HierDocumentConfig(HierConfig):
             document's vector then starts as the backbone's own mean, and each sentence learns how much it counts.
         level_width: The width inside the levels; the backbone's by default. A small one makes a small model.
         contrastive: Whether the model has no classes of its own, and learns to put a document near its `query`.
+        centred: Whether the head sees each vector less the mean of those of training. It helps a frozen encoder.
         first_tokens: A baseline: read only this many tokens from the start. Results say what was left out.
         name_examples: How many times `hier-hf train` adds each class's name to the data, as a document of that class.
         hierarchy_pretrained: Whether the levels have been through `HierDocumentForPreTraining`, which sets it.
@@ -69,6 +70,7 @@ class HierDocumentConfig(HierConfig):
     gated_levels: bool = False
     level_width: int | None = None
     contrastive: bool = False
+    centred: bool = False
     first_tokens: int | None = None
     name_examples: int = 0
     hierarchy_pretrained: bool = False

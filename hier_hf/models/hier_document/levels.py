@@ -71,6 +71,31 @@ class Salience(nn.Module):
         return (_MOST_LOG_WEIGHT * (logits / _MOST_LOG_WEIGHT).tanh()).exp()
 
 
+class Centring(nn.Module):
+    """Takes off the mean of all the vectors that training has seen, and scales what is left to a size of 1.
+
+    Most encoders give all texts nearly the same mean state, and a head above a frozen one cannot learn from that.
+    """
+
+    totals: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("totals", torch.zeros(width + 2))  # The means of each number and of squares, and a count.
+
+    def initialize_own_parameters(self) -> None:
+        initialization.zeros_(self.totals)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        if self.training:
+            seen = vectors.detach().float()
+            share = len(seen) / (count := self.totals[-1:] + len(seen))
+            mean = self.totals[:-2].lerp(seen.mean(0), share)
+            self.totals = torch.cat([mean, self.totals[-2:-1].lerp((seen - mean).square().mean(), share), count])
+        mean, variance = self.totals[:-2], self.totals[-2]
+        return ((vectors - mean) * variance.where(variance > 0, 1).rsqrt()).to(vectors.dtype)
+
+
 class Level(nn.Module):
     """Sentences or paragraphs: each is projected from the mean of its parts, and then attends to all the others."""
 
