@@ -42,7 +42,9 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     label_help = "Give a label column (data.columns.label names it), or put the files of each class in a folder."
     few_labels = FewLabels(
         below=300,
-        from_backbone=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model=_FEW_SETTINGS | {"centred": True}),
+        from_backbone=Schedule(
+            150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model=_FEW_SETTINGS | {"centred": True}
+        ),
         from_model=Schedule(150, (5, 30), 8, 1e-4, _FEW_RATES, frozen_share=1.0, model=_FEW_SETTINGS),
     )
     description = Description(

@@ -137,7 +137,13 @@ def test_folds_score_every_record_calibrate_and_find_the_wrong_label(train, tabl
     assert (saved(run, "run.json")["data"]["train"]["records"], (run / "folds").exists()) == (48, False)
     assert "no better" not in result.stderr
 
-    hier_hf("train", run / "recipe.yaml", "--out", tmp_path / "again", "--set", "data.folds=null")
+    hier_hf(
+        "train",
+        run / "recipe.yaml",
+        "--out",
+        tmp_path / "again",
+        *settings("data.folds=null", "data.validation_share=0"),
+    )
     weights = [load_file(folder / "model.safetensors") for folder in (run, tmp_path / "again")]
     assert all(torch.allclose(weights[0][key], weights[1][key], atol=1e-4) for key in weights[0])
 
@@ -227,7 +233,9 @@ def test_several_labels_for_a_turn_get_thresholds(train, write, tmp_path):
 
     chats = [{"messages": [{"text": "great " * n, "acts": []}, *map(turn, range(n, n + 5))]} for n in range(12)]
     data = write("chats.jsonl", "\n".join(map(json.dumps, chats)))
-    train(data, *QUICK[:2], *settings("training.learning_rate=3e-3", "model.num_layers=1"), recipe="hier-utterance")
+    train(
+        data, *QUICK[:2], *settings("training.learning_rate=3e-3", "training.frozen_layers=0"), recipe="hier-utterance"
+    )
     pipe = load(tmp_path / "run")
     assert set(pipe.model.config.label_thresholds) == {"device", "drink"}
     assert saved(tmp_path / "run", "metrics.json")["cross-validation"]["metrics"]["micro_f1"]["value"] > 0.9

@@ -113,7 +113,7 @@ def test_training_and_evaluation_skip_bad_records(backbone, write, tmp_path):
     [
         ("hag-moe", {"r.jsonl": '{"text": "a"\n{"text": "b"}\n{"text": "c"}\n'}, 2, "line 1: it is not valid JSON"),
         ("hag-moe", {"r.txt": "a b####[([0], [1], 'POS')]\nc####[(]\n"}, 1, "line 2: it must read"),
-        ("hier-utterance", {"c.csv": "chat_id,text,reply_to\n1,a,9\n2,b,\n"}, 1, "row 2: it replies to"),
+        ("hier-utterance", {"c.jsonl": '{"messages": [{"text": {}}]}\n{"messages": ["b"]}\n'}, 1, "line 1"),
         ("hier-document", {"a.txt": "Fine.", "b.txt": " ", "c.txt": b"\0\1\2" * 9}, 1, "c.txt: it holds NUL"),
         ("hier-document-qa", {"q.jsonl": '{"question": "a"}\n{"question": "a", "context": ["b"]}\n'}, 1, "line 1"),
         ("section-led", {"a.xml": "<article><body>", "b.md": "# Methods\n\nWe did."}, 1, "a.xml: the XML"),
