@@ -15,7 +15,7 @@ from ..models.common.base_model import HierModel
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.base_processor import HierProcessor
 from ..models.common.errors import InputError, located, quoted, suggest
-from ..models.registration import model_class_of
+from ..models.registration import model_class_of, model_classes
 from ..pretrained.assembly import assembled
 from ..pretrained.catalogue import named_by, ready_made_models
 from ..tasks import task_of
@@ -94,8 +94,15 @@ def load_config(name: str) -> HierConfig:
             raise
         except (OSError, ValueError) as error:
             raise InputError(f"no saved model could be opened ({str(error).splitlines()[0]}).") from error
+        config = _adopted(name, config) or config
         model_class_of(config)
     return config
+
+
+def _adopted(name: str, config: Any) -> HierConfig | None:
+    """Our configuration for a stock model that one of the architectures runs as it is, such as a summariser."""
+    owners = (model.config_class for model in model_classes() if hasattr(model.config_class, "of_stock_model"))
+    return next(filter(None, (owner.of_stock_model(name, config) for owner in owners)), None)
 
 
 def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[HierModel, HierProcessor]:
@@ -103,6 +110,11 @@ def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[H
     name = saved_at(name)
     config = load_config(name)
     model_class = model_class_of(config)
+    if not isinstance(read_config(name), HierConfig):
+        settings = {key: value for key, value in config.settings().items() if key != "text_config"}
+        with located(name):
+            model = model_class.from_backbone(name, **_laid_over(settings, overrides or {})).eval()
+        return model, model_class.processor_class.from_backbone(name, model.config)
     with located(name):
         for file in _TOKENIZER_FILES:  # Without one, transformers guesses at what it held.
             if Path(name).is_dir() and not Path(name, file).is_file():
@@ -119,6 +131,11 @@ def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[H
         if "generation" in (overrides or {}):
             model.generation_config.update(**config.generation)
     return model, processor
+
+
+def _laid_over(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """An override of one field of `generation` leaves the others as they were."""
+    return {**settings, **overrides, "generation": settings["generation"] | overrides.get("generation", {})}
 
 
 def make_pipeline(model: HierModel, processor: HierProcessor, device: torch.device | None = None) -> HierPipeline:
