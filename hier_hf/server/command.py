@@ -3,6 +3,7 @@
 import gc
 import ipaddress
 import logging
+import os
 import socket
 import warnings
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ logger = logging.getLogger("hier_hf")
 
 # A request is lost if it is sent just as the server closes an idle connection. Proxies keep theirs for a minute.
 _IDLE_SECONDS = 75
+# On a CPU, torch keeps compiled kernels for each of the last 1,024 shapes. Batches seldom repeat one, so memory grows.
+_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY": "16"}
 
 
 def serve(
@@ -33,6 +36,8 @@ def serve(
     """It runs until SIGTERM or Ctrl-C, and then answers the requests that are open before it ends."""
     if token is not None and not (token.isascii() and token.isprintable() and token == token.strip() != ""):
         raise InputError("the token is empty, or holds what a header cannot. Give letters, digits and punctuation.")
+    for variable, size in _KERNEL_CACHES.items():
+        os.environ.setdefault(variable, size)
     pipes = load_served(names, device, backend)
     app = build_app(pipes, limits, token)
     warnings.simplefilter("ignore", UnknownTextWarning)  # It is about a client's text, which is not for the log.
