@@ -54,7 +54,8 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Mapping[str, np.ndarray]]
     """`model`, changed in place. `samples` are inputs of the graph, on which its channels are measured."""
     graph = model.graph
     constants = {constant.name: numpy_helper.to_array(constant) for constant in graph.initializer}
-    products = [node for node in graph.node if node.op_type == "MatMul" and np.ndim(constants.get(node.input[1])) == 2]
+    matrices = {name for name, constant in constants.items() if constant.ndim == 2}
+    products = [node for node in graph.node if node.op_type == "MatMul" and node.input[1] in matrices]
     ranges = _measure(model, sorted({node.input[0] for node in products}), samples)
 
     builder, quantized, absorbed = _Builder(graph), {}, set()
@@ -72,7 +73,7 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Mapping[str, np.ndarray]]
     used = {name for node in builder.nodes for name in node.input}
     kept = [deepcopy(constant) for constant in graph.initializer if constant.name in used]
     for field in ("node", "initializer", "value_info"):
-        graph.ClearField(field)  # type: ignore[arg-type]
+        graph.ClearField(field)
     graph.node.extend(builder.nodes)
     graph.initializer.extend(kept)
     model.opset_import.append(helper.make_opsetid(_RUNTIME_DOMAIN, 1))

@@ -114,7 +114,7 @@ def build_app(pipes: Mapping[str, HierPipeline], limits: Limits, token: str | No
     # The routes read their own bodies, to hold them to the limit, so FastAPI has to be told what those are.
     schema = Question.model_json_schema(ref_template="#/components/schemas/{model}")
     parts = schema.pop("$defs")
-    secured = {"security": [{"bearer": []}]} if token else {}
+    secured: dict[str, Any] = {"security": [{"bearer": []}]} if token else {}
     add_post = partial(
         app.add_api_route,
         methods=["POST"],

@@ -87,8 +87,12 @@ class Batcher:
             self._last_seconds, self._last_count = time.perf_counter() - began, len(batch)
             self._on_batch(sum(len(piece.records) for piece in batch))
             for piece, outcome in zip(batch, outcomes, strict=True):
-                if not piece.answer.cancelled():
-                    (piece.answer.set_exception if isinstance(outcome, Exception) else piece.answer.set_result)(outcome)
+                if piece.answer.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    piece.answer.set_exception(outcome)
+                else:
+                    piece.answer.set_result(outcome)
             # Clients that were just answered often ask again at once, and one full batch costs less than two halves.
             if len(batch) + len(self._waiting) > 1:
                 await asyncio.sleep(min(_LONGEST_WAIT, _WAITING_SHARE * self._last_seconds))

@@ -151,7 +151,7 @@ class HAGMoEModel(HierModel):
         h_sentence, h_aspect, h_opinion, opinion_weights, *links = self._read_aspects(states, text_mask, aspect_spans)
         h_final = h_fused = self.dropout(self.build_fusion(h_sentence, h_aspect, h_opinion))
 
-        routing, aux_losses = {}, {}
+        routing, aux_losses = dict[str, Any](), {}
         if self.config.mode == "moe":
             group_probs = self.route_group(h_fused)
             expert_probs = self.route_expert(self.expert_router.condition(torch.cat([h_fused, h_aspect], dim=-1)))
@@ -162,7 +162,7 @@ class HAGMoEModel(HierModel):
                 aux_losses = self.compute_aux_losses(group_probs, expert_probs, expert_outputs, labels[is_aspect])
         logits = spread(self.classifier(h_final), is_aspect)
         tag_logits = self.tagger(states) if self.tagger and (output_tags or aspect_tags is not None) else None
-        opinions = (
+        opinions: dict[str, Any] = (
             {**self.opinion_head(states), "link_logits": spread(links[0], is_aspect)} if self.opinion_head else {}
         )
         presence: Any = None

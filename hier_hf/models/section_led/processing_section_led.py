@@ -134,7 +134,8 @@ class SectionLEDProcessor(HierProcessor):
         self, paper: Record, wanted: list[int], roles: list[str], bodies: Sequence[Encoding], budget: int
     ) -> list[list[int]]:
         """The tokens to read of each `wanted` section. With their markers, they fit `budget`."""
-        sections, roles, bodies = ([each[index] for index in wanted] for each in (paper["sections"], roles, bodies))
+        sections = [paper["sections"][index] for index in wanted]
+        roles, bodies = [roles[index] for index in wanted], [bodies[index] for index in wanted]
         sizes = [len(body) + self.markers for body in bodies]
         is_sifted = self.selection == "key_sentences" and sum(sizes) > budget
         if is_sifted and any(parts := self._key_sentences(paper.get("title", ""), sections, roles, bodies, budget)):
