@@ -23,6 +23,7 @@ from .support import ROOT, contents, hier_hf, json_lines, pipeline_of, settings,
 GUIDES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CARDS = sorted(ROOT.glob("model_cards/*.md"))
 ENCODERS = ["sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased", "FacebookAI/roberta-base"]
+SUMMARISERS = ["allenai/led-base-16384", "facebook/bart-large-cnn"]
 SHORT = settings("training.max_steps=2", "training.disable_tqdm=true", "data.max_train=20")
 FILES = {
     "reviews.csv": "reviews_train.csv",
@@ -47,7 +48,7 @@ def commands(code):
 def workplace(hub, backbones, run, trained, write, tmp_path, monkeypatch):
     """A working folder with the files that the examples name."""
     monkeypatch.chdir(tmp_path)
-    for name, kind in {**dict.fromkeys(ENCODERS, "bert"), "allenai/led-base-16384": "bart"}.items():
+    for name, kind in {**dict.fromkeys(ENCODERS, "bert"), **dict.fromkeys(SUMMARISERS, "bart")}.items():
         hub.repos[name] = Repo(contents(Path(backbones(kind))))
     for name, sample in FILES.items():
         write(name, (SAMPLES / sample).read_bytes())
