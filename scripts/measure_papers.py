@@ -31,6 +31,7 @@ from hier_hf.runs.scoring import held_sets
 from hier_hf.runs.splits import read_splits
 
 OURS, BASE = "section-led", "facebook/bart-large-cnn"
+OTHER_FIELD = "papers/acl_scisummnet/test.jsonl.gz"
 EXTRACT_TOKENS = 320
 PAPERS_AT_ONCE = 25
 
@@ -118,9 +119,12 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="the folder that keeps the summaries")
     parser.add_argument("--shared", help="the folder of the variant with one shared LoRA, which is scored on PMC")
     parser.add_argument("--factuality", type=int, default=0, help="score this many ScisummNet papers by the proxy")
+    parser.add_argument("--count", type=int, default=50, help="take the first so many of each set's 50 papers")
     options = parser.parse_args()
     models = {OURS: by_model(OURS), "base": by_model(BASE, selection="paper_start")}
-    for name, papers in held_sets(read_splits(load_recipe(f"{OURS}/pretrained"))).items():
+    recipe = load_recipe(f"{OURS}/pretrained").with_settings({"data.sources.scisummnet.test": OTHER_FIELD})
+    for name, drawn in held_sets(read_splits(recipe)).items():
+        papers = drawn[: options.count]
         writers = models | ({"shared": by_model(options.shared)} if options.shared and name == "test-pmc" else {})
         written = {key: kept(options.out / name / f"{key}.json", write, papers) for key, write in writers.items()}
         print(f"{name}, {len(papers)} papers")

@@ -10,8 +10,6 @@ data:
     pmc:
       train: papers/pmc_trials/train.jsonl.gz
       test: papers/pmc_trials/test.jsonl.gz
-    scisummnet:   # Another field, which only measures it.
-      test: papers/acl_scisummnet/test.jsonl.gz
 model:
   input_tokens: 640
   selection: key_sentences
@@ -49,7 +47,7 @@ card:
   data: PubMed Central trials of Evidence Inference
   data_credit: >-
     Papers collected by Lehman, DeYoung, Barzilay and Wallace 2019. The summaries are the abstracts of the papers' own
-    authors. ScisummNet (Yasunaga et al. 2019) only measures the model.
+    authors.
   data_license: CC BY, versions 2.0 to 4.0
   limits: Its summaries of trials are no basis for a medical decision.
 variants:
