@@ -58,7 +58,7 @@ def workplace(hub, backbones, run, trained, write, tmp_path, monkeypatch):
     write("channel.log", "[10:00] <ann> Hello\n[10:01] <bo> ann: hi\n")
     write("paper.pdf", "1 Introduction\nWe ask.\n")  # The content tells the format.
     shutil.copytree(run, "hag-moe")  # A folder wins over the ready-made model of its name.
-    for name in ("hier-utterance", "conversation-gnn", "hier-document-qa"):
+    for name in ("hier-utterance", "conversation-gnn", "section-led", "hier-document-qa"):
         shutil.copytree(trained(name), name)
     pipeline_of(*start(package.HierDocumentModel, backbones("bert"), contrastive=True)).save_pretrained("hier-document")
     shutil.copytree(SAMPLES / "policies", "policies")

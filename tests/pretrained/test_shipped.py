@@ -22,6 +22,20 @@ CHANNEL = """Ana: Is the staging server down for anyone else?
 Ben: Who wants pizza for lunch?
 Cleo: staging gives me a 502 as well
 Dev: pizza sounds great, no olives please"""
+PAPER = """Shade and the growth of basil
+1 Introduction
+Growers disagree about shade. We ask whether it slows the growth of basil in pots.
+2 Methods
+We raised 40 plants for six weeks, half of them under a net.
+3 Results
+At harvest, the shaded plants were 21% lighter than the others.
+4 Conclusion
+Shade slows the growth of basil, so growers should avoid it."""
+SUMMARY = (
+    "Shade and the growth of basil in pots. We ask whether it slows the growth of basil, so growers should avoid it. "
+    "We raised 40 plants for six weeks, half of them under a net. "
+    "At harvest, the shaded plants were 21% lighter than the others."
+)
 # For each model: an expression in which `pipe` is that model, and its value.
 PINNED = {
     "hag-moe": (
@@ -31,6 +45,11 @@ PINNED = {
     "hag-moe-multilingual": (
         ASPECTS.format("菜很好吃，但是价格太贵了。"),
         [[["菜", ["很好吃"], "food", "positive", 0.959], ["价格", ["太贵了"], "price", "negative", 0.968]], GROUPS],
+    ),
+    "section-led": (  # In float32, whose wording does not depend on the processor.
+        "pipe.model.config.update(dict(cpu_bf16=False)) or "
+        f'[*map(pipe({PAPER!r}).get, ["summary_text", "unsupported"])]',
+        [SUMMARY, []],
     ),
     "conversation-gnn": (
         f'[[one["thread"], one["parents"][0]["score"]] for one in pipe({CHANNEL!r})["messages"]]',
