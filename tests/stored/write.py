@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from hier_hf import HierTrainer
+from hier_hf.evaluation.items import ORIGIN
 from hier_hf.models.common.base_config import FORMAT_VERSION
 from hier_hf.runs.loading import load_model
 from hier_hf.runs.recipe_files import load_recipe
@@ -46,7 +47,7 @@ training: {num_train_epochs: 2, per_device_train_batch_size: 2, learning_rate: 1
 
 def write_records(task):
     records = read_splits(load_recipe(f"{task.name}/sample"))["train"].records
-    some = records[:: len(records) // 3][:3]
+    some = [{key: one[key] for key in one if key != ORIGIN} for one in records[:: len(records) // 3][:3]]
     Path("records.jsonl").write_text("".join(json.dumps(record) + "\n" for record in some))
     return records, some
 

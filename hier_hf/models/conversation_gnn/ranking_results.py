@@ -86,11 +86,13 @@ class ResultWriter:
         text, turn = self._recent[-1]
         weighted = zip(range(len(turn.ids)), weights, strict=False)
         earlier = list(enumerate(reversed(self._recent)))[1:]
+        entities = [
+            {"text": name, "messages": [index - back for back, (_, other) in earlier if name in other.entities]}
+            for name in sorted(turn.entities)
+        ]
+        follows_entities = self._config.scorer == "gated" or "entity" in self._config.edge_types
         return {
-            "entities": [
-                {"text": name, "messages": [index - back for back, (_, other) in earlier if name in other.entities]}
-                for name in sorted(turn.entities)
-            ],
+            **({"entities": entities} if follows_entities else {}),
             "tokens": [
                 {**_span(text, turn, at, at), "weight": w} for at, w in weighted if turn.kinds[at] != Kind.SPECIAL
             ],
