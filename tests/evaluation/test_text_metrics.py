@@ -53,7 +53,7 @@ def test_label_sets_are_scored_as_sklearn_does():
     expected = {
         f"{kind}_f1": metrics.f1_score(true, predicted, average=kind) for kind in ("macro", "weighted", "micro")
     }
-    scores = {name: score.value for name, score in Evaluation.of_label_sets(items, "abc").scores.items()}
+    scores = {name: score.value for name, score in Evaluation.of_label_sets(items, range(40), "abc").scores.items()}
     assert scores == pytest.approx({"accuracy": metrics.accuracy_score(true, predicted), **expected})
 
 
