@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
@@ -54,7 +54,8 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
         if not config.contrastive:
             # A few labels never wash out the noise of larger first weights.
             self.classifier = Classifier(self.width, config, first_deviation=1e-3 if config.gated_levels else None)
-            self.centring = Centring(self.width) if config.centred else nn.Identity()
+        if config.centred:
+            self.centring = Centring(self.width)
         self.post_init()
 
     def forward(
@@ -111,7 +112,9 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
     def _logits(self, document: Tensor) -> Tensor:
         if self.config.gated_levels:  # The mean of many tokens is shorter than that of a few, which tells of no class.
             document = functional.rms_norm(document, (self.width,))
-        logits = self.classifier(self.dropout(self.centring(document)))
+        if self.config.centred:
+            document = self.centring(document)
+        logits = self.classifier(self.dropout(document))
         if self.config.problem_type == REGRESSION:
             return logits.float() * self.config.target_scale + self.config.target_mean
         return logits
