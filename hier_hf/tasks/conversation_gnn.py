@@ -234,6 +234,8 @@ def _score_links(linked: Sequence[tuple[Record, list[Item]]], evaluation: Evalua
 
 def _joined_through(index: int, entries: Sequence[Record]) -> int:
     """A message's best parent within the thread that it was given, or else the last message of that thread."""
+    if "thread" not in entries[index]:
+        return entries[index]["parents"][0]["index"]
     options = chain((parent["index"] for parent in entries[index]["parents"]), range(index - 1, -1, -1), [index])
     thread = entries[index]["thread"]
     return next(one for one in options if entries[one]["thread"] == thread and (one != index or thread == index))

@@ -100,6 +100,11 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
     def group_of(self, record: Record) -> Hashable:
         return record["question"]
 
+    def text_key(self, record: Record) -> str:
+        """The same question on other texts is another record."""
+        texts = [sentence for context in record["context"] for sentence in context["sentences"]]
+        return super().text_key({"question": " ".join([record["question"], *texts])})
+
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         """Where every answer rests on the same number of contexts, the model keeps to that number."""
         counts = {len({title for title, _ in r["supporting_facts"]}) for r in records if r.get("supporting_facts")}

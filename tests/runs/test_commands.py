@@ -42,7 +42,7 @@ def test_saved_model_reproduces_the_runs_figures(trained, architecture, tmp_path
     recorded = read_json(folder / "metrics.json")
     assert printed == {key: recorded["test"][key] for key in ("n", "metrics")}
     recorded["test"]["baselines"].pop(MAJORITY, None)  # That takes the training data, which `evaluate` does not have.
-    recorded["test"]["warnings"] = [text for text in recorded["test"]["warnings"] if MAJORITY not in text]
+    recorded["test"]["warnings"] = [text for text in recorded["test"]["warnings"] if "is no better than" not in text]
     assert read_json(tmp_path / "out" / "metrics.json")["test"] == recorded["test"]
     assert all(figure["low"] <= figure["value"] <= figure["high"] for figure in printed["metrics"].values())
 
