@@ -24,7 +24,9 @@ def as_read(questions: Sequence[Record], most: int, unanswerable_share: float, g
             continue
         own, question = len(found.passages), _with_facts(question)
         if unanswerable_share and own < most:
-            found = Retrieval(question := _with_others(question, questions[max(0, place - _NEIGHBOURS) :]), memory)
+            first = max(0, place - _NEIGHBOURS)
+            question = _with_others(question, questions[first : first + 2 * _NEIGHBOURS])
+            found = Retrieval(question, memory)
         needed = evidence_among(question, found, range(own))
         answer = question.get("answer", "").casefold()
         ranked = found.chances().argsort(descending=True, stable=True).tolist()
@@ -63,10 +65,10 @@ def _with_facts(question: Record) -> Record:
     return {"supporting_facts": holders, **question} if answer and is_plain else question
 
 
-def _with_others(question: Record, following: Sequence[Record]) -> Record:
+def _with_others(question: Record, around: Sequence[Record]) -> Record:
     """A borrowed context has a number for its title, which is not read, and which no supporting fact names."""
     contexts, titles = list(question["context"]), {context["title"] for context in question["context"]}
-    for context in (context for other in following[: 2 * _NEIGHBOURS] for context in other["context"]):
+    for context in (context for other in around for context in other["context"]):
         if all(context["sentences"] != known["sentences"] for known in contexts) and str(len(contexts)) not in titles:
             contexts.append({**context, "title": str(len(contexts))})
     return {**question, "context": contexts}
