@@ -9,9 +9,9 @@ from torch.nn.functional import normalize
 from ..common.errors import InputError, quoted
 from ..common.sentences import has_words
 
-# Cosines become scores at this scale, which was chosen for its calibration on validation data.
+# Cosines become scores at this scale, which is set by hand. Those scores are not calibrated.
 NAME_SCALE = 30.0
-# A bare word lies far from any document. Its mean over some wordings lies nearer, and is less of an accident.
+# A name's vector is its mean over some wordings, so that it depends less on any one.
 _WORDINGS = ("{}", "This text is about {}.", "An article on {}")
 
 

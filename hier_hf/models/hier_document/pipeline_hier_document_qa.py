@@ -18,7 +18,7 @@ from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
 from .retrieval import PASSAGE_TOKENS, PassageMemory, Retrieval
 
 _CANDIDATE_STARTS = 20
-# How far retrieval's view of a passage counts beside the reader's, for the answer and for its support.
+# How far retrieval's view of a passage counts beside the reader's, for the answer and for its support. Set by hand.
 _SPAN_TRUST, _SUPPORT_TRUST = 0.5, 0.5
 
 
