@@ -4,8 +4,6 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
 OLDEST_BIN := .venv-oldest/$(SCRIPTS)
 
-SAMPLES := hag-moe hier-utterance conversation-gnn hier-document hier-document-qa section-led
-
 .PHONY: quickstart demo test test-oldest stress
 
 quickstart: .venv/.core
@@ -13,12 +11,8 @@ quickstart: .venv/.core
 	cat runs/quickstart.csv
 	$(BIN)/hier-hf predict hag-moe sample:shop_reviews.csv --out runs/quickstart.html --by product --overwrite
 
-demo: .venv/.all $(SAMPLES:%=runs/samples/%/logs/finished.json)
-	$(BIN)/hier-hf demo $(SAMPLES:%=runs/samples/%) \
-		--notice "These are toy models, trained in minutes on small model-written samples. Expect mistakes."
-
-runs/samples/%/logs/finished.json: | .venv/.all
-	$(BIN)/hier-hf train $*/sample --out runs/samples/$* --resume
+demo: .venv/.all
+	$(BIN)/hier-hf demo
 
 test: .venv/.all
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """Publish the demo as a Gradio Space: the files of spaces/, and this package as a wheel.
 
-python scripts/publish_space.py ORG/SPACE ORG/MODEL [ORG/MODEL ...]
+python scripts/publish_space.py ORG/SPACE [ORG/MODEL ...]
 """
 
 import argparse
@@ -32,7 +32,7 @@ def build_wheel(folder: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("space")
-    parser.add_argument("models", nargs="+", help="their Hub ids")
+    parser.add_argument("models", nargs="*", help="their Hub ids; the ready-made models by default")
     parser.add_argument("--private", action="store_true")
     parser.add_argument("--zero-gpu", action="store_true", help="create it on ZeroGPU, and not on the basic CPU")
     parser.add_argument("--dry-run", action="store_true", help="list the files, and send nothing")

@@ -1,15 +1,18 @@
-"""The demo as a Space. Its models are those that `models` lists in the front matter of README.md."""
+"""The demo as a Space. Its models are those that `models` lists in the front matter of README.md, or where that
+is empty, the ready-made ones.
+"""
 
+import os
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
-try:
-    from spaces import GPU  # Every Gradio Space has it. ZeroGPU needs it to be imported before torch.
-except ImportError:
-    GPU = None
 from huggingface_hub import SpaceCard
+
+GPU = None
+if os.getenv("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
+    from spaces import GPU  # ZeroGPU needs it to be imported before torch.
 
 HERE = Path(__file__).parent
 

@@ -240,7 +240,10 @@ def push(
 
 @app.command()
 def demo(
-    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Saved models' folders or Hub ids.")],
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MODEL]...", help="Folders or Hub ids; all ready-made ones by default."),
+    ] = None,
     port: Annotated[int | None, typer.Option("--port", help="The first free one from 7860 by default.")] = None,
     host: Annotated[str, typer.Option("--host", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     notice: Annotated[str | None, typer.Option("--notice", help="A line to show at the top of the page.")] = None,
@@ -250,7 +253,7 @@ def demo(
     with user_errors():
         from hier_hf.demo.app import serve
 
-        serve(models, host, port, device, notice)
+        serve(models or [], host, port, device, notice)
 
 
 @app.command()

@@ -1,1 +1,1 @@
-"""The Gradio demo: a module for each tab."""
+"""The Gradio demo. Each tab has a module that says what it asks for and shows; the others serve every tab."""

@@ -1,50 +1,51 @@
 """The page, and serving it."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import resources
-from pathlib import Path
-from typing import Any
 
 import torch
 
 from ..models.common.errors import InputError
+from ..pretrained.catalogue import ready_made_models
 from ..runs.pool import MAX_UPLOAD_BYTES, PooledModel
 from . import aspects, conversation, documents, papers, threads
-from .tab import Tab, render
+from .answering import Answer, Tell, answer
+from .rendering import render
+from .tab import Request
 
 try:
     import gradio
 except ImportError:
     raise InputError("the demo needs gradio. Run: pip install gradio") from None
+from .form import Form
+from .routes import add_route
 
 TABS = (aspects.TAB, conversation.TAB, threads.TAB, documents.TAB, papers.TAB)
 _KEEP_FILES_SECONDS = 3600
 
-# From the numbers of a tab and of a model, a visitor's text and file, and a setting, to the page and the results.
-Answer = Callable[[int, int, str, str | None, Any], tuple[str, str | None]]
+# From the place of a tab, those of some of its models and a request, to the answer.
+Work = Callable[[int, Sequence[int], Request], Answer]
 # A decorator that gives a function a GPU for as long as it runs, as `spaces.GPU` does.
-GpuLender = Callable[[Answer], Answer]
+GpuLender = Callable[[Work], Work]
 
 
 def build(
     names: Sequence[str], device: str | None = None, notice: str | None = None, lend_gpu: GpuLender | None = None
 ) -> gradio.Blocks:
-    """A tab for each task that one of the models serves."""
-    if not names:
-        raise InputError("the demo has no models. Name a folder or a Hub id.")
-    models = [PooledModel(name, "cpu" if lend_gpu else device) for name in dict.fromkeys(names)]
-    for model in models:
-        if not any(model.pipeline_task in tab.pipeline_tasks for tab in TABS):
-            raise InputError(f"{model.name}: the demo has no tab for {model.pipeline_task}. Use `hier-hf predict`.")
-    answer = _answering(models, lend_gpu)
+    """A tab for each task that one of the models serves. Without `names`, those are the ready-made models."""
+    models = [PooledModel(name, "cpu" if lend_gpu else device) for name in dict.fromkeys(names or ready_made_models())]
+    served = [[model for model in models if model.pipeline_task in tab.pipeline_tasks] for tab in TABS]
+    for model in (model for model in models if not any(model in own for own in served)):
+        raise InputError(f"{model.name}: the demo has no tab for {model.pipeline_task}. Use `hier-hf predict`.")
+    respond = partial(_respond, served) if lend_gpu is None else _on_lent_gpu(served, lend_gpu)
     with gradio.Blocks(title="hier_hf", analytics_enabled=False, delete_cache=(_KEEP_FILES_SECONDS,) * 2) as page:
         gradio.HTML(render("heading", notice=notice))
         for number, tab in enumerate(TABS):
-            if served := _served_by(tab, models):
+            if served[number]:
                 with gradio.Tab(tab.title):
-                    _fill_tab(tab, served, partial(answer, number))
+                    Form(tab, served[number], partial(respond, number))
+                    add_route(tab, len(served[number]), partial(respond, number))
     return page
 
 
@@ -78,53 +79,23 @@ def serve(
     page.block_thread()
 
 
-def _served_by(tab: Tab, models: list[PooledModel]) -> list[PooledModel]:
-    return [model for model in models if model.pipeline_task in tab.pipeline_tasks]
+def _respond(served: list[list[PooledModel]], tab: int, chosen: Sequence[int], request: Request, tell: Tell) -> Answer:
+    return answer(TABS[tab], [served[tab][index] for index in chosen], request, tell)
 
 
-def _answering(models: list[PooledModel], lend_gpu: GpuLender | None) -> Answer:
-    """ZeroGPU runs the function in a fork, the only place that has a GPU. So it takes and gives plain values, and the
-    models are loaded beforehand, on the CPU.
+def _on_lent_gpu(served: list[list[PooledModel]], lend_gpu: GpuLender) -> Callable[..., Answer]:
+    """ZeroGPU runs a function in a fork, the only place that has a GPU. So that function takes and gives plain values,
+    tells of no progress, and finds the models loaded beforehand, on the CPU.
     """
 
-    def answer(tab: int, chosen: int, text: str, upload: str | None, setting: Any) -> tuple[str, str | None]:
-        model = _served_by(TABS[tab], models)[chosen]
-        if lend_gpu and torch.cuda.is_available():
+    @lend_gpu
+    def work(tab: int, chosen: Sequence[int], request: Request) -> Answer:
+        for model in served[tab] if torch.cuda.is_available() else []:
             with model.borrowed() as pipe:
                 pipe.device = pipe.model.to("cuda").device
-        return TABS[tab].answer(model, text, upload, setting)
+        return _respond(served, tab, chosen, request, lambda news: None)
 
-    if lend_gpu is None:
-        return answer
-    for model in models:
+    for model in (model for own in served for model in own):
         with model.borrowed():
             pass
-    return lend_gpu(answer)
-
-
-def _fill_tab(tab: Tab, models: list[PooledModel], answer_of: Callable[..., tuple[str, str | None]]) -> None:
-    def answer(chosen: int, text: str | None, upload: str | None, setting: Any = None) -> tuple[str, Any]:
-        page, results = answer_of(chosen, text or "", upload, setting)
-        if results is None:
-            return page, gradio.DownloadButton(value=None, visible=False)
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "results.jsonl").write_text(results, encoding="utf-8")
-            kept = download.move_resource_to_block_cache(Path(folder, "results.jsonl"))
-        return page, gradio.DownloadButton(value=kept, visible=True)
-
-    name = tab.title.lower()
-    with gradio.Row(elem_id=name):
-        with gradio.Column(scale=2):
-            choices = [(model.title, index) for index, model in enumerate(models)]
-            chosen = gradio.Dropdown(choices, value=0, label="Model")
-            text = gradio.Textbox(label="Text", info=tab.hint, lines=6, max_lines=14)
-            controls = [getattr(gradio, tab.control[0])(**tab.control[1])] if tab.control else []
-            upload = gradio.File(label="Or a file, which is read in place of the text", height=120)
-            button = gradio.Button("Run", variant="primary")
-            labels = [example[0][:60] + "..." * (len(example[0]) > 60) for example in tab.examples]
-            gradio.Examples(tab.examples, [text, *controls], example_labels=labels)
-        with gradio.Column(scale=3):
-            output = gradio.HTML(render("message", message="Results appear here.", is_plain=True))
-            download = gradio.DownloadButton("Download the results", visible=False)
-    triggers = [button.click, *(control.release for control in controls if isinstance(control, gradio.Slider))]
-    gradio.on(triggers, answer, [chosen, text, upload, *controls], [output, download], api_name=name)
+    return lambda tab, chosen, request, tell: work(tab, chosen, request)

@@ -1,18 +1,34 @@
-"""The Papers tab: a paper's sections with their roles and how much of each was read, and its summary."""
+"""The Papers tab: the summary with its unsupported terms marked, and what was read of each section."""
 
-from .tab import Tab
+from typing import Any
+
+from ..models.common.records import Record
+from ..models.section_led.papers import text_of
+from ..models.section_led.unsupported import unsupported_matches
+from ..reports.page import pieces
+from .tab import Request, Tab, Typed, example_text, one_job
+
+
+def _view(pipe: Any, paper: Record, result: Record, request: Request) -> Record:
+    [example], summary = pipe.processor.encode([paper]), result["summary_text"]
+    lacking = [{"start": one.start(), "end": one.end()} for one in unsupported_matches(summary, text_of(paper))]
+    read = [example.input_ids[start:end] for start, end in example.spans]
+    return {
+        "pieces": list(pieces(summary, lacking)),
+        "roles": pipe.model.config.roles,
+        "read": [pipe.processor.tokenizer.decode(ids, skip_special_tokens=True).strip() for ids in read],
+        "attention": sum(section["attention"] for section in result["sections"]),
+    }
+
 
 TAB = Tab(
     title="Papers",
     pipeline_tasks=("paper-summarization",),
-    hint="A paper, with each heading on its own line. A file may be PDF, LaTeX, Markdown, JATS, TEI or JSON.",
-    examples=[
-        [
-            "Shade and the growth of basil\n\n1 Introduction\nGrowers disagree about shade. We ask what it does to "
-            "basil in pots.\n\n2 Methods\nWe raised 40 plants for six weeks, and treated half of them.\n\n3 Results\n"
-            "At harvest, the treated plants were 21% lighter.\n\n4 Conclusion\nGrowers should avoid it."
-        ]
-    ],
-    typed_as=lambda model, text, _: text,
-    view=lambda pipe, paper, result, _: {"roles": pipe.model.config.roles},
+    hint="Paste a paper, with each heading on its own line.",
+    file_hint="Or upload a PDF, Word or LaTeX file",
+    examples={"An invented trial": Request(example_text("paper.txt"))},
+    plan=one_job("papers"),
+    typed=lambda request: Typed("paper.txt", request.text, "text"),
+    view=_view,
+    most_records=5,
 )

@@ -1,40 +1,57 @@
-"""The Threads tab: a chat coloured by thread, its reply graph, and the history chosen for a budget of tokens."""
+"""The Threads tab: the history that is chosen for a question, with the reasons, and the chat sorted into threads."""
 
+from collections import defaultdict
 from typing import Any
 
 from ..models.common.records import Record
-from .tab import Tab
+from .tab import Control, Request, Tab, Typed, example_text, one_job
 
-_SHOWN_MESSAGES = 100
+_SHOWN_MESSAGES = 300
+# The parts of a message's score that are worth naming. The others are named by the words or the replies behind them.
+_REASONS = {"meaning": "is close in meaning", "neighbours": "stands beside a match", "speaker": "is by someone named"}
+_LEAST_PART = 0.5
 
 
-def _view(pipe: Any, conversation: Record, result: Record, budget: float) -> Record:
-    messages = conversation["messages"]
+def _reasons(entry: Record) -> list[str]:
+    shared, parts = [*entry["shared_names"], *entry["shared_words"]], entry["score_parts"]
+    reasons = [f"shares {', '.join(dict.fromkeys(shared))}"] * bool(shared)
+    reasons += [reason for name, reason in _REASONS.items() if parts.get(name, 0) > _LEAST_PART]
+    reasons += ["is in the chain of replies"] * bool(entry["reply_chain"])
+    reasons += ["belongs with a message that was chosen"] * bool(entry["kept_with"])
+    return ["is always kept"] if entry["required"] else reasons or ["fills the room that was left"]
+
+
+def _view(pipe: Any, conversation: Record, result: Record, request: Request) -> Record:
     if "links" in result.get("untrained", []):
-        return {"first": 0, "threads": None, "chosen": []}
-    kept = {id(message) for message in pipe.select_context(messages, int(budget))}
-    result["context"] = [index for index, message in enumerate(messages) if id(message) in kept]
-    threads = list(dict.fromkeys(message["thread"] for message in result["messages"]))
-    return {"first": max(0, len(messages) - _SHOWN_MESSAGES), "threads": threads, "chosen": result["context"]}
+        return {"threads": None}
+    messages, question = conversation["messages"], request.typed("question")
+    asked = [*messages, *[{"text": question}] * bool(question)]
+    chosen = pipe.select_context(asked, int(request.settings["budget"] or 0), explain=True)
+    result["context"] = [entry["index"] for entry in chosen]
+
+    first, threads = max(0, len(messages) - _SHOWN_MESSAGES), defaultdict(list)
+    for index, entry in enumerate(result["messages"][first:], first):
+        threads[entry["thread"]].append(index)
+    history = {entry["index"]: _reasons(entry) for entry in chosen}
+    return {"first": first, "threads": list(threads.values()), "question": asked[-1]["text"], "history": history}
 
 
 TAB = Tab(
     title="Threads",
     pipeline_tasks=("context-ranking",),
-    hint='One message a line, as "[14:28] <name> text" or "name: text". A file may also be a table or a chat export.',
-    examples=[
-        [
-            "[14:28] <ida> The wifi is very slow upstairs\n[14:28] <jo> Can someone lend me a charger?\n"
-            "[14:29] <eli> ida: is it slow for everyone?\n[14:30] <ann> jo: I have one in my drawer\n"
-            "[14:30] <ida> eli: yes, the whole floor\n[14:31] <jo> ann: thanks, coming over\n"
-            "[14:32] <eli> ida: I will restart the router",
-            30,
-        ]
-    ],
-    typed_as="chat.txt",
+    hint='Paste a group chat, with lines such as "[14:28] <name> text" or "name: text".',
+    file_hint="Or upload an export of a chat",
+    examples={
+        "An office channel": Request(
+            example_text("channel.txt"), settings={"question": "What fixed the wifi upstairs?", "budget": 60}
+        )
+    },
+    plan=one_job("threads"),
+    typed=lambda request: Typed("chat.txt", request.text),
     view=_view,
-    control=(
-        "Slider",
-        {"label": "Tokens of history for the last message", "minimum": 0, "maximum": 500, "value": 30, "step": 5},
-    ),
+    controls=[
+        Control("budget", "Tokens of history", slider=(0, 500, 5)),
+        Control("question", "Question", "The history is chosen for it. Left empty, the last message is the question."),
+    ],
+    columns=["text", "speaker"],
 )

@@ -1,27 +1,29 @@
 """The models that one process serves to many users, each loaded on first use."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..models.common.base_pipeline import HierPipeline
+from ..pretrained.catalogue import named_by
 from ..tasks import task_of
 from .devices import choose_device
-from .loading import load_config, load_model, make_pipeline
+from .loading import load_config, load_pipeline
+from .trained_reading import trained_with
 
 # A visitor's text is held to less than a model's own limit, since others wait meanwhile.
 MAX_CHARACTERS = 300_000
 MAX_UPLOAD_BYTES = 10 * 1024**2
-MAX_RECORDS = 200
+MAX_RECORDS = 2000
 
 
 class PooledModel:
     """Only its configuration is read at the start, which shows its task, and whether it is there."""
 
     def __init__(self, name: str, device: str | None) -> None:
-        self.name, self.config, self._device = name, load_config(name), choose_device(device)
-        self.task = task_of(self.config)
+        self.name, self.config, self._device = name, load_config(name), str(choose_device(device))
+        self.task, self.columns = task_of(self.config), trained_with(name).columns
         self.title = "/".join(Path(name).resolve().parts[-2:]) if Path(name).exists() else name
         self._pipe: HierPipeline | None = None
         self._lock = threading.Lock()
@@ -31,10 +33,20 @@ class PooledModel:
         return self.task.model_class.pipeline_class.task_name
 
     @contextmanager
-    def borrowed(self) -> Iterator[HierPipeline]:
-        """Its pipeline, for one visitor at a time: a tokenizer cannot be shared between threads."""
+    def borrowed(self, tell: Callable[[str], None] = lambda news: None) -> Iterator[HierPipeline]:
+        """Its pipeline, for one visitor at a time, since a tokenizer cannot be shared between threads.
+
+        `tell` hears of the wait, of the loading, and of the pipeline's own progress.
+        """
+        tell(f"Waiting for {self.title}")
         with self._lock:
             if self._pipe is None:
+                tell(f"Loading {self.title}{self._download_note()}")
                 limit = {"max_characters": min(MAX_CHARACTERS, self.config.max_characters)}
-                self._pipe = make_pipeline(*load_model(self.name, limit), self._device)
+                self._pipe = load_pipeline(self.name, self._device, overrides=limit)
+            self._pipe.tell_progress = tell
             yield self._pipe
+
+    def _download_note(self) -> str:
+        ready_made = named_by(self.name)
+        return f", whose first use downloads {ready_made.download_bytes / 1e6:,.0f} MB" if ready_made else ""

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -104,22 +104,33 @@ class Prediction:
         """The results of each chunk, in order. A subclass may have other machines work them out."""
         return (list(chunk_results(self._pipe, chunk, reading, self._options)) for chunk in chunks)
 
+    def write_known(self, results: Sequence[Record], output: Output) -> None:
+        """Write the output from the results of all the input's records, where the caller has them already."""
+        survey = self._source.survey(partial(_check_row, output, None))
+        self._write_file(output.path, output.kind, partial(iter, results), survey, None)
+
     def _finish(self, journal: Journal, survey: Survey, output: Output, by: ByColumn | None, collect: Any) -> Any:
+        with journal.draft() as draft:
+            layout, cells_of = self._write_file(draft, output.kind, journal.results, survey, by)
+        report_counts(self._source.name, survey.reading)
+        return collect and collect(layout, table_lines(outcomes(self._source, journal.results(), cells_of, Counter())))
+
+    def _write_file(
+        self, path: Path, kind: str, results: Callable[[], Iterable[Record]], survey: Survey, by: ByColumn | None
+    ) -> tuple[Layout, Callable[[Item], Record]]:
         task, explains = self._source.task, self._options.get("explain", False)
-        cells_of = task.cell_maker(self._pipe, journal.results, self._options)
+        cells_of = task.cell_maker(self._pipe, results, self._options)
         added_columns = task.table_columns(self._source.config) | ({"explanation": str} if explains else {})
         layout = Layout(survey.columns.values(), added_columns)
 
         cells_of = partial(_explained, cells_of) if explains else cells_of
-        found = outcomes(self._source, journal.results(), cells_of, survey.reading.counts)
-        with journal.draft() as draft:
-            if output.kind == _PAGE:
-                draft.write_bytes(self._page(found, survey, by).encode(errors="backslashreplace"))
-            else:
-                lines = (layout.line(row.cells, cells) for row, cells in table_lines(found))
-                _TABLE_WRITERS[output.kind](draft, layout.columns, lines)
-        report_counts(self._source.name, survey.reading)
-        return collect and collect(layout, table_lines(outcomes(self._source, journal.results(), cells_of, Counter())))
+        found = outcomes(self._source, results(), cells_of, survey.reading.counts)
+        if kind == _PAGE:
+            path.write_bytes(self._page(found, survey, by).encode(errors="backslashreplace"))
+        else:
+            lines = (layout.line(row.cells, cells) for row, cells in table_lines(found))
+            _TABLE_WRITERS[kind](path, layout.columns, lines)
+        return layout, cells_of
 
     def _page(self, found: Iterable[Outcome], survey: Survey, by: ByColumn | None) -> str:
         page = self._source.task.page_class(partial(self._pipe, **{**self._options, "explain": True}))

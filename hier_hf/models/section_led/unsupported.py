@@ -28,8 +28,11 @@ _SMALLEST_SPELT = 10
 
 def unsupported(summary: str, source: str) -> list[str]:
     """Each number and name once, as `summary` writes it and in its order."""
-    found = sorted([*_lacking_numbers(summary, source), *_lacking_names(summary, source)], key=re.Match.start)
-    return list(dict.fromkeys(match[0] for match in found))
+    return list(dict.fromkeys(match[0] for match in unsupported_matches(summary, source)))
+
+
+def unsupported_matches(summary: str, source: str) -> list[re.Match[str]]:
+    return sorted([*_lacking_numbers(summary, source), *_lacking_names(summary, source)], key=re.Match.start)
 
 
 def unsupported_numbers(summary: str, source: str) -> list[str]:

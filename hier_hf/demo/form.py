@@ -1,0 +1,135 @@
+"""One tab on the page: its controls, what they set off, and the places for progress and results."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gradio
+
+from ..runs.pool import PooledModel
+from .answering import Answer, Tell
+from .rendering import render
+from .tab import Control, Request, Tab
+from .uploads import table_columns
+
+# From the places of some of the tab's models, a request and what hears of the progress, to the answer.
+Respond = Callable[[Sequence[int], Request, Tell], Answer]
+
+_SECONDS_BETWEEN_NEWS, _RUNS_AT_ONCE = 0.5, 8
+# The browser adds a stamp of the inputs to each run, and gets it back with the results. Where the inputs on the page
+# have another stamp, the results are marked as those of an earlier input.
+_STAMP = "JSON.stringify(values.map((value) => (Array.isArray(value) ? value.map((file) => file.path) : value ?? '')))"
+_ADD_STAMP = f"(_, ...values) => [{_STAMP}, ...values]"
+_COMPARE_STAMP = f"""(stamp, ...values) => {{
+    document.getElementById('%s').classList.toggle('hh-outdated', Boolean(stamp) && stamp !== {_STAMP})
+}}"""
+
+
+class Form:
+    """Make it within a `gradio.Tab`."""
+
+    def __init__(self, tab: Tab, models: Sequence[PooledModel], respond: Respond) -> None:
+        self._tab, self._models, self._respond = tab, models, respond
+        with gradio.Row(elem_id=tab.name):
+            with gradio.Column(scale=2):
+                examples = self._add_examples()
+                self._add_inputs(next(iter(tab.examples.values())))
+                with gradio.Row(elem_classes="hh-run"):
+                    self._run = gradio.Button("Run", variant="primary", scale=0, min_width=90)
+                    self._status = gradio.HTML(render("status"), min_width=0)
+            with gradio.Column(scale=3):
+                gradio.HTML(render("outdated"), elem_classes="hh-if-outdated")
+                self._output = gradio.HTML()
+                self._downloads = gradio.File(
+                    label="Downloads", file_count="multiple", interactive=False, visible=False
+                )
+        self._connect(examples)
+
+    def _add_examples(self) -> dict[gradio.Button, Request]:
+        with gradio.Row(elem_classes="hh-examples"):
+            return {
+                gradio.Button(f"Example: {title}", size="sm"): example for title, example in self._tab.examples.items()
+            }
+
+    def _add_inputs(self, first: Request) -> None:
+        tab, choices = self._tab, [(model.title, index) for index, model in enumerate(self._models)]
+        has_choice = len({model.pipeline_task for model in self._models}) < len(self._models)
+        self._text = gradio.Textbox(first.text, label="Text", info=tab.hint, lines=4, max_lines=7, autoscroll=False)
+        self._files = gradio.File(label=tab.file_hint, file_count="multiple", elem_classes="hh-upload")
+        self._columns = {
+            name: gradio.Dropdown([], label=f"The column with the {name}", visible="hidden", allow_custom_value=True)
+            for name in tab.columns
+        }
+        self._chosen = gradio.Dropdown(choices, value=0, label="Model", visible=has_choice or "hidden")
+        in_order = sorted(tab.controls, key=lambda control: bool(control.slider))  # A slider is nearest to its results.
+        self._controls = {one.name: component_of(one, first.settings.get(one.name)) for one in in_order}
+
+    def _connect(self, examples: Mapping[gradio.Button, Request]) -> None:
+        on = partial(gradio.on, api_visibility="private", show_progress="hidden")
+        controls, columns = list(self._controls.values()), list(self._columns.values())
+        inputs = [self._chosen, self._text, self._files, *controls, *columns]
+        stamp = gradio.Textbox(visible="hidden")
+
+        starts = [one.change if isinstance(one, gradio.Slider) else one.submit for one in controls]
+        outputs = [self._status, self._output, self._downloads, stamp]
+        run = {"js": _ADD_STAMP, "trigger_mode": "always_last", "concurrency_limit": _RUNS_AT_ONCE}
+        on([self._run.click, *starts], self._answer, [stamp, *inputs], outputs, **run)
+        on([one.change for one in [stamp, *inputs]], None, [stamp, *inputs], js=_COMPARE_STAMP % self._tab.name)
+
+        if columns:
+            on(self._files.change, self._offer_columns, self._files, columns, trigger_mode="always_last")
+        on(self._files.upload, self._unless_example, self._text, self._text)
+        for button, example in examples.items():
+            on(button.click, partial(self._values_of, example), None, [self._text, self._files, *controls])
+
+    def _answer(self, stamp: str, chosen: int, text: str | None, files: Any, *values: Any) -> Iterator[Any]:
+        settings = dict(zip(self._controls, values, strict=False))
+        columns = dict(zip(self._columns, values[len(settings) :], strict=True))
+        request = Request(text or "", list(map(str, files or [])), settings, columns)
+        order = sorted(range(len(self._models)), key=lambda index: index != chosen)
+
+        news, started = ["Starting"], time.monotonic()
+        with ThreadPoolExecutor(1) as pool:
+            work = pool.submit(copy_context().run, self._respond, order, request, news.append)
+            while not work.done():
+                latest = next(filter(None, reversed(news)))
+                yield {self._status: render("status", news=latest, seconds=time.monotonic() - started)}
+                wait([work], _SECONDS_BETWEEN_NEWS)
+        page, downloads = work.result()
+        paths = kept(self._downloads, downloads)
+        yield render("status", is_done=True), page, gradio.File(paths or None, visible=bool(paths)), stamp
+
+    def _offer_columns(self, files: Sequence[str] | None) -> Any:
+        header, known = table_columns(files or [], self._models[0].task.record_kind)
+        return {
+            picker: gradio.Dropdown(header, value=known.get(name), visible=bool(header) or "hidden")
+            for name, picker in self._columns.items()
+        }
+
+    def _unless_example(self, text: str) -> str:
+        """An upload takes the place of an example. What the visitor typed stays."""
+        return "" if any(text == example.text for example in self._tab.examples.values()) else text
+
+    def _values_of(self, example: Request) -> list[Any]:
+        files = [self._files.move_resource_to_block_cache(path) for path in example.files]
+        return [example.text, files or None, *(example.settings.get(name, "") for name in self._controls)]
+
+
+def component_of(control: Control, value: Any = None) -> Any:
+    if control.slider is None:
+        return gradio.Textbox(value, label=control.label, info=control.hint, max_lines=1)
+    least, most, step = control.slider
+    return gradio.Slider(least, most, value, step=step, label=control.label, buttons=[])
+
+
+def kept(component: Any, downloads: Mapping[str, bytes]) -> list[str]:
+    """The downloads as files in Gradio's cache, where each has an address that cannot be guessed, and expires."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in downloads.items():
+            Path(folder, name).write_bytes(content)
+        return [component.move_resource_to_block_cache(Path(folder, name)) for name in downloads]

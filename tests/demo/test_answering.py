@@ -1,0 +1,125 @@
+"""What a tab makes of a request, without a browser."""
+
+import html
+import io
+import tempfile
+
+import pandas
+import pytest
+
+from hier_hf import HierUtteranceModel
+from hier_hf.demo import aspects, conversation, documents, papers
+from hier_hf.demo.answering import answer
+from hier_hf.demo.rendering import render
+from hier_hf.demo.tab import Request
+from hier_hf.demo.uploads import table_columns
+from hier_hf.models.common.records import MULTI_LABEL
+from hier_hf.runs.pool import MAX_CHARACTERS, MAX_RECORDS, PooledModel
+
+from ..backbones import SAMPLES
+from ..support import json_lines, start
+
+
+@pytest.fixture(scope="module")
+def models(trained):
+    return lambda *names: [PooledModel(str(trained(name)), "cpu") for name in names]
+
+
+@pytest.mark.parametrize(
+    ("text", "files", "message"),
+    [
+        ("a" * (MAX_CHARACTERS + 1), {}, "Give a part of it"),
+        ("", {"r.csv": b"text\n" + b"Good tea\n" * (MAX_RECORDS + 1)}, "too much for this tab"),
+        ("", {"r.csv": b"text,aspect\nGood tea,coffee\n"}, ' r.csv, row 2: aspect "coffee" is not in the text'),
+        ("", {"r.csv": bytes(range(256))}, "not text"),
+        ("", {"r.csv": b"id,text\n1,\n"}, "r.csv holds no text"),
+        ("", {"r.csv": b"id,words\n1,Good tea\n"}, "there is no text column"),
+        ("", {"a/r.txt": b"Good", "b/r.txt": b"Bad"}, "two of the files are named r.txt"),
+    ],
+    ids=["long", "many", "wrong", "binary", "blank", "column", "twice"],
+)
+def test_bad_input_gives_a_message_without_a_path_or_a_flag(models, write, text, files, message):
+    page, downloads = answer(aspects.TAB, models("hag-moe"), Request(text, [write(*file) for file in files.items()]))
+    assert message in html.unescape(page)
+    assert not any(part in page for part in (tempfile.gettempdir(), "--s", "data."))
+    assert downloads == {}
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("it is large. Split the file, or raise data.max_file_bytes.", "it is large. Split the file."),
+        ("rows unread (data.columns.time can name it): 3", "rows unread: 3"),
+        ("no column. Name it with --set data.columns.text=NAME, or so. Try again.", "no column. Try again."),
+        ("data.csv is empty. Fill it.", "data.csv is empty. Fill it."),
+    ],
+)
+def test_advice_that_a_visitor_cannot_follow_is_left_out(message, shown):
+    assert f"That did not work: {shown}</p>" in render("error", message=message)
+
+
+def test_bad_row_is_reported_and_keeps_its_place_in_a_workbook(models, tmp_path):
+    pandas.DataFrame({"text": ["Good tea", "Bad tea"], "aspect": ["coffee", "tea"]}).to_excel(tmp_path / "r.xlsx")
+    page, downloads = answer(aspects.TAB, models("hag-moe"), Request(files=[str(tmp_path / "r.xlsx")]))
+    table = pandas.read_excel(io.BytesIO(downloads["aspects.xlsx"]))
+    assert "Records that could not be used: 1." in page
+    assert (table["error"][0].startswith("r.xlsx, row 2"), table["label"].notna()[1]) == (True, True)
+    assert tempfile.gettempdir().encode() not in downloads["aspects.html"] + downloads["aspects.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text"),
+    [
+        ("r.csv", "id,comment,notes\n1,Fine,A much longer remark\n", "comment"),
+        ("r.csv", "id;Meinung\n1;Sehr gut\n", "Meinung"),
+        ("r.csv", "review,sentence\nShort,Both could be the text\n", "sentence"),
+        ("r.txt", "id,comment\n1,Fine\n", None),
+        ("r.xlsx", "damaged\0", None),
+    ],
+)
+def test_text_column_is_proposed_by_its_name_or_its_length(write, name, content, text):
+    assert table_columns([write(name, content)], "reviews")[1].get("text") == text
+
+
+@pytest.mark.parametrize(
+    ("layout", "threshold", "shown", "times"),
+    [
+        ("utterance", 0.0, ">asks <span", 2),
+        ("utterance", 1.0, "No label", 2),
+        ("conversation", 0.0, "<h3>asks, thanks</h3>", 1),
+        ("conversation", 1.0, "<h3>No label</h3>", 1),
+    ],
+)
+def test_conversation_may_get_several_labels_or_none(backbone, tmp_path, layout, threshold, shown, times):
+    labels = {"labels": ["asks", "thanks"], "label_thresholds": {"asks": threshold, "thanks": threshold}}
+    for part in start(HierUtteranceModel, backbone, layout=layout, problem_type=MULTI_LABEL, num_layers=1, **labels):
+        part.save_pretrained(tmp_path)
+    page, _ = answer(conversation.TAB, [PooledModel(str(tmp_path), "cpu")], Request("Ann: Hello\nBo: Hi"))
+    assert page.count(shown) == times
+
+
+def test_evidence_is_marked_and_a_file_may_hold_its_own_questions(models):
+    reader = models("hier-document-qa")
+    page, downloads = answer(documents.TAB, reader, documents.TAB.examples["A folder of policies"])
+    assert page.count("<mark") == len(json_lines(downloads["answers.jsonl"].decode())[0]["supporting_facts"]) > 0
+    assert "Type a question." in answer(documents.TAB, reader, Request("It opened in 1962.")).page
+    _, downloads = answer(documents.TAB, reader, Request(files=[str(SAMPLES / "questions_test.jsonl")]))
+    assert len(downloads["answers.jsonl"].splitlines()) == 12
+
+
+def test_what_no_model_can_use_is_named(models):
+    request = Request("The tap drips.", settings={"question": "What drips?", "names": "a, b"})
+    page, _ = answer(documents.TAB, models("hier-document"), request)
+    assert "The question was not used" in page
+    assert "The class names were not used" in page
+
+
+def test_unsupported_terms_are_marked_and_the_loading_and_the_writing_are_told(models, monkeypatch):
+    written, news = "We grew 40 plants, and 140 at Kew.", []
+    monkeypatch.setattr("hier_hf.models.section_led.pipeline_section_led.whole_sentences", lambda *_, **__: written)
+    [model] = models("section-led")
+    with model.borrowed(news.append) as pipe:
+        pipe.model.config.whole_sentences = True
+    page, _ = answer(papers.TAB, [model], Request("1 Methods\nWe grew 40 plants."), news.append)
+    assert 'We grew 40 plants, and <mark style="--hue: 0">140</mark> at <mark style="--hue: 0">Kew</mark>.' in page
+    assert {"Loading", "Summarising"} <= {text.partition(" ")[0] for text in news}
