@@ -44,6 +44,13 @@ def passages_of(context: Record) -> list[Passage]:
     return passages
 
 
+def missing_names(question: str, contexts: Sequence[Record]) -> list[str]:
+    """The question's names and long numbers that none of `contexts` has. In Title Case, no word tells as a name."""
+    names = _NAME.findall(question) if any(word[0].islower() for word in question.split()) else []
+    texts = [" ".join([one["title"], *one["sentences"]]).casefold() for one in contexts] if names else []
+    return [name for name in dict.fromkeys(names) if not any(min(text_stems(name)) in text for text in texts)]
+
+
 def _runs(sentences: Sequence[str]) -> Iterator[range]:
     """A passage ends where it is full, and before a heading."""
     start = size = 0

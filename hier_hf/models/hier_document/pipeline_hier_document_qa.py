@@ -13,12 +13,13 @@ from ..common.base_pipeline import HierPipeline
 from ..common.decisions import classify, probabilities
 from ..common.phrase_vectors import PhraseVectors, load_companion
 from ..common.records import Record
-from .passages import excerpt, passages_of
+from .passages import excerpt, missing_names, passages_of
 from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
 from .retrieval import PASSAGE_TOKENS, PassageMemory, Retrieval
 
 _CANDIDATE_STARTS = 20
-# How far retrieval's view of a passage counts beside the reader's, for the answer and for its support. Set by hand.
+# How far retrieval's view of a passage counts beside the reader's, for the answer and for its support. On validation
+# questions, 0 and 1 each found worse support.
 _SPAN_TRUST, _SUPPORT_TRUST = 0.5, 0.5
 
 
@@ -26,6 +27,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
     """Gives the `answer`, which is "" where the texts hold none; its probability `score`; `supporting_facts`, as pairs
     of a title and a sentence's index; and from a joined reader `evidence`, which quotes those, the likeliest first.
 
+    Where there is no answer, `missing_names` lists any of the question's names that the texts which were read lack.
     Where retrieval chose what to read, `passages` says how many were `found` and `read`. Called as in transformers,
     with `question=` and one text as `context=`, it also gives a span's `start` and `end` in that text.
 
@@ -96,9 +98,12 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
 
         result: Record = {"answer": kind["label"], "score": kind["score"]}
         facts = _supporting_facts(support, config.supporting_contexts)
-        answerable = float(outputs["answerable_logits"][row].float().sigmoid()) if config.unanswerable_share else 1.0
+        answerable, missing = self._answerable(record, outputs, row)
         if answerable < config.answer_threshold:
-            result, facts = {"answer": "", "score": 1 - answerable}, []
+            result, facts = (
+                {"answer": "", "score": 1 - answerable} | ({"missing_names": missing} if missing else {}),
+                [],
+            )
         elif kind["label"] == "span":
             starts, ends = probabilities(start_logits), probabilities(outputs["end_logits"][row])
             sentence, answer, score = _best_span(example, starts, ends, config.answer_tokens)
@@ -115,6 +120,15 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         result |= {"evidence": _evidence(contexts, facts, support)} if config.reader == "joined" else {}
         result |= {"passages": record["passages"]} if "passages" in record else {}
         return result | ({"answer_types": kind["scores"], "support": support} if explain else {})
+
+    def _answerable(self, record: Record, outputs: Any, row: int) -> tuple[float, list[str]]:
+        """The chance that the texts hold an answer, and the question's names that speak against it."""
+        if not (config := self.model.config).unanswerable_share:
+            return 1.0, []
+        read = [record["whole"]["context"][number] for number, _ in record["origins"]]
+        missing = missing_names(record["question"], read) if config.missing_name_penalty else []
+        logit = outputs["answerable_logits"][row].float() - config.missing_name_penalty * bool(missing)
+        return float(logit.sigmoid()), missing
 
 
 def _origins(example: QuestionExample) -> tuple[list[tuple[int, int]], Tensor | None]:

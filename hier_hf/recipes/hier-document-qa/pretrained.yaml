@@ -24,6 +24,8 @@ model:
   passages_read: 3
   passage_encoder: sentence-transformers/all-MiniLM-L6-v2
   unanswerable_share: 0.3
+  missing_name_penalty: 2.4   # Fitted on the validation questions, with and without their evidence.
+  attn_implementation: eager   # On a CPU in bfloat16, its backward pass is faster than that of SDPA.
 training:
   num_train_epochs: 1
   per_device_train_batch_size: 4
@@ -33,6 +35,7 @@ training:
   learning_rates: {hierarchy: 3e-4, head: 1e-3}
   warmup_steps: 0.05
   weight_decay: 0.01
+  bf16: true   # On a CPU without it, false is faster.
   backbone_dropout: 0.0
   eval_strategy: "no"
   save_strategy: steps

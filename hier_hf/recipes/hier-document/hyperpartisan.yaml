@@ -7,7 +7,6 @@ data:
   test: documents/hyperpartisan/test.jsonl.gz
   labels: {0: mainstream, 1: hyperpartisan}
 model:
-  gated_levels: false   # As for the figures in the model card.
   window_tokens: 128
   label_smoothing: 0.1
 training:

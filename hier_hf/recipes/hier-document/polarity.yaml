@@ -7,15 +7,15 @@ data:
   test: documents/polarity_v2/test.jsonl.gz
   labels: {0: negative, 1: positive}
 model:
-  gated_levels: false   # As for the figures in the model card.
   window_tokens: 128
   label_smoothing: 0.1
   dropout: 0.0
+  attn_implementation: eager   # On a CPU in bfloat16, its backward pass is faster than that of SDPA.
 training:
   num_train_epochs: 2
   per_device_train_batch_size: 4
   learning_rate: 1e-4
-  learning_rates: {hierarchy: 1e-4, head: 2e-4}   # At this small batch, higher rates keep the loss at chance for long.
+  learning_rates: {hierarchy: 1e-4, head: 1e-3}
   warmup_steps: 0.05
   weight_decay: 0.01
   frozen_layers: 2

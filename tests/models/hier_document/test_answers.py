@@ -108,6 +108,22 @@ def test_no_answer_comes_without_evidence(backbone, bias, answers):
     assert [bool(result[key]) for key in ("answer", "evidence", "supporting_facts")] == [answers] * 3
 
 
+@pytest.mark.parametrize(
+    ("question", "penalty", "missing"),
+    [
+        ("Did the Orchards of Fenwick close in 1962?", 9.0, ["Fenwick", "1962"]),
+        ("Did the Orchards of Fenwick close in 1962?", 0.0, None),
+        ("Which river is near Alderby?", 9.0, None),
+        ("Which River Is Near Fenwick?", 9.0, None),
+    ],
+)
+def test_name_that_the_texts_lack_speaks_against_an_answer(backbone, question, penalty, missing):
+    pipe = reader(backbone, unanswerable_share=0.5, missing_name_penalty=penalty, passages_read=None)
+    pipe.model.answerable_head.weight.data[:], pipe.model.answerable_head.bias.data[:] = 0, 3
+    result = pipe({"question": question, "context": TOWNS})
+    assert (result.get("missing_names"), result["answer"] == "") == (missing, bool(missing))
+
+
 def test_question_without_an_answer_teaches_that_and_no_span(backbone):
     pipe = reader(backbone, unanswerable_share=0.5)
     outputs = pipe.model(**pipe.processor({**ASKED, "answerable": False}))
