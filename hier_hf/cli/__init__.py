@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .output import print_lines, print_metrics, print_table, user_errors, warn
+from .output import print_lines, print_metrics, print_results, print_table, user_errors, warn
 
 app = typer.Typer(
     help="Train, evaluate and run hierarchical text models.",
@@ -130,20 +130,26 @@ def predict(
     question: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Ask this of all the files together; repeatable.")
     ] = None,
+    table: Annotated[bool, typer.Option("--table", help="Print a short table to read, in place of JSON.")] = False,
 ) -> None:
     """Write your rows with the results beside them, or a report. Without --out, print a JSON line for each record."""
     if out is None and (by is not None or resume or overwrite):
         raise typer.BadParameter("--by, --resume and --overwrite need --out FILE.")
+    if table and out is not None:
+        raise typer.BadParameter("--table prints the results, and --out writes them. Give one of the two.")
     _import_quickly("hier_hf.runs.predict_command")
     with user_errors("Run the same command with --resume to go on." if out else ""):
-        from hier_hf.runs.predict_command import predict_saved
+        from hier_hf.runs.predict_command import predict_saved, predict_to_read
         from hier_hf.runs.predict_to_file import Output
 
         topics = None if categories is None else categories.split(",")
         options = {"explain": explain, "categories": topics, "candidate_labels": labels}
         output = None if out is None else Output(out, by, resume, overwrite)
         overrides = _overrides(assignments, skip_invalid)
-        print_lines(predict_saved(model, data, overrides, device, options, output, backend, question or ()))
+        if table:
+            print_results(predict_to_read(model, data, overrides, device, options, backend, question or ()) or [])
+        else:
+            print_lines(predict_saved(model, data, overrides, device, options, output, backend, question or ()))
         if out is not None:
             print(f"The results are in {out}.")
 

@@ -11,6 +11,8 @@ from typing import Any
 
 import typer
 
+_PAGE_WIDTH = 120
+
 
 @contextmanager
 def user_errors(after_interrupt: str = "") -> Iterator[None]:
@@ -96,6 +98,25 @@ def print_table(title: str, rows: list[dict[str, Any]]) -> None:
         table.add_row(*map(cell_text, row.values()))
     print(title)
     Console(markup=False, emoji=False, highlight=False).print(table, "")
+
+
+def print_results(rows: list[dict[str, str]]) -> None:
+    """Long cells wrap, to fit the terminal or else a page."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from hier_hf.models.common.errors import printable
+
+    table = Table(box=None, pad_edge=False)
+    for name in rows[0] if rows else []:
+        table.add_column(Text(printable(name)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("\n".join(map(printable, cell.splitlines()))) for cell in row.values()))
+    console = Console(width=None if sys.stdout.isatty() else _PAGE_WIDTH)
+    with console.capture() as drawn:
+        console.print(table)
+    print(*(line.rstrip() for line in drawn.get().splitlines()), sep="\n")
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from ..models.common.records import Record
 from ..runs.pool import MAX_RECORDS, PooledModel
 
-_EXAMPLES = Path(__file__).parent / "examples"
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
@@ -105,4 +104,4 @@ def one_job(name: str) -> Callable[[Sequence[PooledModel], Request], Plan]:
 
 
 def example_text(name: str) -> str:
-    return (_EXAMPLES / name).read_text(encoding="utf-8").strip()
+    return (SAMPLES / name).read_text(encoding="utf-8").strip()

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-from .columns import Column
+from .columns import Column, Layout
 from .json_files import encodable, write_json_lines
 
 Lines = Iterator[Mapping[str, Any]]
@@ -20,7 +20,8 @@ Lines = Iterator[Mapping[str, Any]]
 # What a spreadsheet would compute on opening a .csv. A negative number is no formula.
 _FORMULA = re.compile(r"(?!-\d*[.,]?\d+([eE][+-]?\d+)?\Z)\s*[=+\-@]")
 _LINES_IN_A_GROUP = 10_000
-_BEGINNING = 200
+_BEGINNING, _SHORT_CELL = 200, 44
+_NOT_TO_READ = ("row", "start", "end", "parent_text")
 
 
 def cell_text(value: Any) -> str:
@@ -29,10 +30,25 @@ def cell_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)
 
 
-def beginning(text: str) -> str:
+def beginning(text: str, most: int = _BEGINNING) -> str:
     """Enough of a text to know it by, on one line."""
-    words = " ".join(text[: 5 * _BEGINNING].split())
-    return words if len(words) <= _BEGINNING else f"{words[:_BEGINNING]}…"
+    words = " ".join(text[: 5 * most].split())
+    return words if len(words) <= most else f"{words[:most]}…"
+
+
+def lines_to_read(layout: Layout, found: Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]]) -> list[dict[str, str]]:
+    """For each pair of the user's cells and ours, a line for a person's eyes.
+
+    The user's cells are shortened, and stand once for each of their rows. Offsets and empty columns are left out.
+    """
+    lines, before = [], None
+    for theirs, ours in found:
+        is_new, before = before != (ours["row"], theirs), (ours["row"], theirs)
+        short = {name: beginning(cell_text(cell), _SHORT_CELL) for name, cell in theirs.items() if is_new}
+        shown = {key: f"{cell:.2f}" if isinstance(cell, float) else cell_text(cell) for key, cell in ours.items()}
+        lines.append(layout.line(short, {key: cell for key, cell in shown.items() if key not in _NOT_TO_READ}))
+    names = [column.name for column in layout.columns if any(line.get(column.name) for line in lines)]
+    return [{name: line.get(name, "") for name in names} for line in lines]
 
 
 def is_missing(value: Any) -> bool:

@@ -1,4 +1,4 @@
-# The ready-made model `hier-document`: above a frozen MiniLM-L6, the levels learn to put a text near its abstract or title.
+# The ready-made model `hier-document`: above a frozen MiniLM-L6, the levels learn to put a text near a text that names it.
 architecture: hier-document
 backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
@@ -8,9 +8,9 @@ data:
       train: papers/pmc_trials/train.jsonl.gz
       columns: {paragraphs: sections, query: abstract_text}
       weight: 0.12
-    titles:
+    journals:    # A journal's name is a short query for a broad topic, as the name of a class is.
       train: papers/pmc_trials/train.jsonl.gz
-      columns: {paragraphs: sections, query: title}
+      columns: {paragraphs: sections, query: journal}
       weight: 0.12
     textbooks:   # It learns their sections' titles, and never sees their subjects.
       train: documents/textbook_subjects/train.jsonl.gz
