@@ -4,7 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import pandas
@@ -18,21 +18,13 @@ from hier_hf.tasks import TASKS
 
 from .backbones import SAMPLES
 from .stand_in_hub import Repo
-from .support import ROOT, contents, hier_hf, json_lines, pipeline_of, settings, start
+from .support import ROOT, contents, hier_hf, pipeline_of, settings, start
 
 GUIDES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CARDS = sorted(ROOT.glob("model_cards/*.md"))
 ENCODERS = ["sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased", "FacebookAI/roberta-base"]
 SUMMARISERS = ["allenai/led-base-16384", "facebook/bart-large-cnn"]
 SHORT = settings("training.max_steps=2", "training.disable_tqdm=true", "data.max_train=20")
-FILES = {
-    "reviews.csv": "reviews_train.csv",
-    "more_reviews.csv": "reviews_test.csv",
-    "raw_reviews.txt": "reviews_raw.txt",
-    "chats.csv": "chats_test.csv",
-    "questions.jsonl": "questions_test.jsonl",
-    "papers/some.jsonl": "papers_test.jsonl",
-}
 
 
 def examples(page):
@@ -41,7 +33,7 @@ def examples(page):
 
 def commands(code):
     lines = [shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines()]
-    return [words[1 : words.index(">") if ">" in words else None] for words in lines if words[:1] == ["hier-hf"]]
+    return [list(takewhile(lambda word: word not in ">|", words[1:])) for words in lines if words[:1] == ["hier-hf"]]
 
 
 @pytest.fixture
@@ -50,18 +42,14 @@ def workplace(hub, backbones, run, trained, write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, kind in {**dict.fromkeys(ENCODERS, "bert"), **dict.fromkeys(SUMMARISERS, "bart")}.items():
         hub.repos[name] = Repo(contents(Path(backbones(kind))))
-    for name, sample in FILES.items():
-        write(name, (SAMPLES / sample).read_bytes())
-    for number, letter in enumerate(json_lines((SAMPLES / "letters_test.jsonl").read_text())):
-        write(f"letters/{letter['label']}/{number}.txt", letter["text"])
-    pandas.read_csv("reviews.csv").to_excel("corrected.xlsx", index=False)
-    write("channel.log", "[10:00] <ann> Hello\n[10:01] <bo> ann: hi\n")
-    write("paper.pdf", "1 Introduction\nWe ask.\n")  # The content tells the format.
+    write("papers/some.jsonl", (SAMPLES / "papers_test.jsonl").read_bytes())
+    write("reviews.txt", (SAMPLES / "reviews_raw.txt").read_bytes())
+    pandas.read_csv(SAMPLES / "reviews_train.csv").to_excel("corrected.xlsx", index=False)
+    write("mine.csv", "Remark,About,Stars\nThe lid is flimsy.,lid,1\n")
     shutil.copytree(run, "hag-moe")  # A folder wins over the ready-made model of its name.
     for name in ("hier-utterance", "conversation-gnn", "section-led", "hier-document-qa"):
         shutil.copytree(trained(name), name)
     pipeline_of(*start(package.HierDocumentModel, backbones("bert"), contrastive=True)).save_pretrained("hier-document")
-    shutil.copytree(SAMPLES / "policies", "policies")
     monkeypatch.setattr(package, "pretrained", str)
 
 
@@ -72,7 +60,7 @@ def test_guides_examples_run(page, workplace):
         if language == "python":
             exec(code, names)
         for words in commands(code) if language == "sh" else []:
-            if words[0] != "demo":  # It does not return. tests/demo serves it.
+            if words[0] not in ("demo", "serve"):  # They do not return, and have tests of their own.
                 assert hier_hf(*words, *SHORT * (words[0] == "train")).stdout
 
 

@@ -1,7 +1,7 @@
 """The models that the package ships, assembled from their real bases, give their pinned results."""
 
 import json
-import re
+import runpy
 import subprocess
 import sys
 
@@ -31,6 +31,8 @@ We raised 40 plants for six weeks, half of them under a net.
 At harvest, the shaded plants were 21% lighter than the others.
 4 Conclusion
 Shade slows the growth of basil, so growers should avoid it."""
+LETTER = "The boiler stopped on Monday.\n\nThe kitchen tap drips too. Could someone come this week?"
+QUESTIONS = ["When did the boiler stop?", "Who founded the bakery?"]
 SUMMARY = (
     "Shade and the growth of basil in pots. We ask whether it slows the growth of basil, so growers should avoid it. "
     "We raised 40 plants for six weeks, half of them under a net. "
@@ -50,6 +52,14 @@ PINNED = {
         "pipe.model.config.update(dict(cpu_bf16=False)) or "
         f'[*map(pipe({PAPER!r}).get, ["summary_text", "unsupported"])]',
         [SUMMARY, []],
+    ),
+    "hier-document": (
+        f'[pipe({LETTER!r}, candidate_labels="heating,plumbing")["scores"], pipe.embed({LETTER!r})[0, :3].tolist()]',
+        [{"heating": 0.369, "plumbing": 0.631}, [-0.064, -0.098, 0.093]],
+    ),
+    "hier-document-qa": (
+        f'[[one["answer"], one["score"]] for one in pipe(question={QUESTIONS!r}, context={LETTER!r})]',
+        [["Monday", 0.798], ["", 0.836]],
     ),
     "conversation-gnn": (
         f'[[one["thread"], one["parents"][0]["score"]] for one in pipe({CHANNEL!r})["messages"]]',
@@ -103,10 +113,18 @@ def test_turn_labeller_gives_its_pinned_results_at_once_and_live(as_a_user):
     assert_same(json.loads(as_a_user(TURNS_CODE, chat)), [[scores for *_, scores in PINNED_TURNS]] * 2, 0.005)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/hier-utterance.md"])
-def test_page_shows_the_real_output(as_a_user, page):
-    code, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", (ROOT / page).read_text(), re.S).groups()
-    assert as_a_user(code) == shown
+def test_manual_shows_the_real_outputs(as_a_user):
+    code = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    as_a_user(code, ROOT / "scripts/write_outputs.py", "--check", ROOT / "README.md", *ROOT.glob("docs/*.md"))
+
+
+def test_check_of_the_manual_fails_on_a_changed_output():
+    with_outputs = runpy.run_path(str(ROOT / "scripts/write_outputs.py"))["with_outputs"]
+    page = "```python\nprint('good', 0.91)\n```\n\n```output\n{}\n```\n"
+    assert with_outputs(page.format("good 0.90"), checks=True) == page.format("good 0.91")
+    for shown in ("bad 0.91", "good 0.81"):
+        with pytest.raises(SystemExit, match="but prints"):
+            with_outputs(page.format(shown), checks=True)
 
 
 def test_weights_stay_small():

@@ -247,14 +247,9 @@ def test_table_to_read_is_short_and_keeps_the_users_text_as_text(run, write):
     text = "[bold]Tea\x1b[2J and cake, " + "and more " * 20
     reviews = write("r.jsonl", json.dumps({"id": "007", "text": text, "aspects": ["cake", "more"]}))
     header, first, second = hier_hf("predict", run, reviews, "--table", "--categories", "food").stdout.splitlines()
-    assert [name for name in header.split() if name != "category"] == [
-        "id",
-        "text",
-        "aspects",
-        "aspect",
-        "label",
-        "score",
-    ]
+    assert " ".join(header.replace("category", "").split()) == "id text aspects aspect label score"
     assert (first[:14], "\x1b" in first, "…" in first) == ("007  [bold]Tea", False, True)
     assert second.split()[0] == "more"
-    assert "one of the two" in hier_hf("predict", run, reviews, "--table", "--out", "r.csv", status=2).stderr
+    assert (
+        "--table prints the results" in hier_hf("predict", run, reviews, "--table", "--out", "r.csv", status=2).stderr
+    )

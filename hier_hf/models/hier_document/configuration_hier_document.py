@@ -45,8 +45,9 @@ class HierDocumentConfig(HierConfig):
         passages_read: Of more passages than this, only that many are read: those that retrieval ranks best.
         passage_encoder: A sentence encoder, by its Hub id or folder, with which retrieval goes by meaning too.
         answer_threshold: The answer is "" where the chance that the texts hold one is below this.
-        missing_name_penalty: What the log-odds of that chance lose where the question names something that the texts
-            which were read never mention.
+        retrieval_penalty: What the log-odds of that chance lose where retrieval chose the passages, since the best of
+            many often looks good by luck.
+        missing_name_penalty: What they lose besides, where the texts of those passages lack a name of the question.
         unanswerable_share: The share of the questions that `hier-hf train` asks again without their evidence.
         mask_share: The share of tokens that pretraining hides.
     """
@@ -83,6 +84,7 @@ class HierDocumentConfig(HierConfig):
     passages_read: int | None = None
     passage_encoder: str | None = None
     answer_threshold: float = 0.5
+    retrieval_penalty: float = 0.0
     missing_name_penalty: float = 0.0
     unanswerable_share: float = 0.0
     mask_share: float = 0.15
@@ -101,7 +103,7 @@ class HierDocumentConfig(HierConfig):
         super().check()
         check_range(self, "token_positions", "sentence_positions", "paragraph_positions", "document_positions", low=1)
         check_range(self, "num_heads", "max_tokens", "first_tokens", "answer_tokens", "supporting_contexts", low=1)
-        check_range(self, "name_examples", "missing_name_penalty", low=0)
+        check_range(self, "name_examples", "retrieval_penalty", "missing_name_penalty", low=0)
         check_range(self, "window_tokens", low=16)
         check_range(self, "target_scale", low=1e-12)
         check_range(self, "level_width", "passages_read", low=2)

@@ -12,6 +12,7 @@ _MOST_CHARACTERS = 800
 _HEADING = re.compile(r".{1,80}(?<![.!?;,\"')\u201d\u3002])")
 _FEWEST_BEFORE_HEADING = 100
 _NAME = re.compile(r"(?<=\w )[A-Z]\w+|\b\d{3,}")
+_NAME_OR_YEAR = re.compile(r"(?<=\w )[A-Z]\w+|\b(?:1\d|20)\d\d\b")
 
 
 class Passage(NamedTuple):
@@ -45,8 +46,8 @@ def passages_of(context: Record) -> list[Passage]:
 
 
 def missing_names(question: str, contexts: Sequence[Record]) -> list[str]:
-    """The question's names and long numbers that none of `contexts` has. In Title Case, no word tells as a name."""
-    names = _NAME.findall(question) if any(word[0].islower() for word in question.split()) else []
+    """The question's names and years that none of `contexts` has. In Title Case, no word tells as a name."""
+    names = _NAME_OR_YEAR.findall(question) if any(word[0].islower() for word in question.split()) else []
     texts = [" ".join([one["title"], *one["sentences"]]).casefold() for one in contexts] if names else []
     return [name for name in dict.fromkeys(names) if not any(min(text_stems(name)) in text for text in texts)]
 

@@ -125,9 +125,11 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         """The chance that the texts hold an answer, and the question's names that speak against it."""
         if not (config := self.model.config).unanswerable_share:
             return 1.0, []
-        read = [record["whole"]["context"][number] for number, _ in record["origins"]]
-        missing = missing_names(record["question"], read) if config.missing_name_penalty else []
-        logit = outputs["answerable_logits"][row].float() - config.missing_name_penalty * bool(missing)
+        logit, missing = outputs["answerable_logits"][row].float(), []
+        if "passages" in record:
+            read = [record["whole"]["context"][number] for number, _ in record["origins"]]
+            missing = missing_names(record["question"], read) if config.missing_name_penalty else []
+            logit = logit - config.retrieval_penalty - config.missing_name_penalty * bool(missing)
         return float(logit.sigmoid()), missing
 
 

@@ -24,7 +24,9 @@ model:
   passages_read: 3
   passage_encoder: sentence-transformers/all-MiniLM-L6-v2
   unanswerable_share: 0.3
-  missing_name_penalty: 2.4   # Fitted on the validation questions, with and without their evidence.
+  answer_threshold: 0.4   # These three were chosen on the validation questions, with and without their evidence.
+  retrieval_penalty: 0.4
+  missing_name_penalty: 2.4
   attn_implementation: eager   # On a CPU in bfloat16, its backward pass is faster than that of SDPA.
 training:
   num_train_epochs: 1

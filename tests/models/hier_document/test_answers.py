@@ -109,19 +109,21 @@ def test_no_answer_comes_without_evidence(backbone, bias, answers):
 
 
 @pytest.mark.parametrize(
-    ("question", "penalty", "missing"),
+    ("question", "settings", "answers", "missing"),
     [
-        ("Did the Orchards of Fenwick close in 1962?", 9.0, ["Fenwick", "1962"]),
-        ("Did the Orchards of Fenwick close in 1962?", 0.0, None),
-        ("Which river is near Alderby?", 9.0, None),
-        ("Which River Is Near Fenwick?", 9.0, None),
+        ("Did the Orchards of Fenwick close in 1962?", {"missing_name_penalty": 9.0}, False, ["Fenwick", "1962"]),
+        ("Did the Orchards of Fenwick close in 1962?", {}, True, None),
+        ("Is the glass museum near Alderby, for 600 people?", {"missing_name_penalty": 9.0}, True, None),
+        ("Which River Is Near Fenwick?", {"missing_name_penalty": 9.0}, True, None),
+        ("Which river is near?", {"retrieval_penalty": 9.0}, False, None),
     ],
 )
-def test_name_that_the_texts_lack_speaks_against_an_answer(backbone, question, penalty, missing):
-    pipe = reader(backbone, unanswerable_share=0.5, missing_name_penalty=penalty, passages_read=None)
+def test_penalties_speak_against_an_answer_only_where_retrieval_chose(backbone, question, settings, answers, missing):
+    pipe = reader(backbone, unanswerable_share=0.5, passages_read=2, **settings)
     pipe.model.answerable_head.weight.data[:], pipe.model.answerable_head.bias.data[:] = 0, 3
     result = pipe({"question": question, "context": TOWNS})
-    assert (result.get("missing_names"), result["answer"] == "") == (missing, bool(missing))
+    assert (bool(result["answer"]), result.get("missing_names")) == (answers, missing)
+    assert pipe({"question": question, "context": TOWNS[:2]})["answer"]
 
 
 def test_question_without_an_answer_teaches_that_and_no_span(backbone):
