@@ -23,6 +23,8 @@ model:
   passages_read: 3
   passage_encoder: sentence-transformers/all-MiniLM-L6-v2
   unanswerable_share: 0.3
+  answer_threshold: 0.4
+  retrieval_penalty: 0.4
   missing_name_penalty: 2.4
   attn_implementation: eager
 training:

@@ -7,7 +7,7 @@ model:
 training:
   num_train_epochs: 25
   per_device_train_batch_size: 8
-  learning_rates: {hierarchy: 5e-4, head: 3e-3}
+  learning_rates: {hierarchy: 1e-5, head: 3e-3}   # At higher rates, the levels learn the 50 contracts by heart.
   warmup_steps: 0.1
   weight_decay: 0.01
   frozen_layers: 6
