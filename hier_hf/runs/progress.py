@@ -40,6 +40,7 @@ class Progress:
         self._total, self._done_before, self._done = total, done, done
         self._shown = shown and is_main_process()
         self._started = self._last_line = time.monotonic()
+        self._done_in_last_line: int | None = None
         hidden = not (self._shown and sys.stderr.isatty())
         self._bar = tqdm(desc="Predicting", total=total, initial=done, unit=" records", leave=False, disable=hidden)
 
@@ -50,11 +51,13 @@ class Progress:
             self.print_line()
 
     def print_line(self) -> None:
-        self._last_line = time.monotonic()
+        if self._done == self._done_in_last_line:
+            return
+        self._last_line, self._done_in_last_line = time.monotonic(), self._done
         rate = (self._done - self._done_before) / max(self._last_line - self._started, 1e-6)
         line = f"Predicted {self._done:,}{f' of {self._total:,}' if self._total else ''} records"
         if rate:
-            line += f", {rate:,.1f} a second"
+            line += f", {rate:,.{1 if rate >= 1 else 3}f} a second"
         if rate and self._total:
             line += f", {tqdm.format_interval((self._total - self._done) / rate)} left"
         if self._shown:

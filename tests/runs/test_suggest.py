@@ -135,3 +135,11 @@ def test_choice_is_unsure_and_varied():
     ]
     assert [one.row for one in choose(TASKS["hag-moe"], iter(candidates[:6]), 3)] == [0, 4, 5]
     assert [one.row for one in choose(TASKS["hag-moe"], iter(candidates[::-1]), 1)] == [0]
+
+
+@pytest.mark.parametrize(("aspect", "starts"), [("tea", [9]), ("service", [22]), ("", [])])
+def test_aspect_that_is_typed_over_another_does_not_inherit_its_ordinal(write, aspect, starts):
+    row = f"Slow bar tea and fast service at the bar,{aspect},{'positive' * bool(aspect)},1,yes,bar = positive"
+    sheet = write("sheet.csv", f"text,aspect,label,ordinal,confirmed,suggested\n{row}\n")
+    [review] = json_lines(hier_hf("convert", "hag-moe", sheet).stdout)
+    assert [one["start"] for one in review["aspects"]] == starts

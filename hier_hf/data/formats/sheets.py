@@ -47,7 +47,7 @@ def _confirmed(row: Record, reading: Reading) -> Record:
     answer = _answer(cells)
     is_changed = answer.lstrip("'") != _folded(row[SUGGESTED]).lstrip("'")
     if mark in _YES or (answer and is_changed):
-        return cells
+        return cells | {"ordinal": ""} if is_changed and _has_stale_ordinal(cells) else cells
     blanks = dict.fromkeys(cells.keys() & {*_ANSWERS, "ordinal"}, "")
     if mark or is_changed:
         reading.counts["suggestions that were rejected"] += 1
@@ -55,6 +55,12 @@ def _confirmed(row: Record, reading: Reading) -> Record:
     if reading.with_labels and (answer or "aspect" in cells):
         reading.counts["suggestions that nobody confirmed, not learned from"] += 1
     return cells | blanks | {UNCONFIRMED: True}
+
+
+def _has_stale_ordinal(cells: Mapping[str, Any]) -> bool:
+    """An ordinal picks among the matches of the suggested aspect. One that was typed over it may have one match only."""
+    aspect = _folded(cells.get("aspect"))
+    return "ordinal" in cells and (not aspect or _folded(cells.get("text")).count(aspect) < 2)
 
 
 def _answer(cells: Mapping[str, Any]) -> str:
