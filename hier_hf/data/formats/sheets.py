@@ -58,7 +58,7 @@ def _confirmed(row: Record, reading: Reading) -> Record:
 
 
 def _has_stale_ordinal(cells: Mapping[str, Any]) -> bool:
-    """An ordinal picks among the matches of the suggested aspect. One that was typed over it may have one match only."""
+    """An ordinal picks among the matches of the suggested aspect. An aspect typed over it may have one only."""
     aspect = _folded(cells.get("aspect"))
     return "ordinal" in cells and (not aspect or _folded(cells.get("text")).count(aspect) < 2)
 
