@@ -58,4 +58,7 @@ def warn_where_no_better(evaluation: Evaluation) -> None:
         ]
         if behind:
             mend = "Keep using that, or label more." if name == START else "Label more, or check the labels."
+            ahead = [key for key, score in scores.items() if evaluation.scores.get(key, score).value > score.value]
+            if ahead and name == START:
+                mend = f"It is ahead in {', '.join(ahead)}, so choose by what matters to you, or label more."
             evaluation.warnings.append(f"This model is no better than {name} in {', '.join(behind)}. {mend}")

@@ -9,7 +9,11 @@ import yaml
 from safetensors.torch import load_file
 
 from hier_hf import load
+from hier_hf.evaluation.intervals import Score
+from hier_hf.evaluation.metrics import Accuracy
+from hier_hf.evaluation.results import Evaluation
 from hier_hf.runs import sizing
+from hier_hf.runs.baselines import START, warn_where_no_better
 from hier_hf.runs.folds import Folds
 from hier_hf.runs.recipe_files import load_recipe, recipe_with
 from hier_hf.tasks import TASKS
@@ -291,3 +295,14 @@ class TestChecksOfTheData:
         assert f"{last.name} is incomplete" in train(*arguments, "--resume").stderr
         weights = [load_file(tmp_path / name / "model.safetensors") for name in ("run", "whole")]
         assert all(torch.allclose(weights[0][key], weights[1][key], atol=1e-5) for key in weights[0])
+
+
+@pytest.mark.parametrize(("found", "advice"), [("a", "It is ahead in span_f1, so choose"), ("b", "Keep using that")])
+def test_model_that_gained_in_one_metric_is_not_advised_against(found, advice):
+    def scores(**guesses):
+        return {metric: Score.of(Accuracy, [guess], ["a"], [0]) for metric, guess in guesses.items()}
+
+    evaluation = Evaluation(1, scores(accuracy="b", span_f1=found))
+    evaluation.baselines[START] = scores(accuracy="a", span_f1="b")
+    warn_where_no_better(evaluation)
+    assert advice in evaluation.warnings[-1]
