@@ -18,7 +18,7 @@ from benchmarks.conversations import growing_chat, links, streaming, utterances,
 from benchmarks.documents import document_steps, documents, second_question
 from benchmarks.efficiency import encoder_rate, growth
 from benchmarks.jobs import backends, first_result, importing, long_job, ready_made
-from benchmarks.papers import led_encoder, long_led_encoder, long_summary
+from benchmarks.papers import led_encoder, long_led_encoder, long_summary, ready_made_summary
 from benchmarks.reviews import aspect_steps, aspects
 from benchmarks.serving import server, server_under_load
 from transformers.utils import logging
@@ -41,9 +41,14 @@ _RUNS = (
     documents,
     document_steps,
     second_question,
+    ready_made_summary,
     led_encoder,
+    long_led_encoder,
+    long_summary,
+    encoder_rate,
+    growth,
 )
-BENCHMARKS = {run.__name__: run for run in (*_RUNS, long_led_encoder, long_summary, encoder_rate, growth)}
+BENCHMARKS = {run.__name__: run for run in _RUNS}
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -51,6 +52,13 @@ def led_encoder() -> None:
 def long_led_encoder() -> None:
     """The encoder at 16,384 tokens, base size, window 1,024."""
     race("forward", {name: run for name, (_, run) in _encoders(16_384).items()}, rounds=2)
+
+
+def ready_made_summary() -> None:
+    """The ready-made section-led on each of three reports of trials, with its default settings."""
+    pipe, papers = hier_hf.load("section-led", "cpu"), records("section-led", "papers/pmc_trials/test.jsonl.gz")[:3]
+    race("summarising", {f"paper {n}": partial(pipe, paper) for n, paper in enumerate(papers, start=1)}, rounds=1)
+    print(f"    the whole process: {peak_megabytes():,.0f} MB")
 
 
 def long_summary() -> None:
