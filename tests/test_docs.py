@@ -90,8 +90,10 @@ def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
         assert target.exists(), name
+        # GitHub makes an anchor of a heading without its punctuation.
         assert not anchor or anchor in [
-            heading.lower().replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.*)", target.read_text())
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+            for heading in re.findall(r"(?m)^#+ (.*)", target.read_text())
         ]
 
 
