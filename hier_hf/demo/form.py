@@ -1,5 +1,6 @@
 """One tab on the page: its controls, what they set off, and the places for progress and results."""
 
+import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,6 +29,8 @@ _ADD_STAMP = f"(_, ...values) => [{_STAMP}, ...values]"
 _COMPARE_STAMP = f"""(stamp, ...values) => {{
     document.getElementById('%s').classList.toggle('hh-outdated', Boolean(stamp) && stamp !== {_STAMP})
 }}"""
+# An upload takes the place of an example, and what the visitor typed stays. A server's reply could come after Run.
+_CLEAR_EXAMPLE = "(text) => (%s.includes(text) ? '' : text)"
 
 
 class Form:
@@ -83,7 +86,8 @@ class Form:
 
         if columns:
             on(self._files.change, self._offer_columns, self._files, columns, trigger_mode="always_last")
-        on(self._files.upload, self._unless_example, self._text, self._text)
+        texts = json.dumps([example.text for example in examples.values()])
+        on(self._files.upload, None, self._text, self._text, js=_CLEAR_EXAMPLE % texts)
         for button, example in examples.items():
             on(button.click, partial(self._values_of, example), None, [self._text, self._files, *controls])
 
@@ -110,10 +114,6 @@ class Form:
             picker: gradio.Dropdown(header, value=known.get(name), visible=bool(header) or "hidden")
             for name, picker in self._columns.items()
         }
-
-    def _unless_example(self, text: str) -> str:
-        """An upload takes the place of an example. What the visitor typed stays."""
-        return "" if any(text == example.text for example in self._tab.examples.values()) else text
 
     def _values_of(self, example: Request) -> list[Any]:
         files = [self._files.move_resource_to_block_cache(path) for path in example.files]

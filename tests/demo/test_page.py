@@ -124,6 +124,20 @@ def test_question_and_class_names_are_both_used_on_uploaded_files(visitor, write
     assert set(classes["label"]) <= {"sights", "work"}
 
 
+def test_upload_keeps_typed_text_and_clears_an_example_without_waiting_for_the_server(browser, address, write):
+    visitor, chat = Visitor(browser, address).open("Conversation"), write("chat.txt", "Ann: Hi\nBo: Hello")
+    visitor.text.fill("Cy: Mine")
+    visitor.upload(chat)
+    visitor.run()
+    expect(visitor.text).to_have_value("Cy: Mine")
+    expect(visitor.results).to_contain_text("the typed text was not")
+
+    visitor.fresh("Conversation").page.route("**/queue/join*", lambda route: route.abort())
+    visitor.upload(chat)
+    expect(visitor.text).to_be_empty()
+    visitor.page.close()
+
+
 def test_example_takes_the_place_of_a_file_and_typed_aspects_are_used(visitor, write):
     visitor.fresh("Aspects").upload(write("r.csv", "text,aspect\nGood tea,tea\nSlow post,post\n"))
     visitor.field("Aspects").fill("drinks: tea, delivery: post")

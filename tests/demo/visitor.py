@@ -36,10 +36,11 @@ class Visitor:
 
     def fresh(self, title):
         """The tab as it opens."""
-        self.open(title).tab.get_by_role("button", name="Example:").first.click()
+        self.open(title).text.clear()  # Its coming back shows that the server has replied.
+        self.tab.get_by_role("button", name="Example:").first.click()
+        expect(self.text).not_to_be_empty()
         expect(self.tab.locator(".hh-upload .file-preview")).to_have_count(0)
         expect(self.picker).to_be_hidden()
-        expect(self.text).not_to_be_empty()
         return self
 
     def field(self, label):
