@@ -3,17 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import pairwise
 from random import Random
 
 from ..models.common.records import Record, Span
-from ..models.hag_moe.reviews import marks_all_opinions
+from ..models.hag_moe.reviews import marks_all_opinions, marks_all_quotes
 from .retyping import SENTENCE_GAP, retyped_text
 
 _WORD = re.compile(r"\w+")
 # A word is typical of aspects, or of opinions, if it is marked this often, and in this share of its occurrences.
 _FEWEST_MARKS, _ASPECT_SHARE, _OPINION_SHARE = 3, 0.15, 0.27
 _LONGEST_PLAIN_SENTENCE = 160
+_JOINED_REVIEWS = range(2, 6)
 
 
 def join_reviews(first: Record, second: Record, run_on: bool) -> Record:
@@ -48,6 +50,13 @@ def joined_pairs(reviews: Sequence[Record], count: int, generator: Random) -> li
     return joined
 
 
+def long_reviews(reviews: Sequence[Record], count: int, generator: Random) -> list[Record]:
+    """Several reviews that mark their quotes, as one. They teach that a verdict stands whatever stands round it."""
+    closed = [review for review in reviews if marks_all_quotes(review) and review["text"].endswith((".", "!", "?"))]
+    groups = (generator.choices(closed, k=generator.choice(_JOINED_REVIEWS)) for _ in range(count if closed else 0))
+    return [reduce(partial(join_reviews, run_on=False), group) for group in groups]
+
+
 def excerpts(reviews: Sequence[Record], count: int, generator: Random) -> list[Record]:
     """Sentences that hold an opinion: half of them alone, and half joined to one of another polarity.
 
@@ -66,6 +75,7 @@ def plain_mentions(reviews: Sequence[Record], count: int, generator: Random) -> 
 
     A sentence with a word that is common in opinions is passed over, since its opinion may only have gone unmarked.
     """
+    reviews = [review for review in reviews if not marks_all_quotes(review)]  # Those mark their own mentions.
     times_seen = Counter(word for review in reviews for word in _words(review["text"]))
 
     def often_marked(words: Iterable[str], share: float) -> set[str]:
@@ -98,8 +108,7 @@ def _whole_sentences(review: Record) -> Iterator[Record]:
     """Each sentence as a review, unless a mark crosses its edge or an opinion in or about it lies on the other side."""
     text = review["text"]
     edges = [0, *(edge for gap in SENTENCE_GAP.finditer(text) for edge in gap.span()), len(text)]
-    groups = [[aspect, *aspect.get("opinions", [])] for aspect in review["aspects"]]
-    groups += [[opinion] for opinion in review.get("implicit", [])]
+    groups = [_with_parts(entry) for key in ("aspects", "implicit") for entry in review.get(key, [])]
     for span in list(pairwise(edges))[::2]:
         touched = [group for group in groups if any(_overlaps(marked, span) for marked in group)]
         if span[0] < span[1] and all(span[0] <= m["start"] and m["end"] <= span[1] for g in touched for m in g):
@@ -113,12 +122,14 @@ def _placed_in(text: str, review: Record, shift: int) -> Record:
     def moved(marked: Record) -> Record:
         start, end = marked["start"] + shift, marked["end"] + shift
         opinions = {"opinions": list(map(moved, marked["opinions"]))} if "opinions" in marked else {}
+        quote = {"quote": moved(marked["quote"])} if "quote" in marked else {}
         return {
             **marked,
             "term" if "term" in marked else "text": text[start:end],
             "start": start,
             "end": end,
             **opinions,
+            **quote,
         }
 
     marks: Record = {key: list(map(moved, review[key])) for key in ("aspects", "implicit") if key in review}
@@ -126,9 +137,11 @@ def _placed_in(text: str, review: Record, shift: int) -> Record:
 
 
 def _marks(review: Record) -> Iterator[Record]:
-    for aspect in review.get("aspects", []):
-        yield from (aspect, *aspect.get("opinions", []))
-    yield from review.get("implicit", [])
+    return (marked for key in ("aspects", "implicit") for entry in review.get(key, []) for marked in _with_parts(entry))
+
+
+def _with_parts(entry: Record) -> list[Record]:
+    return [entry, *entry.get("opinions", []), *([entry["quote"]] if "quote" in entry else [])]
 
 
 def _words(text: str) -> list[str]:
@@ -140,4 +153,4 @@ def _overlaps(marked: Record, span: Span) -> bool:
 
 
 def _polarities(review: Record) -> frozenset[str]:
-    return frozenset(aspect["label"] for aspect in review["aspects"] if "label" in aspect)
+    return frozenset(one["label"] for key in ("aspects", "implicit") for one in review.get(key, []) if "label" in one)

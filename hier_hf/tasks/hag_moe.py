@@ -12,14 +12,21 @@ import numpy as np
 
 from ..data.formats.reviews.labels import merge_categories, merge_repeats, prepare_aspects, prepare_categories
 from ..data.io.reading import Reading
-from ..data.review_augmentation import excerpts, joined_pairs, plain_mentions, retyped
+from ..data.review_augmentation import excerpts, joined_pairs, long_reviews, plain_mentions, retyped
 from ..evaluation.items import ORIGIN, Item
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record
 from ..models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
-from ..models.hag_moe.reviews import POLARITIES, check_review, locate_aspect, marks_all_aspects, marks_all_opinions
+from ..models.hag_moe.reviews import (
+    POLARITIES,
+    check_review,
+    locate_aspect,
+    marks_all_aspects,
+    marks_all_opinions,
+    marks_all_quotes,
+)
 from ..reports.review_page import ReviewPage
 from .base import Predict, Task
 from .few_labels import FewLabels, Schedule
@@ -75,10 +82,12 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         has_opinions = any(map(marks_all_opinions, records)) and not given.get("sentence_pair")
         settings = super().settings_from(records, given) | ({"find_opinions": True} if has_opinions else {})
+        if has_opinions and given.get("find_opinions", True) and any(map(_has_quotes, records)):
+            settings["find_quotes"] = True
         if names := sorted({one["category"] for record in records for one in record.get("categories", [])}):
             settings["category_names"] = names
             if not any("aspects" in record for record in records):  # Nothing would teach the finders, or keep them so.
-                settings |= {"find_aspects": False, "find_opinions": False}
+                settings |= {"find_aspects": False, "find_opinions": False, "find_quotes": False}
         return settings
 
     def training_records(self, records: Sequence[Record], reading: Reading, config: HAGMoEConfig) -> list[Record]:
@@ -87,17 +96,21 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         labelled = [review for review in reviews if self.labels_of(review)]
         others = [review for review in reviews if config.find_aspects and _teaches_finding_only(review)]
         others += [review for review in reviews if "aspects" not in review and not self.labels_of(review)]
+        others += [review for review in records if config.language and "other_language" in review]
         joinable = [review for review in labelled if "categories" not in review]
         return labelled + others + joined_pairs(joinable, round(config.joined_reviews * len(joinable)), Random(0))
 
     def augmented_records(self, records: Sequence[Record], config: HAGMoEConfig, generator: Random) -> list[Record]:
         whole = list(filter(marks_all_opinions, records))
         reviews = [*records, *excerpts(whole, round(config.excerpts * len(whole)), generator)]
+        reviews += long_reviews(whole, round(config.long_reviews * sum(map(marks_all_quotes, whole))), generator)
         if "neutral" in config.labels:
             reviews += plain_mentions(whole, round(config.plain_mentions * len(whole)), generator)
         return [retyped(one, generator) if generator.random() < config.retyped_share else one for one in reviews]
 
     def remarks(self, result: Record) -> list[str]:
+        if "notice" in result:
+            return ["reviews in a language that this model does not read (hag-moe-multilingual reads more)"]
         found = any(map(result.get, ("aspects", "implicit", "categories")))
         return [] if found else ["reviews in which no aspect was found"]
 
@@ -125,11 +138,13 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return {**super().input_cells(record), "text": record["text"]}
 
     def table_columns(self, config: HAGMoEConfig) -> dict[str, type]:
-        return {"aspect": str, "start": int, "end": int, "opinion": str, "category": str, "label": str, "score": float}
+        found = {"aspect": str, "start": int, "end": int, "opinion": str, "category": str}
+        return found | {"label": str, "score": float, "kind": str, "quote": str}
 
     def cells(self, item: Item) -> Record:
         entry = item.entry
-        cells = {**super().cells(item), "category": entry.get("category")}
+        cells = {**super().cells(item), "category": entry.get("category"), "kind": entry.get("kind")}
+        cells["quote"] = entry.get("quote", {}).get("text")
         if item.kind != "aspect":
             return {**cells, "opinion": entry.get("text")}
         opinion = "; ".join(one["text"] for one in entry.get("opinions", [])) or None
@@ -213,6 +228,10 @@ def _ordinal(text: str, aspect: Record) -> Record:
     if locate_aspect(text, {"term": aspect["term"]}) == (aspect["start"], aspect["end"]):
         return {}
     return {"ordinal": len(re.findall(re.escape(aspect["term"]), text[: aspect["start"]]))}
+
+
+def _has_quotes(review: Record) -> bool:
+    return any("quote" in entry for key in ("aspects", "implicit") for entry in review.get(key, []))
 
 
 def _teaches_finding_only(review: Record) -> bool:

@@ -60,7 +60,7 @@ def narrowed(result: Any, threshold: float | None = None, top_k: int | None = No
             n for n, score in scores if (n in entry["label"] if threshold is None else score >= threshold)
         ]
     elif threshold is not None and entry.get("score", threshold) < threshold:
-        entry.pop("label", None)
+        entry = {key: part for key, part in entry.items() if key not in ("label", "kind")}
     return entry
 
 

@@ -45,10 +45,18 @@ class HAGMoEConfig(HierConfig):
             `hier-hf train` turns it on where the data marks opinions.
         opinion_threshold: As `span_threshold`, for opinions.
         opinion_loss_weight: The weight of the terms that teach what an opinion is about, and its polarity.
+        find_quotes: Whether there is a head that finds the clauses which give a verdict, and tells praise, problems
+            and requests apart. `hier-hf train` turns it on where the data marks quotes. Without it, a `quote`
+            reaches to the nearest punctuation, and whatever is negative is a problem.
+        quote_threshold: A clause is quoted where the probability that it gives a verdict is about this, or more.
+        spell_emoji: The encoder reads each emoji's name in its place.
+        language: The name of the one language that the model reads. A head learns it from records that are marked
+            `other_language`, and other text then gets a `notice` in place of findings.
         excerpts: `hier-hf train` adds this many short records for each review that marks its opinions, by cutting
             sentences out of them.
         plain_mentions: It also adds this many sentences, for each such review, that name a common aspect and hold no
             opinion. They teach "neutral" where the data marks only the aspects that someone judged.
+        long_reviews: It also adds this many long records, for each review that marks its quotes, by joining several.
         retyped_share: It writes this share of the records in lower case, in capitals, or with a line for each sentence.
         category_names: The topics for which there is a head, which gives a review's `categories`. `hier-hf train`
             takes them from data that is labelled by category.
@@ -62,6 +70,7 @@ class HAGMoEConfig(HierConfig):
     keys_to_ignore_at_inference = [
         *("loss_terms", "tag_logits", "opinion_weights", "group_probs", "expert_probs"),
         *("opinion_tag_logits", "implicit_logits", "polarity_logits", "link_logits"),
+        *("verdict_logits", "quote_start_logits", "other_language_logits"),
         *("presence_logits", "category_logits"),
     ]
 
@@ -92,8 +101,13 @@ class HAGMoEConfig(HierConfig):
     find_opinions: bool = False
     opinion_threshold: float = 0.4
     opinion_loss_weight: float = 0.5
+    find_quotes: bool = False
+    quote_threshold: float = 0.5
+    spell_emoji: bool = False
+    language: str | None = None
     excerpts: float = 0.0
     plain_mentions: float = 0.0
+    long_reviews: float = 0.0
     retyped_share: float = 0.0
     category_names: list[str] | None = None
     topic_encoder: str | None = None
@@ -113,7 +127,8 @@ class HAGMoEConfig(HierConfig):
         check_range(self, "fusion_rank", "experts_per_group", "expert_width", "expert_rank", "head_width", low=1)
         check_range(self, "group_loss_weight", "balance_loss_weight", "diversity_loss_weight", low=0)
         check_range(self, "tagging_loss_weight", "focal_gamma", "joined_reviews", low=0)
-        check_range(self, "opinion_loss_weight", "excerpts", "plain_mentions", low=0)
+        check_range(self, "opinion_loss_weight", "excerpts", "plain_mentions", "long_reviews", low=0)
+        check_range(self, "quote_threshold", low=0.01, high=0.99)
         check_range(self, "span_threshold", "opinion_threshold", low=0.01, high=1)
         check_range(self, "retyped_share", low=0, high=1)
         check_range(self, "router_temperature", low=0.001)
@@ -127,6 +142,8 @@ class HAGMoEConfig(HierConfig):
                 raise InputError(f"{setting} cannot be {quoted(value)}. {suggest(value, known)}")
         if self.find_opinions and self.sentence_pair:
             raise InputError("sentence_pair reads the text once for each aspect. Set find_opinions=false.")
+        if self.find_quotes and not self.find_opinions:
+            raise InputError("find_quotes needs find_opinions. Set both, or neither.")
         if self.find_aspects and self.sentence_pair:
             raise InputError(
                 "sentence_pair puts the aspect into the input, so none can be found. Set find_aspects=false."

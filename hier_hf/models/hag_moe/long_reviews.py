@@ -36,6 +36,8 @@ def predict_in_parts(review: Record, predict: Callable[[Record], Record]) -> Rec
             merged["aspects"][slot] = aspect
         for key in result.keys() & ({"implicit"} if given else {"aspects", "implicit"}):
             merged.setdefault(key, []).extend(entry for entry in result[key] if entry["start"] in own)
+        if "notice" in result:
+            merged["notice"] = result["notice"]
         if "categories" in result:
             merged["categories"] = list(_surest([*merged.get("categories", []), *result["categories"]]))
     return merged

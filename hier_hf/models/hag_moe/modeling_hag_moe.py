@@ -29,6 +29,7 @@ from .fusion import make_fusion
 from .opinions import OpinionHead
 from .pipeline_hag_moe import AspectSentimentPipeline
 from .processing_hag_moe import HAGMoEProcessor
+from .quotes import QuoteHead, polarity_log_probs
 from .reviews import POLARITIES
 from .routers import NUM_GROUPS, GroupExpertRouter, PolarityGroupRouter, balance_loss
 from .tagging import SpanTagger
@@ -45,6 +46,9 @@ _TARGETS_OF_TERMS = {
     "opinion_implicit": "opinion_implicit",
     "opinion_polarity": "opinion_polarities",
     "opinion_link": "opinion_links",
+    "verdict": "verdicts",
+    "quote_start": "quote_starts",
+    "language": "other_language",
     "category_presence": "category_presence",
     "category_polarity": "category_polarities",
 }
@@ -66,6 +70,9 @@ class HAGMoEOutput(ModelOutput):
         implicit_logits: (batch, windows, tokens): that an opinion at this token names no aspect.
         polarity_logits: (batch, windows, tokens, 3): that an opinion at this token is negative, neutral, positive.
         link_logits: (batch, aspects, tokens): that an opinion at this token of the aspect's window is about it.
+        verdict_logits: (batch, windows, tokens, 5): that the token's clause gives each of `quotes.VERDICTS`.
+        quote_start_logits: (batch, windows, tokens): that a quote which holds this token begins with it.
+        other_language_logits: (batch,): that the review is not in the model's `language`.
         presence_logits: (batch, categories): that the review speaks of each of `category_names`.
         category_logits: (batch, categories, labels)
         hidden_states, attentions: On request, those of the encoder's layers.
@@ -82,6 +89,9 @@ class HAGMoEOutput(ModelOutput):
     implicit_logits: Tensor | None = None
     polarity_logits: Tensor | None = None
     link_logits: Tensor | None = None
+    verdict_logits: Tensor | None = None
+    quote_start_logits: Tensor | None = None
+    other_language_logits: Tensor | None = None
     presence_logits: Tensor | None = None
     category_logits: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
@@ -111,6 +121,8 @@ class HAGMoEModel(HierModel):
         self.classifier = nn.Linear(width, config.num_labels)
         self.tagger = SpanTagger(width, config.dropout) if config.find_aspects else None
         self.opinion_head = OpinionHead(width, config.dropout) if config.find_opinions else None
+        self.quote_head = QuoteHead(width, config.dropout) if config.find_quotes else None
+        self.language_head = nn.Linear(width, 1) if config.language else None
         names = config.category_names
         self.category_head = CategoryHead(width, len(names), config.num_labels, config.dropout) if names else None
         self.post_init()
@@ -132,6 +144,9 @@ class HAGMoEModel(HierModel):
         opinion_links: Tensor | None = None,
         category_presence: Tensor | None = None,
         category_polarities: Tensor | None = None,
+        verdicts: Tensor | None = None,
+        quote_starts: Tensor | None = None,
+        other_language: Tensor | None = None,
     ) -> HAGMoEOutput:
         """
         Args:
@@ -145,6 +160,7 @@ class HAGMoEModel(HierModel):
             opinion_tags, opinion_implicit, opinion_polarities, opinion_links: The targets of the four logits of the
                 opinion head, in the order of `HAGMoEOutput`, with -100 for none.
             category_presence, category_polarities: (batch, categories), the category head's targets, or -100.
+            verdicts, quote_starts, other_language: The targets of the logits of those names, or -100.
         """
         states = self.encode(input_ids, attention_mask, token_type_ids) if encoder_states is None else encoder_states
         is_aspect = aspect_spans[..., 0] >= 0
@@ -161,6 +177,13 @@ class HAGMoEModel(HierModel):
             if labels is not None:
                 aux_losses = self.compute_aux_losses(group_probs, expert_probs, expert_outputs, labels[is_aspect])
         logits = spread(self.classifier(h_final), is_aspect)
+        quotes: dict[str, Any] = self.quote_head(states) if self.quote_head else {}
+        if quotes:
+            logits = logits + self._verdicts_on_aspects(quotes["verdict_logits"], aspect_spans).to(logits.dtype)
+        language: Any = None
+        if self.language_head:
+            shares = text_mask.flatten(1) / text_mask.sum((1, 2)).clamp(min=1)[:, None]
+            language = self.language_head(weighted_sum(states.flatten(1, 2), shares)).squeeze(-1)
         tag_logits = self.tagger(states) if self.tagger and (output_tags or aspect_tags is not None) else None
         opinions: dict[str, Any] = (
             {**self.opinion_head(states), "link_logits": spread(links[0], is_aspect)} if self.opinion_head else {}
@@ -180,6 +203,13 @@ class HAGMoEModel(HierModel):
                 terms |= self._opinion_losses(
                     opinions, opinion_tags, opinion_implicit, opinion_polarities, opinion_links
                 )
+        if quotes and verdicts is not None and quote_starts is not None:
+            terms["verdict"] = self.config.tagging_loss_weight * cross_entropy(quotes["verdict_logits"], verdicts)
+            terms["quote_start"] = self.config.tagging_loss_weight * binary_cross_entropy(
+                quotes["quote_start_logits"], quote_starts
+            )
+        if self.language_head and other_language is not None:
+            terms["language"] = binary_cross_entropy(language, other_language)
         if self.category_head and category_presence is not None and category_polarities is not None:
             terms["category_presence"] = binary_cross_entropy(presence, category_presence)
             terms["category_polarity"] = label_loss(by_category, category_polarities, self.config)
@@ -191,7 +221,9 @@ class HAGMoEModel(HierModel):
             opinion_weights=spread(opinion_weights, is_aspect),
             presence_logits=presence,
             category_logits=by_category,
+            other_language_logits=language,
             **routing,
+            **quotes,
             **opinions,
         )
 
@@ -220,6 +252,16 @@ class HAGMoEModel(HierModel):
             links = [self.opinion_head.link(H, h_aspect, start, end)] if self.opinion_head else []
             parts.append((states[review, window, 0], h_aspect, *opinion, *links))
         return [torch.cat(part) for part in zip(*parts, strict=True)]
+
+    def _verdicts_on_aspects(self, verdict_logits: Tensor, aspect_spans: Tensor) -> Tensor:
+        """(batch, aspects, labels): the log-probabilities that the quote head gives at each aspect's first token.
+
+        They are added to the classifier's logits, so that an aspect and the clause around it learn from each other.
+        """
+        window, start, _ = aspect_spans.unbind(-1)
+        reviews = torch.arange(len(window), device=window.device)[:, None]
+        log_probs = polarity_log_probs(verdict_logits[reviews, window, start]) * (window >= 0)[..., None]
+        return log_probs[..., [POLARITIES.index(label) for label in self.config.labels]]
 
     def compute_opinion(
         self, H: Tensor, aspect_mask: Tensor, h_aspect: Tensor, text_mask: Tensor | None = None

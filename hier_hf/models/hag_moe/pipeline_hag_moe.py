@@ -16,20 +16,22 @@ from ..common.padding import mask_of_lengths
 from ..common.phrase_vectors import PhraseVectors, load_companion
 from ..common.records import Record, Span
 from .long_reviews import is_long, predict_in_parts
-from .opinion_results import opinion_entries
+from .opinion_results import OpinionReader
 from .review_example import ReviewExample
 from .reviews import POLARITIES
 from .tagging import likely_spans, tags_to_spans
 from .topics import Categories, Topics, read_categories
 
 _OPINION_WORDS = 5
+_OTHER_LANGUAGE_THRESHOLD = 0.9
 
 
 class AspectSentimentPipeline(ClassifyingPipeline):
-    """Gives `{"aspects": [{"term", "start", "end", "label", "score", "scores"}]}` for each review.
+    """Gives `{"aspects": [{"term", "start", "end", "label", "score", "scores", "kind", "quote"}]}` for each review.
 
     Where a review names no aspects, the tagging head finds them, on the same encoder pass, and each has a
     `span_score`. A model with `find_opinions` gives each aspect's `opinions`, and the review's `implicit` ones.
+    A model of one `language` finds nothing in a review of another, and gives a `notice` that says so.
 
     `categories=[names]` gives each aspect and implicit opinion the `category` that fits it, if one does. A name may be
     followed by example words, as in "price: cheap costly". A model that was trained on categories gives the review's
@@ -114,7 +116,7 @@ class AspectSentimentPipeline(ClassifyingPipeline):
         names = ("opinion_weights", "group_probs", "expert_probs") if explain else ()
         evidence = {name: outputs[name].tolist() for name in names if name in outputs}
 
-        results, find_opinions, has_categories = [], config.find_opinions, bool(config.category_names)
+        results, has_categories = [], bool(config.category_names)
         for row, example in enumerate(batch["examples"]):
             text, given = example.record["text"], example.record.get("aspects")
             offsets = [(a["start"], a["end"]) for a in given] if given else map(example.character_span, example.spans)
@@ -126,17 +128,21 @@ class AspectSentimentPipeline(ClassifyingPipeline):
                 if explain:
                     aspect |= self._explain(example, slot, **{name: rows[row][slot] for name, rows in evidence.items()})
                 aspects.append(aspect)
-            results.append({"aspects": aspects})
-            if find_opinions:
-                by_aspect, implicit = opinion_entries(example, outputs, row, self.processor, config)
-                for aspect, opinions in zip(aspects, by_aspect, strict=True):
-                    aspect["opinions"] = opinions
-                results[-1]["implicit"] = implicit
+            result = OpinionReader(example, outputs, row, self.processor, config).result(aspects)
             if has_categories:
-                results[-1]["categories"] = self._present_categories(outputs, row)
+                result["categories"] = self._present_categories(outputs, row)
+            if self._is_other_language(outputs, row):
+                notice = f"This model reads {config.language} only. For this text, use hag-moe-multilingual."
+                result = {key: found if given and key == "aspects" else [] for key, found in result.items()}
+                result["notice"] = notice
+            results.append(result)
         if categories:
-            self.topics.assign([example.record["text"] for example in batch["examples"]], results, categories)
+            self.topics.assign(results, categories)
         return results
+
+    def _is_other_language(self, outputs: Any, row: int) -> bool:
+        logits = outputs.other_language_logits
+        return logits is not None and probabilities(logits[row], independent=True).item() > _OTHER_LANGUAGE_THRESHOLD
 
     def _present_categories(self, outputs: Any, row: int) -> list[Record]:
         config = self.model.config

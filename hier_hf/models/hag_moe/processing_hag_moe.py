@@ -13,8 +13,10 @@ from ..common.padding import pad_lists
 from ..common.records import MAX_CHARACTERS, Record, Span
 from ..common.windows import Window, centred_windows
 from .configuration_hag_moe import HAGMoEConfig
+from .emoji import offsets_in_original, spelled_out
+from .quotes import VERDICTS, verdict_of
 from .review_example import ReviewExample
-from .reviews import POLARITIES, check_review, marks_all_aspects, marks_all_opinions
+from .reviews import POLARITIES, check_review, marks_all_aspects, marks_all_opinions, marks_all_quotes
 from .tagging import spans_to_tags
 
 Value = TypeVar("Value")
@@ -36,6 +38,9 @@ class HAGMoEProcessor(HierProcessor):
         max_characters: int = MAX_CHARACTERS,
         find_opinions: bool = False,
         category_names: Sequence[str] | None = None,
+        find_quotes: bool = False,
+        spell_emoji: bool = False,
+        language: str | None = None,
     ) -> None:
         super().__init__(tokenizer, labels)
         self.window_tokens = window_tokens
@@ -44,14 +49,25 @@ class HAGMoEProcessor(HierProcessor):
         self.max_characters = max_characters
         self.find_opinions = find_opinions
         self.category_names = list(category_names) if category_names else None
+        self.find_quotes = find_quotes
+        self.spell_emoji = spell_emoji
+        self.language = language
 
     def check(self, record: object) -> Record:
         return check_review(record, self.max_characters)
 
+    def unknown_text(self, record: Record) -> list[str]:
+        return super().unknown_text({"text": self._as_read(record["text"])})
+
+    def _as_read(self, text: str) -> str:
+        return spelled_out(text) if self.spell_emoji else text
+
     def encode(self, records: Sequence[Record]) -> list[ReviewExample]:
-        encodings = self._tokenize([record["text"] for record in records])
-        examples = [ReviewExample(record, encoding) for record, encoding in zip(records, encodings, strict=True)]
-        for example in examples:
+        encodings = self._tokenize([self._as_read(record["text"]) for record in records])
+        examples = []
+        for record, encoding in zip(records, encodings, strict=True):
+            offsets = offsets_in_original(record["text"], encoding.offsets) if self.spell_emoji else encoding.offsets
+            examples.append(example := ReviewExample(record, encoding, offsets))
             example.spans = [example.token_span(aspect) for aspect in example.record.get("aspects", [])]
             if self.sentence_pair and example.spans:
                 self._cut_into_pairs(example)
@@ -113,14 +129,18 @@ class HAGMoEProcessor(HierProcessor):
         # A review without a label can be annotated too: an empty list of aspects teaches that there are none.
         states_no_aspects = any(example.record.get("aspects") == [] for example in examples)
         targets = self._category_targets([example.record for example in examples])
-        if not targets and not states_no_aspects and all(label == NO_TARGET for row in labels for label in row):
+        other_language = [int("other_language" in example.record) for example in examples]
+        has_labels = any(label != NO_TARGET for row in labels for label in row)
+        if not (targets or states_no_aspects or has_labels or any(other_language)):
             return {}
+        if self.language:
+            targets["other_language"] = pad_lists([other_language], NO_TARGET)[0]
         targets["labels"] = pad_lists(labels, NO_TARGET)
         if self.find_aspects:
             targets["aspect_tags"] = pad_lists(list(map(self._aspect_tags, examples)), NO_TARGET, depth=3)
         if self.find_opinions:
             width = max(len(row) for example in examples for row in example.rows)
-            rows = [self._opinion_targets(example, width) for example in examples]
+            rows = [self._opinion_targets(example, width) | self._quote_targets(example) for example in examples]
             targets |= {name: pad_lists([row[name] for row in rows], NO_TARGET, depth=3) for name in rows[0]}
         return targets
 
@@ -143,8 +163,29 @@ class HAGMoEProcessor(HierProcessor):
 
     def _aspect_tags(self, example: ReviewExample) -> list[list[int]]:
         length = len(example.offsets)
-        is_marked = marks_all_aspects(example.record)
-        return self._in_windows(example, spans_to_tags(example.words, example.spans, length) if is_marked else None)
+        if not marks_all_aspects(example.record):
+            return self._in_windows(example, None)
+        spans = example.spans
+        if self.find_quotes and marks_all_quotes(example.record):  # What is only mentioned is not worth finding.
+            spans = [span for span, aspect in zip(spans, example.record["aspects"], strict=True) if "quote" in aspect]
+        return self._in_windows(example, spans_to_tags(example.words, spans, length))
+
+    def _quote_targets(self, example: ReviewExample) -> dict[str, list[list[int]]]:
+        """`verdicts` and `quote_starts`. Where no quote is marked, opinion words still show what their clause does."""
+        if not self.find_quotes:
+            return {}
+        review, length = example.record, len(example.offsets)
+        verdicts = [VERDICTS.index("none") if marks_all_quotes(review) else NO_TARGET] * length
+        starts = [NO_TARGET] * length
+        for entry in [*review.get("aspects", []), *review.get("implicit", [])]:
+            opinions = entry.get("opinions", []) if "term" in entry else [entry]
+            for words in [entry["quote"]] if "quote" in entry else opinions:
+                first, end = example.token_span(words)
+                if (verdict := verdict_of(words if "label" in words else entry)) is not None:
+                    verdicts[first:end] = [verdict] * (end - first)
+                if "quote" in entry:
+                    starts[first:end] = [1] + [0] * (end - first - 1)
+        return {"verdicts": self._in_windows(example, verdicts), "quote_starts": self._in_windows(example, starts)}
 
     def _opinion_targets(self, example: ReviewExample, width: int) -> dict[str, list[list[int]]]:
         """The model's four `opinion_` arguments. All but the tags have targets on the tokens of opinions alone."""

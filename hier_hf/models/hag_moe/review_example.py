@@ -11,6 +11,7 @@ from tokenizers import Encoding
 from ..common.errors import InputError, quoted
 from ..common.records import Record, Span
 from ..common.windows import Window
+from .emoji import EMOJI
 from .words import find_words, is_unspaced, is_whole_phrase, markup_mask
 
 
@@ -19,6 +20,7 @@ class ReviewExample:
     """A tokenised review.
 
     Args:
+        offsets: The characters of each token.
         spans: Its aspects, in tokens of the whole text.
         span_scores: For aspects that the model found, the probability of each span.
         aspect_windows: For each aspect, the index of the window in which it is read.
@@ -27,6 +29,7 @@ class ReviewExample:
 
     record: Record
     encoding: Encoding
+    offsets: list[Span]
     spans: list[Span] = field(default_factory=list)
     span_scores: list[float] = field(default_factory=list)
     aspect_windows: list[int] = field(default_factory=list)
@@ -36,10 +39,6 @@ class ReviewExample:
     @property
     def num_tokens(self) -> int:
         return sum(map(len, self.rows))
-
-    @cached_property
-    def offsets(self) -> list[Span]:
-        return self.encoding.offsets
 
     @cached_property
     def words(self) -> list[Span]:
@@ -67,6 +66,14 @@ class ReviewExample:
         """Whether a token span is fit to be shown as an aspect or an opinion."""
         start, end = self.character_span(span)
         return is_whole_phrase(self.record["text"], start, end) and not any(self._markup[start:end])
+
+    def is_prose(self, start: int, end: int) -> bool:
+        """Whether any of these characters is part of a word or an emoji, outside HTML tags and web addresses."""
+        text = self.record["text"]
+        return any(
+            not self._markup[place] and (text[place].isalnum() or EMOJI.match(text, place))
+            for place in range(start, end)
+        )
 
     def for_unspaced_scripts(self, tags: Sequence[Sequence[float]]) -> list[Sequence[float]]:
         """Each token's probabilities of (outside, begin, inside), as they should be read in text without spaces.

@@ -25,12 +25,22 @@ from ..common.records import (
 )
 
 POLARITIES = ("negative", "neutral", "positive")
+# The polarity of each kind of verdict.
+KINDS = {"praise": "positive", "problem": "negative", "request": "negative"}
 _POLARITY_NAMES = {name: polarity for polarity in POLARITIES for name in (polarity, polarity[:3])}
 
 # The keys under which a record may name one aspect, as a row of a table does.
 _ONE_ASPECT = ("aspect", "span", "term", "aspect_term", "text_pair")
 _AS_ASPECTS = 'Give "aspects", a list of {"start", "end", "label"}, or read the records with hier_hf.read_records.'
 _MARK = re.compile(r"(\[[BE]-ASP\])")
+
+
+class Quote(TypedDict):
+    """The clause in which a verdict is given."""
+
+    text: str
+    start: int
+    end: int
 
 
 class Opinion(TypedDict):
@@ -40,6 +50,8 @@ class Opinion(TypedDict):
     start: int
     end: int
     label: NotRequired[str]
+    kind: NotRequired[str]
+    quote: NotRequired[Quote]
 
 
 class Aspect(TypedDict):
@@ -47,6 +59,8 @@ class Aspect(TypedDict):
     start: int
     end: int
     label: NotRequired[str]
+    kind: NotRequired[str]
+    quote: NotRequired[Quote]
     opinions: NotRequired[list[Opinion]]
 
 
@@ -58,7 +72,8 @@ class Category(TypedDict):
 class Review(TypedDict):
     """`implicit` holds the opinions that name no aspect, and `categories` the topics that the review speaks of.
 
-    With `partial`, the text may hold more than is marked.
+    With `partial`, the text may hold more than is marked. `other_language` marks an example of text that a model
+    should say it cannot read.
     """
 
     id: NotRequired[str | int]
@@ -67,6 +82,7 @@ class Review(TypedDict):
     implicit: NotRequired[list[Opinion]]
     categories: NotRequired[list[Category]]
     partial: NotRequired[bool]
+    other_language: NotRequired[bool]
 
 
 def check_review(value: object, max_characters: int = MAX_CHARACTERS) -> Record:
@@ -90,7 +106,7 @@ def check_review(value: object, max_characters: int = MAX_CHARACTERS) -> Record:
             {"category": plain_text(given["category"]), **_label_entry(given)}
             for given in (present_fields(item, "a category") for item in categories)
         ]
-    return review | ({"partial": True} if fields.get("partial") is True else {})
+    return review | {flag: True for flag in ("partial", "other_language") if fields.get(flag) is True}
 
 
 def _aspects_in_other_forms(text: str, fields: Record) -> Record:
@@ -146,13 +162,19 @@ def marks_all_opinions(review: Record) -> bool:
     return has_opinions and "partial" not in review
 
 
+def marks_all_quotes(review: Record) -> bool:
+    """Whether a word outside the quotes of a checked review is known to give no verdict."""
+    judged = [one for one in review.get("aspects", []) if one.get("label") != "neutral" or one.get("opinions")]
+    return marks_all_opinions(review) and all("quote" in one for one in [*judged, *review.get("implicit", [])])
+
+
 def _check_aspects(text: str, items: list[object]) -> list[Record]:
     aspects, finder = [], _Finder(text)
     for item in items:
         given = present_fields({"term": item} if isinstance(item, str) else item, "an aspect")
         start, end = finder.locate(given)
         finder.taken.add((start, end))
-        aspect = {"term": text[start:end], "start": start, "end": end, **_label_entry(given)}
+        aspect = {"term": text[start:end], "start": start, "end": end, **_verdict_entries(text, given)}
         if "opinions" in given:
             aspect["opinions"] = _check_opinions(text, list_field(given, "opinions"))
         aspects.append(aspect)
@@ -163,10 +185,26 @@ def _check_opinions(text: str, items: list[object]) -> list[Record]:
     opinions = []
     for item in items:
         given = present_fields({"text": item} if isinstance(item, str) else item, "an opinion")
-        with located("an opinion, which is marked as an aspect is"):
-            start, end = locate_aspect(text, {"term" if key == "text" else key: part for key, part in given.items()})
-        opinions.append({"text": text[start:end], "start": start, "end": end, **_label_entry(given)})
+        opinions.append({**_check_words(text, given, "an opinion"), **_verdict_entries(text, given)})
     return opinions
+
+
+def _check_words(text: str, item: object, name: str) -> Record:
+    given = present_fields({"text": item} if isinstance(item, str) else item, name)
+    with located(f"{name}, which is marked as an aspect is"):
+        start, end = locate_aspect(text, {"term" if key == "text" else key: part for key, part in given.items()})
+    return {"text": text[start:end], "start": start, "end": end}
+
+
+def _verdict_entries(text: str, fields: Record) -> Record:
+    """`label`, `kind` and `quote`, as far as they are given. A label that was corrected overrules the kind."""
+    entries = _label_entry(fields)
+    if "kind" in fields:
+        if (kind := plain_text(fields["kind"]).casefold()) not in KINDS:
+            raise InputError(f"the kind {quoted(fields['kind'])} is unknown. {suggest(kind, KINDS)}")
+        if entries.setdefault("label", KINDS[kind]) == KINDS[kind]:
+            entries["kind"] = kind
+    return entries | ({"quote": _check_words(text, fields["quote"], "a quote")} if "quote" in fields else {})
 
 
 def _label_entry(fields: Record) -> Record:

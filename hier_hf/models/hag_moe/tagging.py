@@ -14,13 +14,13 @@ _MOST_WORDS = 16
 
 
 class SpanTagger(nn.Module):
-    """Scores each token's tags, (..., tokens, 3), from its state and its neighbours', which tell where a span ends."""
+    """Scores each token's tags, (..., tokens, tags), from its state and its neighbours', which tell a span's end."""
 
-    def __init__(self, width: int, dropout: float) -> None:
+    def __init__(self, width: int, dropout: float, num_tags: int = 3) -> None:
         super().__init__()
         self.dropout = nn.Dropout(dropout)
         self.neighbourhood = nn.Conv1d(width, _INNER_WIDTH, kernel_size=3, padding=1)
-        self.score = nn.Linear(_INNER_WIDTH, 3)
+        self.score = nn.Linear(_INNER_WIDTH, num_tags)
 
     def forward(self, states: Tensor) -> Tensor:
         features = self.neighbourhood(self.dropout(states).flatten(0, -3).mT).mT

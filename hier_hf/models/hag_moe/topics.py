@@ -27,8 +27,6 @@ _TERM_THRESHOLD, _TERM_DISCOUNT = 0.12, 0.3
 _CONTEXT_THRESHOLD, _CONTEXT_DISCOUNT, _CONTEXT_WEIGHT = 0.11, 0.6, 0.3
 _SAME_TOPIC, _COMMON_WORD_BONUS = 0.58, 0.2
 
-_CLAUSE_END = re.compile(r"[.!?;,](?!\w)|[\n。\uff0c\uff01\uff1f]| but ")
-_CLAUSE_REACH = 60
 _COMPARED_TERMS, _MOST_GROUPS = 20_000, 2000
 
 
@@ -57,31 +55,27 @@ class Topics:
         self._whole = vectors.embed(_ABOUT_THE_WHOLE)
         self._prototypes = lru_cache(maxsize=1024)(self._embed_category)
 
-    def assign(self, texts: Sequence[str], results: Sequence[Record], categories: Categories) -> None:
+    def assign(self, results: Sequence[Record], categories: Categories) -> None:
         """Add `category` to the aspects and implicit opinions of `results` that fit one.
 
-        A term that is plainly near a category decides alone. Otherwise its opinion words and its clause join in.
+        A term that is plainly near a category decides alone. Otherwise its opinion words and its quote join in.
         """
-        found = [
-            (text, entry)
-            for text, result in zip(texts, results, strict=True)
-            for entry in [*result["aspects"], *result.get("implicit", [])]
-        ]
+        found = [entry for result in results for entry in [*result["aspects"], *result.get("implicit", [])]]
         if not found:
             return
         plain, judged = zip(*(self._prototypes(*category) for category in categories.items()), strict=True)
-        has_term = torch.tensor(["term" in entry for _, entry in found])
-        terms = self._vectors.embed([entry.get("term", "") for _, entry in found])
+        has_term = torch.tensor(["term" in entry for entry in found])
+        terms = self._vectors.embed([entry.get("term", "") for entry in found])
         margins, choices = self._margins(terms, plain, _TERM_DISCOUNT).max(1)
         fits = has_term & (margins > _TERM_THRESHOLD)
-        if unsure := [pair for pair, is_settled in zip(found, fits, strict=True) if not is_settled]:
-            opinions = self._vectors.embed([_opinion_words(entry) for _, entry in unsure])
-            clauses = self._vectors.embed([_clause(text, entry) for text, entry in unsure])
+        if unsure := [entry for entry, is_settled in zip(found, fits, strict=True) if not is_settled]:
+            opinions = self._vectors.embed([_opinion_words(entry) for entry in unsure])
+            clauses = self._vectors.embed([entry["quote"]["text"] for entry in unsure])
             blend = normalize(terms[~fits] + _CONTEXT_WEIGHT * (opinions + clauses))
             margins, choices[~fits] = self._margins(blend, judged, _CONTEXT_DISCOUNT).max(1)
             fits[~fits] = margins > _CONTEXT_THRESHOLD
         names = list(categories)
-        for (_, entry), choice, has_category in zip(found, choices.tolist(), fits.tolist(), strict=True):
+        for entry, choice, has_category in zip(found, choices.tolist(), fits.tolist(), strict=True):
             if has_category:
                 entry["category"] = names[choice]
 
@@ -128,10 +122,3 @@ def _stem(term: str) -> str:
 
 def _opinion_words(entry: Record) -> str:
     return " ".join(one["text"] for one in entry.get("opinions", [])) if "term" in entry else entry["text"]
-
-
-def _clause(text: str, entry: Record) -> str:
-    start, end = max(0, entry["start"] - _CLAUSE_REACH), entry["end"] + _CLAUSE_REACH
-    before = [match.end() for match in _CLAUSE_END.finditer(text, start, entry["start"])]
-    after = _CLAUSE_END.search(text, entry["end"], end)
-    return text[max(before, default=start) : after.start() if after else end].strip()

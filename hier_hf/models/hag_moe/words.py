@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ..common.records import Span
+from .emoji import EMOJI
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese are written without spaces between words.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
@@ -13,6 +14,10 @@ _NOT_PROSE = re.compile(r"</?[A-Za-z!][^<>]*>|&#?\w+;|\b(?:https?://|www\.)[^\s<
 _JOINERS = "'\u2019-_"
 # French and Italian shorten an article or a preposition, and join it to the next word: l'écran, dell'hotel.
 _ELISION = re.compile("\\b(?:[ld]|qu|un|(?:de|da|ne|su|a)ll)['\u2019]$", flags=re.IGNORECASE)
+_CLAUSE_END = re.compile(r"[.!?;,](?!\w)|[\n。\uff0c\uff01\uff1f]| but ")
+_CLAUSE_REACH = 60
+_NO_EDGE = r"\s.,;:!?*+•\-\u2013\u2014…。、\uff0c\uff01\uff1f\u060c"
+_QUOTED_WORDS = re.compile(rf"[^{_NO_EDGE}](?s:.*[^{_NO_EDGE}])?")
 _POSSESSIVE = re.compile("['\u2019][sS]\\b")
 
 
@@ -20,7 +25,7 @@ def find_words(text: str, offsets: Sequence[Span], word_ids: Sequence[int | None
     """The token span of each word.
 
     Punctuation is a word of its own, even where the tokenizer parts at spaces only. So is each token of a script that
-    has no spaces.
+    has no spaces. The words that spell out an emoji are one.
     """
 
     def parts_words(place: int) -> bool:
@@ -31,7 +36,7 @@ def find_words(text: str, offsets: Sequence[Span], word_ids: Sequence[int | None
         index
         for index, (start, _) in enumerate(offsets)
         if index == 0
-        or word_ids[index] != word_ids[index - 1]
+        or (word_ids[index] != word_ids[index - 1] and offsets[index] != offsets[index - 1])
         or (start > offsets[index - 1][0] and parts_words(start))
     ]
     return list(pairwise([*starts, len(offsets)]))
@@ -51,7 +56,7 @@ def markup_mask(text: str) -> bytearray:
 
 def is_whole_phrase(text: str, start: int, end: int) -> bool:
     """Whether the characters from `start` to `end` are whole words on one line, with no brackets or outer marks."""
-    phrase = text[start:end]
+    phrase = EMOJI.sub("e", text[start:end])
     return (
         any(map(str.isalnum, phrase))
         and len(phrase.splitlines()) == 1
@@ -61,6 +66,26 @@ def is_whole_phrase(text: str, start: int, end: int) -> bool:
         and not (_is_inside_word(text, start) and not _ELISION.search(text, max(0, start - 6), start))
         and not (_is_inside_word(text, end) and not _POSSESSIVE.match(text, end))
     )
+
+
+def clause_around(text: str, start: int, end: int) -> Span:
+    """The words from `start` to `end`, with those on each side as far as the nearest punctuation."""
+    first, last = max(0, start - _CLAUSE_REACH), min(len(text), end + _CLAUSE_REACH)
+    before = [match.end() for match in _CLAUSE_END.finditer(text, first, start)]
+    after = _CLAUSE_END.search(text, end, last)
+    first, last = as_quote(text, max(before, default=first), after.start() if after else last)
+    return min(first, start), max(last, end)
+
+
+def as_quote(text: str, start: int, end: int) -> Span:
+    """The span widened to whole words, without spaces, bullets and stops at its ends. It may come out empty."""
+    reach = range(start - _CLAUSE_REACH, end + _CLAUSE_REACH)
+    while _is_inside_word(text, start) and start in reach:
+        start -= 1
+    while _is_inside_word(text, end) and end in reach:
+        end += 1
+    words = _QUOTED_WORDS.search(text, start, end)
+    return words.span() if words else (start, start)
 
 
 def _is_letter(character: str) -> bool:
