@@ -1,19 +1,33 @@
-# The ready-made model `hag-moe-multilingual`: the English data of `hag-moe`, on a MiniLM that knows 50 languages.
+# The ready-made model `hag-moe-multilingual`. `scripts/prepare_reviews.py` writes the files in runs/reviews.
 architecture: hag-moe
 backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 data:
   validation_share: 0.04
   sources:
+    written:
+      train: runs/reviews/written.jsonl
+      validation: runs/reviews/written-validation.jsonl
+      weight: 3
+    labelled:
+      train: runs/reviews/labelled.jsonl
+      weight: 1.5
+    languages:
+      train: runs/reviews/languages.jsonl
+      weight: 2
+    cebab:
+      train: runs/reviews/cebab.jsonl
+      weight: 0.7
     dmaste:
       train: absa/dmaste/*/train.txt
       validation: absa/dmaste/*/dev.txt
       test: absa/dmaste/*/test.txt
-      weight: 4
+      weight: 3
     mams:
       train: absa/mams_atsa/train.xml
       validation: absa/mams_atsa/val.xml
       test: absa/mams_atsa/test.xml
-      weight: 3
+      fully_annotated: false
+      weight: 1
     sentfin:
       train: absa/sentfin/SEntFiN.csv.gz
       columns: {text: Title, aspects: Decisions}
@@ -46,7 +60,8 @@ model:
   retyped_share: 0.15
   span_threshold: 0.4
   opinion_threshold: 0.4
-  label_biases: {neutral: -0.5}  # MAMS and the news call far more mentions neutral than other data does.
+  spell_emoji: true
+  long_reviews: 0.3
   topic_encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 training:
   num_train_epochs: 1

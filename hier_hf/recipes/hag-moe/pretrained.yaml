@@ -1,19 +1,33 @@
-# The ready-made model `hag-moe`: product reviews, restaurant reviews and news, on a twelve-layer encoder of 33M weights.
+# The ready-made model `hag-moe`. `scripts/prepare_reviews.py` writes the files in runs/reviews.
 architecture: hag-moe
-backbone: intfloat/e5-small-v2
+backbone: cross-encoder/nli-deberta-v3-xsmall
 data:
   validation_share: 0.04
   sources:
+    written:
+      train: runs/reviews/written.jsonl
+      validation: runs/reviews/written-validation.jsonl
+      weight: 3
+    labelled:
+      train: runs/reviews/labelled.jsonl
+      weight: 1.5
+    other_language:
+      train: runs/reviews/other-language.jsonl
+      weight: 0.3
+    cebab:
+      train: runs/reviews/cebab.jsonl
+      weight: 0.7
     dmaste:
       train: absa/dmaste/*/train.txt
       validation: absa/dmaste/*/dev.txt
       test: absa/dmaste/*/test.txt
-      weight: 4
+      weight: 3
     mams:
       train: absa/mams_atsa/train.xml
       validation: absa/mams_atsa/val.xml
       test: absa/mams_atsa/test.xml
-      weight: 3
+      fully_annotated: false
+      weight: 1
     sentfin:
       train: absa/sentfin/SEntFiN.csv.gz
       columns: {text: Title, aspects: Decisions}
@@ -46,7 +60,9 @@ model:
   retyped_share: 0.15
   span_threshold: 0.4
   opinion_threshold: 0.4
-  label_biases: {neutral: -1.0}  # MAMS and the news call far more mentions neutral than other data does.
+  spell_emoji: true
+  long_reviews: 0.3
+  language: English
   topic_encoder: sentence-transformers/all-MiniLM-L6-v2
 training:
   num_train_epochs: 1
