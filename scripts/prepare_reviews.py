@@ -85,13 +85,13 @@ def cebab_aspects() -> Iterator[Record]:
 
 def main() -> None:
     languages = written("languages")
+    other_language = [{"text": one["text"], "other_language": True} for one in languages[::2]]
     files = {
-        "written": written("software", "services", "products"),
+        "written": written("software", "services", "products") + other_language,
         "written-validation": written("hard-validation"),
         "labelled": labelled(),
         "cebab": cebab_aspects(),
         "languages": languages,
-        "other-language": [{"text": one["text"], "other_language": True} for one in languages],
     }
     OUT.mkdir(parents=True, exist_ok=True)
     for name, records in files.items():

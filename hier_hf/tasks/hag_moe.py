@@ -79,10 +79,6 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     def group_of(self, record: Record) -> Hashable:
         return record["text"]
 
-    def require_labels(self, records: Sequence[Record]) -> None:
-        if not any("other_language" in record for record in records):
-            super().require_labels(records)
-
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         has_opinions = any(map(marks_all_opinions, records)) and not given.get("sentence_pair")
         settings = super().settings_from(records, given) | ({"find_opinions": True} if has_opinions else {})

@@ -11,9 +11,6 @@ data:
     labelled:
       train: runs/reviews/labelled.jsonl
       weight: 1.5
-    other_language:
-      train: runs/reviews/other-language.jsonl
-      weight: 0.3
     cebab:
       train: runs/reviews/cebab.jsonl
       weight: 0.7
