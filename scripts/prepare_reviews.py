@@ -83,19 +83,19 @@ def cebab_aspects() -> Iterator[Record]:
             yield {"text": row["text"], "aspects": aspects, "partial": True}
 
 
+def write(name: str, records: Iterable[Record]) -> None:
+    OUT.mkdir(parents=True, exist_ok=True)
+    (OUT / f"{name}.jsonl").write_text("".join(json.dumps(one) + "\n" for one in records), encoding="utf-8")
+
+
 def main() -> None:
     languages = written("languages")
     other_language = [{"text": one["text"], "other_language": True} for one in languages[::2]]
-    files = {
-        "written": written("software", "services", "products") + other_language,
-        "written-validation": written("hard-validation"),
-        "labelled": labelled(),
-        "cebab": cebab_aspects(),
-        "languages": languages,
-    }
-    OUT.mkdir(parents=True, exist_ok=True)
-    for name, records in files.items():
-        (OUT / f"{name}.jsonl").write_text("".join(json.dumps(one) + "\n" for one in records), encoding="utf-8")
+    write("written", written("software", "services", "products") + other_language)
+    write("written-validation", written("hard-validation"))
+    write("labelled", labelled())
+    write("cebab", cebab_aspects())
+    write("languages", languages)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-# The ready-made model `hag-moe-multilingual`. `scripts/prepare_reviews.py` writes the files in runs/reviews.
+# The ready-made model `hag-moe-multilingual`. `scripts/prepare_reviews.py` and
+# `scripts/label_reviews.py` write the files in runs/reviews.
 architecture: hag-moe
 backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 data:
@@ -14,6 +15,9 @@ data:
     languages:
       train: runs/reviews/languages.jsonl
       weight: 2
+    taught:
+      train: runs/reviews/taught.jsonl
+      weight: 1
     cebab:
       train: runs/reviews/cebab.jsonl
       weight: 0.7

@@ -1,4 +1,5 @@
-# The ready-made model `hag-moe`. `scripts/prepare_reviews.py` writes the files in runs/reviews.
+# The ready-made model `hag-moe`. `scripts/prepare_reviews.py` and
+# `scripts/label_reviews.py` write the files in runs/reviews.
 architecture: hag-moe
 backbone: cross-encoder/nli-deberta-v3-xsmall
 data:
@@ -11,6 +12,9 @@ data:
     labelled:
       train: runs/reviews/labelled.jsonl
       weight: 1.5
+    taught:
+      train: runs/reviews/taught.jsonl
+      weight: 1
     cebab:
       train: runs/reviews/cebab.jsonl
       weight: 0.7

@@ -60,10 +60,12 @@ def test_opinion_goes_by_its_term_or_its_words_or_under_none():
     text = "Soup, parking, great, overpriced"
     aspects = [{"term": "Soup", "start": 0, "end": 4}, {"term": "parking", "start": 6, "end": 13}]
     implicit = [{"text": "great", "start": 15, "end": 20}, {"text": "overpriced", "start": 22, "end": 32}]
+    for entry in aspects + implicit:
+        entry["quote"] = {"text": text[entry["start"] : entry["end"]]}
     topics = Topics(KnownMeanings())
-    topics.assign([text], [{"aspects": aspects, "implicit": implicit}], read_categories("food,price"))
+    topics.assign([{"aspects": aspects, "implicit": implicit}], read_categories("food,price"))
     assert [entry.get("category") for entry in aspects + implicit] == ["food", None, None, "price"]
-    topics.assign([text], [{"aspects": aspects}], read_categories("food,access:parking"))
+    topics.assign([{"aspects": aspects}], read_categories("food,access:parking"))
     assert aspects[1]["category"] == "access"
 
 
