@@ -66,7 +66,8 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -
     elif isinstance(listed, list) and listed and not any(map(_has_label, listed)):
         columns.note_unread(row, cells, "label")
     review = {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed, "categories": categories}
-    return review | {"implicit": _opinions(cells.get("implicit")), "partial": cells.get("partial")}
+    flags = {key: cells.get(key) for key in ("partial", "other_language")}
+    return review | {"implicit": _opinions(cells.get("implicit")), **flags}
 
 
 def _marked_spans(row: Mapping[str, Any], cells: Mapping[str, Any]) -> Any:
@@ -86,7 +87,9 @@ def _listed_aspect(item: Any, text: str, columns: Columns) -> Any:
         is_spelt_out = "\\n" in item["text"] and item["text"] not in text
         cells["aspect"] = item["text"].replace("\\n", "\n") if is_spelt_out else item["text"]
     label = cells.get("label", item.get("labels", item.get("label")))
-    return _aspect({**cells, "label": label[0] if isinstance(label, list) and len(label) == 1 else label})
+    aspect = _aspect({**cells, "label": label[0] if isinstance(label, list) and len(label) == 1 else label})
+    # Other tools have a `kind` too, so it is ours only beside a quote.
+    return aspect | ({key: item.get(key) for key in ("kind", "quote")} if item.get("quote") else {})
 
 
 def _has_label(aspect: object) -> bool:
