@@ -64,7 +64,7 @@ def fitted(data: Sequence[Case]) -> Tensor:
 def main() -> None:
     recipe = load_recipe("hier-document-qa/pretrained")
     sources = {split: by_source(part.records) for split, part in read_splits(recipe).items() if split != "test"}
-    encoder = load_companion(recipe.model["passage_encoder"], torch.device("cpu"), "passage encoder", "retrieval")
+    encoder = load_companion(recipe.model["passage_encoder"], torch.device("cpu"))
     assert encoder is not None
     for name, memory in [
         ("words", PassageMemory()),

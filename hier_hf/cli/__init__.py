@@ -142,8 +142,7 @@ def predict(
         from hier_hf.runs.predict_command import predict_saved, predict_to_read
         from hier_hf.runs.predict_to_file import Output
 
-        topics = None if categories is None else categories.split(",")
-        options = {"explain": explain, "categories": topics, "candidate_labels": labels}
+        options = {"explain": explain, "categories": categories, "candidate_labels": labels}
         output = None if out is None else Output(out, by, resume, overwrite)
         overrides = _overrides(assignments, skip_invalid)
         if table:

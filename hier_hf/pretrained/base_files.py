@@ -19,39 +19,38 @@ _MODEL_FILES = (
 )
 
 
-def describe_base(base: str) -> dict[str, BaseFile]:
-    """The size and checksum of each file of the Hub model `base` that training fetched."""
-    files: dict[str, BaseFile] = {}
-    for name, path in _cached(base, _MODEL_FILES).items():
-        files[name] = {"bytes": path.stat().st_size}
-        if not name.endswith(("config.json", "map.json")):
-            files[name]["sha256"] = _sha256(path)
-    if "model.safetensors" not in files:
+def describe_base(base: str) -> tuple[str, dict[str, BaseFile]]:
+    """The commit of the Hub model `base` that training fetched, and the size and checksum of each of its files."""
+    paths = _cached(base, _MODEL_FILES, "main")
+    if "model.safetensors" not in paths:
         raise InputError(f"the cache holds no model.safetensors of {base}. A ready-made model needs a base on the Hub.")
-    return files
+    files: dict[str, BaseFile] = {name: {"bytes": path.stat().st_size} for name, path in paths.items()}
+    for name in (name for name in paths if not name.endswith(("config.json", "map.json"))):
+        files[name]["sha256"] = sha256(paths[name])
+    return paths["model.safetensors"].parent.name, files
 
 
 def fetch_base(model: ReadyMade) -> Path:
     """The folder of the base, with its files checked. Those that the Hub's cache holds are not asked for again."""
-    paths = _cached(model.base, tuple(model.base_files))
+    paths = _cached(model.base, tuple(model.base_files), model.revisions[model.base])
     if missing := [name for name in model.base_files if name not in paths]:
         paths |= _download(model, missing)
     for name, known in model.base_files.items():
-        if "sha256" in known and _sha256(paths[name]) != known["sha256"]:
+        if "sha256" in known and sha256(paths[name]) != known["sha256"]:
             raise InputError(
                 f"{name} of {model.base} is not the file that {model.name} was trained on: its checksum differs. "
-                f"Delete {paths[name].resolve()} and try again. If that does not help, the base has changed on the "
-                "Hub, and you need a later release of hier-hf."
+                f"Delete {paths[name].resolve()} and try again."
             )
     return paths["model.safetensors"].parent
 
 
 def _download(model: ReadyMade, names: list[str]) -> dict[str, Path]:
     size = f"{sum(model.base_files[name]['bytes'] for name in names) / 1e6:,.0f} MB"
+    revision = model.revisions[model.base]
     try:
-        get_hf_file_metadata(hf_hub_url(model.base, names[0]))  # It fails at once where a download would retry.
+        get_hf_file_metadata(hf_hub_url(model.base, names[0], revision=revision))  # A download would retry for long.
         logger.warning("First use of %s: downloading %s (%s).", model.name, model.base, size)
-        return {name: Path(hf_hub_download(model.base, name, tqdm_class=tqdm)) for name in names}
+        return {name: Path(hf_hub_download(model.base, name, revision=revision, tqdm_class=tqdm)) for name in names}
     except Exception as error:  # The Hub's client raises errors of the network, the disk and its own, with no one base.
         raise InputError(
             f"{model.name} needs {model.base} ({size}), which is not in the cache and could not be "
@@ -60,12 +59,12 @@ def _download(model: ReadyMade, names: list[str]) -> dict[str, Path]:
         ) from error
 
 
-def _cached(base: str, names: tuple[str, ...]) -> dict[str, Path]:
-    found = {name: try_to_load_from_cache(base, name) for name in names}
+def _cached(base: str, names: tuple[str, ...], revision: str) -> dict[str, Path]:
+    found = {name: try_to_load_from_cache(base, name, revision=revision) for name in names}
     return {name: Path(path) for name, path in found.items() if isinstance(path, str) and Path(path).is_file()}
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(2**20):

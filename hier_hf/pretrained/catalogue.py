@@ -29,6 +29,7 @@ class ReadyMade:
         base: The Hub id of the model that it was trained from.
         base_files: The files of that model that it needs, by name.
         figures: Its headline results on test sets, as fractions, by a name for each.
+        revisions: The commit of the base and of each companion, by its Hub id.
         companions: Other models that its pipeline loads, with their files. They are fetched with the base.
     """
 
@@ -38,6 +39,7 @@ class ReadyMade:
     base: str
     base_files: dict[str, BaseFile]
     figures: dict[str, float]
+    revisions: dict[str, str]
     companions: dict[str, dict[str, BaseFile]] = field(default_factory=dict)
 
     @property

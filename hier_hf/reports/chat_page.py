@@ -31,17 +31,19 @@ class ChatPage(Page):
         messages, whole = entry.record["messages"], None
         turns = [{"speaker": speaker_of(one), "text": one["text"], "time": one.get("time")} for one in messages]
         for item, cells in zip(entry.items, entry.cells, strict=True):
+            labels = item.label if isinstance(item.label, list) else [item.label]
             if item.turn is None:
-                self._count(whole := item.label, entry.groups[0], messages[0])
+                whole = cells["label"]
+                self._count(labels, entry.groups[0], messages[0])
                 continue
             turns[item.turn] |= cells
             group = entry.groups[min(item.turn, len(entry.groups) - 1)]
             if "thread" in cells:
                 self._by_group.add(group, ["starts a thread" if cells["thread"] == item.turn else "replies"])
             elif "label" in cells:
-                self._count(item.label, group, messages[item.turn])
-                self._by_speaker.add(turns[item.turn]["speaker"], [item.label])
-                self._by_stage.add(_STAGES[len(_STAGES) * item.turn // len(messages)], [item.label])
+                self._count(labels, group, messages[item.turn])
+                self._by_speaker.add(turns[item.turn]["speaker"], labels)
+                self._by_stage.add(_STAGES[len(_STAGES) * item.turn // len(messages)], labels)
 
         threads = defaultdict(list)
         for turn in turns[: max(0, _SHOWN_MESSAGES - self._messages)]:
@@ -53,12 +55,12 @@ class ChatPage(Page):
         self._messages += len(messages)
         self._threads += len({turn["thread"] for turn in turns if "thread" in turn})
 
-    def _count(self, label: str, group: str | None, message: Record) -> None:
-        self._by_group.add(group, [label])
+    def _count(self, labels: list[str], group: str | None, message: Record) -> None:
+        self._by_group.add(group, labels)
         with suppress(InputError, OverflowError):
             seconds, is_dateless = read_time(message.get("time"))
             if not is_dateless and seconds > _EARLIEST_DATE:
-                self._by_hour.add(_EPOCH + timedelta(hours=seconds // 3600), [label])
+                self._by_hour.add(_EPOCH + timedelta(hours=seconds // 3600), labels)
 
     def content(self, about: About) -> Record:
         by_period = self._by_hour.regrouped(periods_of(self._by_hour.sizes).get)

@@ -2,10 +2,11 @@
 
 import csv
 import json
+import logging
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,13 @@ import pyarrow.parquet
 from .columns import Column, Layout
 from .json_files import encodable, write_json_lines
 
+logger = logging.getLogger("hier_hf")
+
 Lines = Iterator[Mapping[str, Any]]
 
-# What a spreadsheet would compute on opening a .csv. A negative number is no formula.
-_FORMULA = re.compile(r"(?!-\d*[.,]?\d+([eE][+-]?\d+)?\Z)\s*[=+\-@]")
+# What a spreadsheet would compute on opening a .csv. Neither a negative number nor a phone number is a formula.
+_SIGNED = re.compile(r"\s*[=+\-@]")
+_NUMBER = re.compile(r"-\d*[.,]?\d+([eE][+-]?\d+)?|\+\d[\d ().-]{6,}")
 _LINES_IN_A_GROUP = 10_000
 _BEGINNING, _SHORT_CELL = 200, 44
 _NOT_TO_READ = ("row", "start", "end", "parent_text")
@@ -58,15 +62,21 @@ def is_missing(value: Any) -> bool:
 def write_csv(path: Path, columns: Sequence[Column], lines: Lines) -> None:
     """With a byte order mark, without which Excel garbles accents. An apostrophe keeps a formula from being one."""
     names = [column.name for column in columns]
+    rows, guarded = ([cell_text(line.get(name)) for name in names] for line in lines), 0
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, names))
-        writer.writerows([_inert(cell_text(line.get(name))) for name in names] for line in lines)
+        for cells in chain([names], rows):
+            guarded += sum(map(_is_formula, cells))
+            writer.writerow(f"'{cell}" if _is_formula(cell) else cell for cell in cells)
+    if guarded:
+        logger.warning(
+            "Cells that got an apostrophe in front, so that no spreadsheet computes them: %s", f"{guarded:,}"
+        )
 
 
 def without_apostrophe(cell: str) -> str:
     """A cell as it was before `write_csv` guarded it."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+    return cell[1:] if cell.startswith("'") and _SIGNED.match(cell, 1) else cell
 
 
 def write_jsonl(path: Path, columns: Sequence[Column], lines: Lines) -> None:
@@ -87,8 +97,8 @@ def _array(column: Column, lines: Sequence[Mapping[str, Any]]) -> pyarrow.Array:
     return pyarrow.array(values, column.arrow_type)
 
 
-def _inert(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) else text
+def _is_formula(text: str) -> bool:
+    return bool(_SIGNED.match(text)) and not _NUMBER.fullmatch(text)
 
 
 def _finite(value: Any) -> Any:

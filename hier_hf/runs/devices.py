@@ -1,5 +1,6 @@
 """Where work runs: the device, its precision, and the processes that `accelerate launch` or `torchrun` started."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
@@ -15,14 +16,29 @@ Result = TypeVar("Result")
 
 
 def choose_device(name: str | None) -> torch.device:
+    """As `own_device`, for a command. It joins the other processes, where a launcher started several."""
+    device = own_device(name)
+    if _local_rank() is not None:
+        PartialState(cpu=device.type == "cpu")  # The first call in a process fixes accelerate's state for good.
+    return device
+
+
+def own_device(name: str | None) -> torch.device:
     """The named device; by default an accelerator where there is one. Each of several processes gets its own."""
     present = (torch.accelerator.is_available() and torch.accelerator.current_accelerator()) or torch.device("cpu")
     kinds = {"cpu", present.type}
     kind, _, index = (name or present.type).partition(":")
     if kind not in kinds or not (index or "0").isdecimal():
         raise InputError(f"--device {quoted(name)} is not available here. Choose from: {', '.join(sorted(kinds))}.")
-    processes = PartialState(cpu=kind == "cpu")
-    return processes.device if processes.num_processes > 1 and kind != "cpu" else torch.device(name or kind)
+    if (rank := _local_rank()) is not None and kind != "cpu":
+        return torch.device(kind, rank % torch.accelerator.device_count())
+    return torch.device(name or kind)
+
+
+def _local_rank() -> int | None:
+    """Both launchers set these variables. A batch system that runs unrelated processes side by side sets others."""
+    is_launched = "LOCAL_RANK" in os.environ and int(os.environ.get("WORLD_SIZE", "1")) > 1
+    return int(os.environ["LOCAL_RANK"]) if is_launched else None
 
 
 def mixed_precision(device: torch.device) -> dict[str, bool]:

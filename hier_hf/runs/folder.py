@@ -86,9 +86,13 @@ def _check_contents(folder: Path, resume: bool) -> None:
         require_empty(folder, "Pass --resume to go on with that run, or choose another --out.")
 
 
+def note_start(folder: Path, made_from: Mapping[str, Any]) -> None:
+    write_json(folder / _STARTED, made_from)
+
+
 def _note_or_compare(folder: Path, made_from: Mapping[str, Any]) -> None:
     if not (folder / _STARTED).is_file():
-        write_json(folder / _STARTED, made_from)
+        note_start(folder, made_from)
         return
     before, now = started_with(folder, {}), json.loads(json.dumps(made_from))
     if changes := list(_differences(before | _FREE_TO_CHANGE, now | _FREE_TO_CHANGE)):

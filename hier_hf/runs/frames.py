@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,10 @@ from ..data.public_data import locate
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.errors import InputError
 from ..models.common.records import Record
+from ..models.common.settings import check_settings
 from ..reports.columns import Layout
 from ..tasks import task_of
+from .asking import QuestionsOnFiles
 from .loading import load
 from .predict import checked_options
 from .predict_to_file import Output, Prediction
@@ -37,6 +39,8 @@ def predict(
     resume: bool = False,
     device: str | None = None,
     backend: str = "torch",
+    question: str | Sequence[str] = (),
+    labels: str | Sequence[str] | Mapping[Any, Any] | None = None,
     **options: Any,
 ) -> pandas.DataFrame:
     """The table that `hier-hf predict --out` writes: your columns, `row`, and ours, with a line for each item.
@@ -46,6 +50,8 @@ def predict(
         data: A DataFrame, a Series, a list of texts or records, a `Dataset`, or a path or Hub id. A DataFrame's
             columns keep their types, and each line keeps the index of its row.
         out: A table or an .html report to write as well. `by`, `overwrite` and `resume` are as on the command line.
+        question: One or more to ask of all the texts together, as with `--question`.
+        labels: Classes for documents, by their names alone, as with `--labels`.
         options: The pipeline's, such as `categories`; and those for reading, such as `columns` and `skip_invalid`.
     """
     location = _location(data)
@@ -54,11 +60,16 @@ def predict(
         output.check_free(location)
         pipe = model if isinstance(model, HierPipeline) else load(model, device, backend)
         name = pipe.model.name_or_path if isinstance(model, HierPipeline) else os.fspath(model)
-        settings = ReadOptions(**{key: options.pop(key) for key in options.keys() & vars(ReadOptions())})
-        reading = Reading(settings, usual_columns=trained_with(name).columns)
-        source = PredictionInput(task_of(pipe.model.config), pipe.model.config, location, reading)
+        settings = {key: options.pop(key) for key in options.keys() & vars(ReadOptions())}
+        check_settings(settings, ReadOptions)
+        if labels is not None and not isinstance(labels, Mapping):  # A mapping is `data.labels`, and no label is read.
+            options["candidate_labels"] = labels
+        reading = Reading(ReadOptions(**settings), usual_columns=trained_with(name).columns)
+        given = task_of(pipe.model.config), pipe.model.config, location, reading
+        questions = [question] if isinstance(question, str) else question
+        source = QuestionsOnFiles(*given, questions) if questions else PredictionInput(*given)
         prediction = Prediction(name, pipe, source, checked_options(pipe, options))
-        return prediction.write(output, collect=partial(_frame, location))
+        return prediction.write(output, collect=partial(_frame, None if questions else location))
 
 
 def _location(data: Any) -> Any:

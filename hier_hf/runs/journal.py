@@ -1,6 +1,7 @@
 """The results of a long prediction so far, in a hidden folder beside the file that it will write."""
 
 import json
+import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,10 @@ from ..models.common.saving import writing_to
 from ..reports.json_files import json_line, partial_path
 from . import folder
 from .devices import on_main
+
+logger = logging.getLogger("hier_hf")
+
+INPUT, MODEL, RELEASE = "the input's checksum", "the model's checksum", "hier-hf's version"
 
 
 class Journal:
@@ -44,6 +49,7 @@ class Journal:
     @contextmanager
     def opened(self, made_from: Mapping[str, Any], overwrite: bool) -> Iterator[None]:
         """Keep other runs out, and refuse results that were made from anything else. Success clears the folder away."""
+        on_main(lambda: self._compare(made_from))
         try:
             with writing_to(self.out), folder.claimed(self.folder, made_from, resume=True):
                 if overwrite:
@@ -52,6 +58,20 @@ class Journal:
         except OSError as error:
             raise InputError(f"{error} Then run the same command with --resume.") from error
         on_main(lambda: shutil.rmtree(self.folder))
+
+    def _compare(self, made_from: Mapping[str, Any]) -> None:
+        before = folder.started_with(self.folder, dict(made_from))
+        if before[RELEASE] != made_from[RELEASE]:  # Its results may have other keys, and other values.
+            logger.warning("The stopped run was begun by hier-hf %s, so its records are done again.", before[RELEASE])
+            self._results.unlink(missing_ok=True)
+            folder.note_start(self.folder, made_from)
+            return
+        for key, what in {INPUT: "input", MODEL: "model"}.items():
+            if before[key] != made_from[key]:
+                raise InputError(
+                    f"the {what} has changed since the run for {self.out} was stopped. Put it back as it was, or pass "
+                    "--overwrite in place of --resume to start again."
+                )
 
     def count_finished(self) -> int:
         """The number of records that are done. A last line that is not whole is cut off."""

@@ -21,7 +21,7 @@ from ..pretrained.catalogue import named_by, ready_made_models
 from ..tasks import task_of
 from ..training.saved_adapter import is_adapter, load_adapter
 from .continuing import continued
-from .devices import choose_device
+from .devices import own_device
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 
@@ -43,7 +43,7 @@ def load_pipeline(
     name: str, device: str | None, backend: str = TORCH, overrides: Mapping[str, Any] | None = None
 ) -> HierPipeline:
     """As `load`. `overrides` sets configuration fields."""
-    chosen = choose_device(device_for(backend, device))
+    chosen = own_device(device_for(backend, device))
     task_of(load_config(name))  # It refuses a model that is pretrained only.
     pipe = make_pipeline(*load_model(name, overrides), chosen)
     put_on_backend(pipe, name, backend)

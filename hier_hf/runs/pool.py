@@ -45,7 +45,10 @@ class PooledModel:
                 limit = {"max_characters": min(MAX_CHARACTERS, self.config.max_characters)}
                 self._pipe = load_pipeline(self.name, self._device, overrides=limit)
             self._pipe.tell_progress = tell
-            yield self._pipe
+            try:
+                yield self._pipe
+            finally:
+                self._pipe.forget()  # Nothing of a visitor's text outlasts the request.
 
     def _download_note(self) -> str:
         ready_made = named_by(self.name)

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cache
@@ -16,7 +15,6 @@ from ..models.common.base_pipeline import HierPipeline, in_chunks
 from ..models.common.errors import InputError, at_place, quoted, suggest
 from ..models.common.records import Record
 from ..models.common.state_memory import StateMemory
-from ..models.common.unknown_text import UnknownTextWarning
 from ..reports.json_files import write_json
 from ..tasks.base import Predict
 from .devices import autocast, on_main, split_among_processes
@@ -103,8 +101,7 @@ def chunk_results(
 def _attempt(pipe: HierPipeline, records: Sequence[Record], options: Record) -> list[Record | InputError]:
     """Some faults show only once a record is tokenised. Halving finds the records that have them."""
     try:
-        with autocast(pipe.device), warnings.catch_warnings():
-            warnings.simplefilter("ignore", UnknownTextWarning)  # It is counted with the other remarks.
+        with autocast(pipe.device):
             return pipe(list(records), **options)
     except InputError as error:
         if (half := len(records) // 2) == 0:

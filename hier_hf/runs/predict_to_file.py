@@ -1,12 +1,9 @@
 """`predict --out`: check the whole input, predict into a journal, and then write the table or the page."""
 
 import hashlib
-import shutil
-import sys
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
@@ -28,7 +25,7 @@ from ..reports.json_files import json_line
 from ..reports.page import About
 from .by_column import ByColumn
 from .devices import on_main
-from .journal import Journal
+from .journal import INPUT, MODEL, RELEASE, Journal
 from .notices import report_counts
 from .predict import CHUNK_CHARACTERS, chunk_results
 from .prediction_input import PredictionInput, Survey
@@ -82,8 +79,7 @@ class Prediction:
     ) -> Any:
         """Write the output. `collect` gets the table's layout and lines as well, and its result is returned."""
         journal, by = Journal(output.path), None if output.by is None else ByColumn(output.by)
-        with self._stdin_saved():
-            survey = self._source.survey(partial(_check_row, output, by))
+        with self._source.surveyed(partial(_check_row, output, by)) as survey:
             if by is not None:
                 by.settle(survey.columns, self._source.settings.options.time_format)
             with journal.opened(self._made_from(survey), output.overwrite):
@@ -93,7 +89,7 @@ class Prediction:
     def _predict(self, journal: Journal, survey: Survey) -> None:
         """The journal holds whole chunks. A resumed run cuts the same ones, so its scores agree to the last digit."""
         done = on_main(journal.count_finished)
-        chunks = _after(in_chunks(self._source.read(), CHUNK_CHARACTERS, size_of=_size), done)
+        chunks = _after(in_chunks(self._source.records(), CHUNK_CHARACTERS, size_of=_size), done)
         with closing(Progress(survey.records, done)) as progress:
             for results in self.results_of(chunks, survey.reading):
                 on_main(partial(journal.append, results))
@@ -106,8 +102,8 @@ class Prediction:
 
     def write_known(self, results: Sequence[Record], output: Output) -> None:
         """Write the output from the results of all the input's records, where the caller has them already."""
-        survey = self._source.survey(partial(_check_row, output, None))
-        self._write_file(output.path, output.kind, partial(iter, results), survey, None)
+        with self._source.surveyed(partial(_check_row, output, None)) as survey:
+            self._write_file(output.path, output.kind, partial(iter, results), survey, None)
 
     def _finish(self, journal: Journal, survey: Survey, output: Output, by: ByColumn | None, collect: Any) -> Any:
         with journal.draft() as draft:
@@ -150,22 +146,13 @@ class Prediction:
         for tensor in self._pipe.model.state_dict().values():
             model.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
         return {
-            "the input's checksum": survey.checksum[:16],
-            "the model's checksum": model.hexdigest()[:16],
-            "hier-hf's version": metadata.version("hier-hf"),
+            INPUT: survey.checksum[:16],
+            MODEL: model.hexdigest()[:16],
+            RELEASE: metadata.version("hier-hf"),
             "device": self._pipe.device.type,
             "the ONNX graph": ", ".join(graphs_in_use(self._pipe.model)) or None,
             **self._options,
         }
-
-    @contextmanager
-    def _stdin_saved(self) -> Iterator[None]:
-        with tempfile.TemporaryDirectory() as scratch:
-            if isinstance(self._source.location, str) and self._source.location == "-":
-                self._source.settings.saved_stdin = Path(scratch, "input")
-                with self._source.settings.saved_stdin.open("wb") as file:
-                    shutil.copyfileobj(sys.stdin.buffer, file)
-            yield
 
 
 def _check_row(output: Output, by: ByColumn | None, row: Row) -> None:

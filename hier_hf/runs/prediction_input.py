@@ -1,7 +1,12 @@
-"""The input of a prediction that writes a table or a page. It is read once to check it, and again for each use."""
+"""The input of a prediction that writes a table or a page. What its check read is kept for every later use."""
 
 import hashlib
+import pickle
+import shutil
+import sys
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +38,7 @@ class PredictionInput:
     config: HierConfig
     location: Location
     settings: Reading
+    _kept: Path | None = field(default=None, init=False)
 
     @property
     def name(self) -> str:
@@ -42,10 +48,41 @@ class PredictionInput:
 
     def fresh_reading(self) -> Reading:
         given = self.settings
-        return Reading(given.options, False, given.usual_columns, keeps_rows=True, saved_stdin=given.saved_stdin)
+        reading = Reading(given.options, False, given.usual_columns, keeps_rows=True, saved_stdin=given.saved_stdin)
+        reading.reads_notes = self.task.record_kind in ("documents", "questions")
+        return reading
 
     def read(self, reading: Reading | None = None) -> Iterator[WithPlace]:
         return self.task.read_with_places(self.location, reading or self.fresh_reading(), self.config, "test")
+
+    @contextmanager
+    def surveyed(self, check_row: Callable[[Row], None]) -> Iterator[Survey]:
+        """Read it all, so that a fault shows before any work. `records` then gives what was read."""
+        with tempfile.TemporaryDirectory() as scratch:
+            if isinstance(self.location, str):  # A file may be saved again at any time.
+                self._kept = Path(scratch, "records")
+                if self.location == "-":
+                    self.settings.saved_stdin = Path(scratch, "input")
+                    with self.settings.saved_stdin.open("wb") as file:
+                        shutil.copyfileobj(sys.stdin.buffer, file)
+            yield self._survey_in_little_memory(check_row)
+
+    def records(self) -> Iterator[WithPlace]:
+        if self._kept is None:
+            yield from self.read()
+            return
+        with self._kept.open("rb") as file:
+            while file.peek(1):
+                yield pickle.load(file)
+
+    def _read_and_keep(self, reading: Reading) -> Iterator[WithPlace]:
+        if self._kept is None:
+            yield from self.read(reading)
+            return
+        with self._kept.open("wb") as file:
+            for placed in self.read(reading):
+                pickle.dump(placed, file)
+                yield placed
 
     def rows_of(self, place: str, record: Any) -> Sequence[Row]:
         """The rows that a record's results are put beside."""
@@ -56,8 +93,8 @@ class PredictionInput:
     def remarks(self, record: Any, result: Any) -> list[str]:
         return self.task.remarks(result) if isinstance(record, dict) and "error" not in result else []
 
-    def survey(self, check_row: Callable[[Row], None]) -> Survey:
-        """Read it all, so that a fault shows before any work. Chats are held all at once only if they interleave."""
+    def _survey_in_little_memory(self, check_row: Callable[[Row], None]) -> Survey:
+        """Chats are held all at once only if they interleave."""
         options = self.settings.options
         if isinstance(self.location, str) and not is_hub_id(self.location) and not options.streaming:
             try:
@@ -69,7 +106,7 @@ class PredictionInput:
 
     def _survey(self, check_row: Callable[[Row], None]) -> Survey:
         survey, digest = Survey(self.fresh_reading()), hashlib.sha256()
-        for place, record in self.read(survey.reading):
+        for place, record in self._read_and_keep(survey.reading):
             survey.records += 1
             rows = self.rows_of(place, record)
             digest.update(json_line([rows, None if isinstance(record, InputError) else record]).encode())

@@ -35,11 +35,12 @@ def pack(run: Path, recipe: Recipe, out: Path, job: str, headlines: Mapping[str,
     base = str(recipe.backbone)
     model, _ = load_model(str(run), recipe.model)
     changes = changes_between(untrained_model(model.config, base).state_dict(), model.state_dict())
-    others = {name: describe_base(name) for name in model.config.companions if name != base}
+    described = {name: describe_base(name) for name in [base, *model.config.companions]}
+    revisions = {name: revision for name, (revision, _) in described.items()}
+    files = {name: own for name, (_, own) in described.items()}
     with tempfile.TemporaryDirectory() as scratch:
-        staged = ReadyMade(
-            Path(scratch, out.name), job, str(recipe.card.license), base, describe_base(base), {}, others
-        )
+        licence = str(recipe.card.license)
+        staged = ReadyMade(Path(scratch, out.name), job, licence, base, files.pop(base), {}, revisions, files)
         model.config.save_pretrained(staged.folder)
         save_file(changes, staged.folder / CHANGES_FILE)
         shutil.copyfile(run / "run.json", staged.folder / "run.json")

@@ -17,7 +17,7 @@ _LISTED_ERRORS = 20
 
 
 class Outcome(NamedTuple):
-    """A record, its rows, and either the `error` that it was skipped for, or its items and the cells of each."""
+    """A record, its rows, its items with the cells of each, and why it was skipped or cannot be trusted."""
 
     record: Any
     rows: Iterable[Row]
@@ -29,12 +29,13 @@ class Outcome(NamedTuple):
 def outcomes(
     source: PredictionInput, results: Iterable[Record], cells_of: Callable[[Item], Record], remarks: Counter[str]
 ) -> Iterator[Outcome]:
-    """Read the input again beside its results. What the user should hear of them is counted in `remarks`."""
-    for (place, record), result in zip(source.read(), results, strict=True):
+    """The input beside its results. What the user should hear of them is counted in `remarks`."""
+    for (place, record), result in zip(source.records(), results, strict=True):
         remarks.update(source.remarks(record, result))
         has_items = isinstance(record, dict) and "error" not in result
         items = source.task.table_items(record, result) if has_items else []
-        yield Outcome(record, source.rows_of(place, record), items, list(map(cells_of, items)), result.get("error"))
+        error = result.get("error") or result.get("notice")
+        yield Outcome(record, source.rows_of(place, record), items, list(map(cells_of, items)), error)
 
 
 def table_lines(found: Iterable[Outcome]) -> Iterator[tuple[Row, Record]]:

@@ -17,11 +17,10 @@ from starlette.requests import ClientDisconnect
 
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.errors import InputError, quoted, suggest
+from ..models.common.hub_client import as_client_answer, own_options
 from ..reports.json_files import json_line
-from ..tasks import task_of
 from .batching import Batcher
 from .bodies import Failure, Question, read_question
-from .hub_client import as_hub_answer, is_hub_client
 from .limits import Limits, Refusal
 from .metrics import Metrics
 
@@ -87,13 +86,12 @@ class Service:
             raise Refusal(404, f"there is no model {quoted(name)}. {suggest(name, self._batchers)}")
         batcher.require_room()  # Before the body is read, so that a burst takes up no memory.
         question = await read_question(request, self._limits)
-        inputs, options = question.inputs, question.parameters.options() if question.parameters else {}
-        processor = batcher.pipe.processor
-        is_single = processor.is_record(inputs)
+        inputs, pipe = question.inputs, batcher.pipe
+        options = own_options(pipe, question.parameters.options() if question.parameters else {})
+        is_single = pipe.processor.is_record(inputs)
         results = await _while_connected(request, batcher.predict([inputs] if is_single else inputs, options))  # type: ignore[arg-type]
-        if isinstance(inputs, str) and is_hub_client(request):
-            items = task_of(batcher.pipe.model.config).table_items(processor.check(inputs), results[0])
-            return as_hub_answer(results[0], items, options)
+        if is_single and "hf_hub/" in request.headers.get("user-agent", ""):
+            return as_client_answer(pipe, inputs, results[0], options)
         return results[0] if is_single else results
 
     def _check_token(self, request: Request) -> None:

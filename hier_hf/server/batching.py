@@ -5,12 +5,15 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import nn
+
 from ..models.common.base_pipeline import HierPipeline, in_chunks
 from ..models.common.errors import InputError
-from ..models.common.records import Record
+from ..models.common.records import Record, identity
 from ..runs.devices import autocast
 from ..runs.predict import checked_options
 from .limits import Refusal
@@ -24,10 +27,9 @@ _WAITING_SHARE, _LONGEST_WAIT = 0.1, 0.01
 
 @dataclass(eq=False)
 class _Piece:
-    """Records of one request, from its record `first_index` on."""
+    """Some of the checked records of one request."""
 
-    records: list[Any]
-    first_index: int
+    records: list[Record]
     options: Record
     answer: asyncio.Future[list[Record]] = field(default_factory=asyncio.Future)
 
@@ -63,7 +65,14 @@ class Batcher:
         try:
             results: list[Record] = []
             for chunk in in_chunks(records, _BATCH_CHARACTERS):
-                results += await self._answer(_Piece(chunk, len(results), options))
+                checked = self.pipe.processor.check_all(chunk, len(results))
+                # Only the last record of a chunk can be long.
+                if not (parts := self.pipe.parts_of(last := checked[-1])):
+                    results += await self._answer(_Piece(checked, options))
+                    continue
+                results += await self._answer(_Piece(checked[:-1], options)) if checked[:-1] else []
+                found = [(await self._answer(_Piece([part], options)))[0] for part in parts]
+                results.append({**identity(last), **self.pipe.joined(last, found)})
             return results
         finally:
             self.open_requests -= 1
@@ -109,16 +118,16 @@ class Batcher:
         return batch
 
     def _outcomes(self, batch: Sequence[_Piece]) -> list[list[Record] | Exception]:
-        """For each piece, its results or its own error. Most faults show in a check, before the model has run."""
-        refused: dict[_Piece, list[Record] | Exception] = {}
-        for piece in batch:
-            try:
-                self.pipe.processor.check_all(piece.records, piece.first_index)
-            except Exception as error:
-                refused[piece] = error
-        sound = [piece for piece in batch if piece not in refused]
-        outcomes = refused | dict(zip(sound, self._attempt(sound) if sound else [], strict=True))
-        return [outcomes[piece] for piece in batch]
+        """For each piece, its results or its own error. Once all its clients have gone, the next encoder pass stops."""
+
+        def stop_if_abandoned(*_: Any) -> None:
+            if all(piece.answer.cancelled() for piece in batch):
+                raise ConnectionAbortedError
+
+        with ExitStack() as hooks:
+            for table in (module for module in self.pipe.model.modules() if isinstance(module, nn.Embedding)):
+                hooks.enter_context(table.register_forward_pre_hook(stop_if_abandoned))
+            return self._attempt(batch)
 
     def _attempt(self, batch: Sequence[_Piece]) -> list[list[Record] | Exception]:
         """If the batch fails, halving it finds the pieces that are at fault."""

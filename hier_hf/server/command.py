@@ -5,13 +5,11 @@ import ipaddress
 import logging
 import os
 import socket
-import warnings
 from collections.abc import Sequence
 
 from ..backends import TORCH, stock_encoders
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.errors import InputError, quoted
-from ..models.common.unknown_text import UnknownTextWarning
 from ..runs.loading import device_for, load_config, load_pipeline, put_on_backend, shown_name
 from .limits import Limits
 
@@ -40,7 +38,6 @@ def serve(
         os.environ.setdefault(variable, size)
     pipes = load_served(names, device, backend)
     app = build_app(pipes, limits, token)
-    warnings.simplefilter("ignore", UnknownTextWarning)  # It is about a client's text, which is not for the log.
     gc.freeze()  # A full collection would otherwise go through every imported library, and stall the requests.
     with listening(host, port) as listener:
         address, port = listener.getsockname()[:2]

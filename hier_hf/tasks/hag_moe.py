@@ -17,6 +17,7 @@ from ..evaluation.items import ORIGIN, Item
 from ..evaluation.results import Evaluation
 from ..hub.card import Description
 from ..models.common.records import Record
+from ..models.common.unknown_text import UNKNOWN_TEXT
 from ..models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
 from ..models.hag_moe.reviews import (
@@ -27,6 +28,7 @@ from ..models.hag_moe.reviews import (
     marks_all_opinions,
     marks_all_quotes,
 )
+from ..models.hag_moe.topics import group_by_spelling
 from ..reports.review_page import ReviewPage
 from .base import Predict, Task
 from .few_labels import FewLabels, Schedule
@@ -109,8 +111,8 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return [retyped(one, generator) if generator.random() < config.retyped_share else one for one in reviews]
 
     def remarks(self, result: Record) -> list[str]:
-        if "notice" in result:
-            return ["reviews in a language that this model does not read (hag-moe-multilingual reads more)"]
+        if "notice" in result:  # Text that the tokenizer does not know is counted for every model alike.
+            return ["reviews in a language that this model does not read"] * (result["notice"] != UNKNOWN_TEXT)
         found = any(map(result.get, ("aspects", "implicit", "categories")))
         return [] if found else ["reviews in which no aspect was found"]
 
@@ -156,7 +158,8 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         """Where the user names no categories, an aspect's category is its group of like terms."""
         if "categories" in options:
             return self.cells
-        group_of = pipe.topics.group(Counter(one["term"] for result in results() for one in result.get("aspects", [])))
+        counts = Counter(one["term"] for result in results() for one in result.get("aspects", []))
+        group_of = pipe.topics.group(counts) if pipe.model.config.topic_encoder else group_by_spelling(counts)
         return lambda item: (
             self.cells(item) | ({"category": group_of[item.entry["term"]]} if item.kind == "aspect" else {})
         )

@@ -24,8 +24,9 @@ from .tables import dataset_rows, pandas_rows
 
 Location: TypeAlias = str | os.PathLike[str] | datasets.Dataset | pandas.DataFrame
 
-_NOT_DATA = re.compile(r"[.~].*|__MACOSX|thumbs\.db|desktop\.ini", flags=re.IGNORECASE)
+_NOT_DATA = re.compile(r"[.~].*|.*(~|\.bak|\.orig)|#.*#|__MACOSX|thumbs\.db|desktop\.ini", flags=re.IGNORECASE)
 _NOTES = re.compile(r"(readme|licen[cs]e|sources)(\.\w+)?|(?-i:README|LICEN[CS]E)[.-].*", flags=re.IGNORECASE)
+_TABLE = re.compile(r"\.(csv|tsv|jsonl?|parquet|arrow|xlsx)(\.\w+)?$", flags=re.IGNORECASE)
 
 
 def read_location(location: Location, formats: Sequence[Format], reading: Reading, split: str) -> Iterator[WithPlace]:
@@ -78,8 +79,11 @@ def _record_files(name: str, shown: str, formats: Sequence[Format], reading: Rea
     files = files_at(name)
     if not Path(name).is_dir():
         return files
+    has_notes = not reading.reads_notes or any(_TABLE.search(file.name) for file in files)
+    links = sum(path.is_symlink() and path.is_dir() for path in Path(name).rglob("*"))
+    reading.counts += Counter({"links to other folders, not followed (give such a folder by itself)": links})
     passed_over = {
-        "notes such as README, not read": {file for file in files if _NOTES.fullmatch(file.name)},
+        "notes such as README, not read": {file for file in files if has_notes and _NOTES.fullmatch(file.name)},
         "files that are part of another": {part for one in formats if one.parts for part in one.parts(files)},
         "pictures, sounds and films, not read": {file for file in files if file.suffix.lower() in MEDIA_SUFFIXES},
         "side files of an export, not read": {

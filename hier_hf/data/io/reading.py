@@ -63,6 +63,7 @@ class Reading:
         numbers_rows: Places carry their rows, and nothing else changes.
         column_types: With `keeps_rows`, the types that typed files declare for each column.
         saved_stdin: A copy of standard input to read in its stead, where it has to be read more than once.
+        reads_notes: A folder's README and licence are documents like the others, unless the folder holds tables.
         max_characters, max_messages: The model's limits, so that a file far past them is refused before it is parsed.
     """
 
@@ -76,6 +77,7 @@ class Reading:
     numbers_rows: bool = False
     column_types: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
     saved_stdin: Path | None = None
+    reads_notes: bool = False
     max_characters: int = sys.maxsize
     max_messages: int = sys.maxsize
 

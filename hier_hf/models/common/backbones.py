@@ -64,7 +64,12 @@ def load_backbone(
     refuse_hub_kernel(attn_implementation or config._attn_implementation)
     with _loading(name):
         backbone, report = auto_class.from_pretrained(
-            name, config=config, dtype=torch.float32, attn_implementation=attn_implementation, output_loading_info=True
+            name,
+            config=config,
+            dtype=torch.float32,
+            attn_implementation=attn_implementation,
+            use_kernels=False,  # On a GPU, transformers would fetch and run compiled code from the Hub.
+            output_loading_info=True,
         )
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(("pooler.", "final_logits_bias"))):
         raise InputError(f"the backbone {quoted(name, 200)} lacks {len(missing)} weights, such as {missing[0]}.")

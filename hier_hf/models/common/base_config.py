@@ -32,6 +32,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
         label_thresholds: Where a record may have several labels, the score above which each is given; 0.5 by default.
         label_biases: Added to the labels' logits before they become scores, by name. It corrects for a class that
             is commoner in the training data than in use. Training does not use it.
+        companion_revisions: The commit at which each of `companions` is loaded, by its Hub id; the latest by default.
     """
 
     sub_configs = {"text_config": AutoConfig}
@@ -53,6 +54,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
     score_temperature: float = 1.0
     label_thresholds: dict[str, float] | None = None
     label_biases: dict[str, float] | None = None
+    companion_revisions: dict[str, str] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         # First, since the settings of a later format may make no sense to this release.

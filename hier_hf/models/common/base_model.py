@@ -82,7 +82,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         With `ignore_mismatched_sizes=True`, as for a new head, the layers that the weights do not fit start afresh.
         """
         wants_report, lenient = kwargs.pop("output_loading_info", False), kwargs.get("ignore_mismatched_sizes")
-        kwargs |= {"output_loading_info": True, "ignore_mismatched_sizes": True}
+        kwargs = {"use_kernels": False, **kwargs, "output_loading_info": True, "ignore_mismatched_sizes": True}
         try:
             model, report = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         except SafetensorError as error:

@@ -2,11 +2,8 @@
 
 import os
 import re
-import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
-from itertools import chain
 from typing import Any, ClassVar
 
 import torch
@@ -16,9 +13,10 @@ from .base_processor import Example, truncation
 from .decisions import check_narrowing, narrowed
 from .errors import EmptyRecord, InputError, located, quoted
 from .frames import batch_rows, is_pandas, pandas_records
+from .hub_client import CLIENT_PARAMETERS, as_client_answer, own_options
 from .records import Record, identity
 from .settings import check_names
-from .unknown_text import UnknownTextWarning
+from .unknown_text import UNKNOWN_TEXT
 
 _BATCH_TOKENS = 8192
 _CHUNK_CHARACTERS = 500_000
@@ -33,7 +31,7 @@ class HierPipeline(Pipeline):
 
     A subclass names its task and writes `postprocess`. One record gives one result, a list or a data set gives a list
     in the same order, and any other iterable gives an iterator. A pandas Series, a DataFrame and a `KeyDataset`
-    give a list, in which a row without text has an empty result.
+    give a list, in which a row without text has an empty result. A result that cannot be trusted has a `notice`.
     """
 
     task_name: ClassVar[str]
@@ -81,8 +79,10 @@ class HierPipeline(Pipeline):
         inputs = batch_rows(inputs)
         options = {**self._forward_params, **self._sanitize_parameters(**options)[1]}
         if isinstance(inputs, str) and FILE_NAME.fullmatch(inputs):
-            advice = "Give the file's text, or its records from hier_hf.read_records."
-            warnings.warn(f"{quoted(inputs)} is read as text, and no file is opened. {advice}", stacklevel=2)
+            raise InputError(
+                f"{quoted(inputs)} looks like a file's name, and a pipeline opens no files. Use hier_hf.predict(model, "
+                "path). If that is the text itself, give it in a list."
+            )
         size = batch_size or self._batch_size
         if is_pandas(inputs):
             return self._for_table(pandas_records(inputs), size, options)
@@ -110,13 +110,12 @@ class HierPipeline(Pipeline):
     def _stream(self, inputs: Iterable[Any], batch_size: int | None, options: dict[str, Any]) -> Iterator[Record]:
         checked = (self.processor.check_all([item], index)[0] for index, item in enumerate(inputs))
         for records in in_chunks(checked, grows=not isinstance(inputs, Sized)):
-            for notice, count in Counter(chain.from_iterable(map(self.processor.unknown_text, records))).items():
-                warnings.warn(f"Do not trust the results of {notice}: {count:,}", UnknownTextWarning, stacklevel=2)
             in_parts = [self._predict_in_parts(record, options) for record in records]
             whole = [record for record, result in zip(records, in_parts, strict=True) if result is None]
             results = iter(self._predict(whole, batch_size, options))
             for record, result in zip(records, in_parts, strict=True):
-                yield {**identity(record), **(next(results) if result is None else result)}
+                notice = {"notice": UNKNOWN_TEXT} if self.processor.unknown_text(record) else {}
+                yield {**identity(record), **notice, **(next(results) if result is None else result)}
 
     def _predict(self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
         examples, results = self.processor.encode(records), dict[int, Record]()
@@ -128,7 +127,32 @@ class HierPipeline(Pipeline):
 
     def _predict_in_parts(self, record: Record, options: dict[str, Any]) -> Record | None:
         """The result of a record that is too long to hold at once, where the model can take it a part at a time."""
-        return None
+        if not (parts := self.parts_of(record)):
+            return None
+        return self.joined(record, (self._predict([part], None, options)[0] for part in parts))
+
+    def parts_of(self, record: Record) -> list[Record]:
+        """Records that can be predicted apart, in place of one that is long. Other records have none."""
+        return []
+
+    def joined(self, record: Record, results: Iterable[Record]) -> Record:
+        """A record's result, from those of its parts."""
+        raise NotImplementedError
+
+    def forget(self) -> None:
+        """Drop what is kept of earlier texts to make later calls quicker."""
+
+    def answer_request(self, body: Mapping[str, Any]) -> Any:
+        """The answer to the body of a request to an Inference Endpoint.
+
+        Only `InferenceClient` sends `parameters` with nothing of ours in them, and it reads other shapes than ours.
+        """
+        if "inputs" not in body:
+            raise InputError('the body must be {"inputs": ...}, with a text, a record or a list of them.')
+        inputs, parameters = body["inputs"], body.get("parameters")
+        result = self(inputs, **(options := own_options(self, parameters or {})))
+        is_client = parameters is not None and parameters.keys() <= CLIENT_PARAMETERS and isinstance(result, dict)
+        return as_client_answer(self, inputs, result, options) if is_client else result
 
     def preprocess(self, examples: Sequence[Example]) -> dict[str, Any]:
         return {"examples": examples, "inputs": self.ensure_tensor_on_device(**self.processor.collate(examples))}
@@ -155,6 +179,12 @@ class ClassifyingPipeline(HierPipeline):
         limits = [others.pop(name, None) for name in ("threshold", "top_k")]
         for result in super()._stream(inputs, batch_size, others):
             yield result if limits == [None, None] else narrowed(result, *limits) | identity(result)
+
+
+def listed_names(given: str | Iterable[Any]) -> list[str]:
+    """From a list, or from one text with commas or semicolons. A stray one of those names nothing."""
+    names = re.split("[,;]", given) if isinstance(given, str) else given
+    return [name for name in (str(name).strip() for name in names) if name]
 
 
 def in_chunks(

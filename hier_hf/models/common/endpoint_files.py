@@ -3,8 +3,8 @@
 import os
 import re
 from pathlib import Path
+from zlib import crc32
 
-_MARK = "# Written by save_pretrained. Take this line out to keep your changes when the model is saved here again.\n"
 _REQUIREMENTS = ("torch>=2.6", "transformers>=5.0,<6")
 # The packages that only some models need, by the name that their code imports.
 _FURTHER_REQUIREMENTS = {"sentencex": "sentencex>=1.0.32", "torch_geometric": "torch-geometric>=2.6.1"}
@@ -20,9 +20,7 @@ class EndpointHandler:
         self.pipe = transformers.pipeline({task!r}, model=str(path), trust_remote_code=True)
 
     def __call__(self, data):
-        if "inputs" not in data:
-            raise ValueError('The body must be {{"inputs": ...}}, with a text, a record or a list of them.')
-        return self.pipe(data["inputs"], **(data.get("parameters") or {{}}))
+        return self.pipe.answer_request(data)
 '''
 
 
@@ -36,5 +34,13 @@ def write_endpoint_files(stage: Path, folder: str | os.PathLike[str], task: str)
         "requirements.txt": "\n".join(requirements) + "\n",
     }.items():
         earlier = Path(folder, name)
-        if not earlier.exists() or earlier.read_bytes().startswith(_MARK.strip().encode()):
-            (stage / name).write_text(_MARK + text, encoding="utf-8")
+        if not earlier.exists() or _signed((old := earlier.read_bytes()).partition(b"\n")[2]) == old:
+            (stage / name).write_bytes(_signed(text.encode()))
+
+
+def _signed(content: bytes) -> bytes:
+    """Its first line shows later whether anyone has changed it."""
+    return b"# Written by save_pretrained (%08x), which leaves it alone once you change it.\n%s" % (
+        crc32(content),
+        content,
+    )

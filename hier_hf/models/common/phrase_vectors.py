@@ -1,14 +1,16 @@
 """How alike phrases and short passages are in meaning, by a sentence encoder."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoTokenizer
 
+from .errors import InputError, quoted
 from .packing import encode_texts, position_limit
 
 _PHRASE_TOKENS = 48
@@ -40,14 +42,20 @@ class PhraseVectors:
         return (vectors @ others.T - self._floor) / (1 - self._floor)
 
 
-def load_companion(name: str | None, device: torch.device, title: str, worse: str) -> tuple[Any, Any] | None:
-    """The sentence encoder `name` and its tokenizer. Where it cannot be had, a warning says what will be `worse`."""
-    if not name:
-        return None
+def load_companion(name: str, device: torch.device, revisions: Mapping[str, str] | None = None) -> tuple[Any, Any]:
+    """The sentence encoder `name` and its tokenizer. The Hub is asked only where the cache lacks it."""
+    revision = (revisions or {}).get(name)
+    is_here = Path(name).exists() or isinstance(
+        try_to_load_from_cache(name, "model.safetensors", revision=revision), str
+    )
+    options = {"revision": revision, "local_files_only": is_here, "trust_remote_code": False}
     try:
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        return AutoModel.from_pretrained(name, trust_remote_code=False).to(device), tokenizer
-    except OSError:
-        advice = "Run this once with a connection to the Hub."
-        warnings.warn(f"The {title} {name} could not be loaded, so {worse} will be worse. {advice}", stacklevel=2)
-        return None
+        if not is_here:
+            get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))  # A download would retry for long.
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        return AutoModel.from_pretrained(name, use_kernels=False, **options).to(device), tokenizer
+    except Exception as error:  # The network, the disk and each file's parser have errors of their own.
+        mend = "Delete its folder, and fetch it again." if is_here else "Run this once with a connection to the Hub."
+        raise InputError(
+            f"the sentence encoder {quoted(name, 200)} could not be loaded ({quoted(error, 200)}). {mend}"
+        ) from error

@@ -10,10 +10,7 @@ from .records import Record
 
 _TEXT_KEYS = ("text", "question", "messages", "context", "sentences", "sections")
 _SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 50, 1000
-
-
-class UnknownTextWarning(UserWarning):
-    """A pipeline was given text that is mostly unknown to its tokenizer."""
+UNKNOWN_TEXT = "This text is mostly unknown to the model's tokenizer, so its result means nothing."
 
 
 def unknown_text_notice(model_type: str) -> str:

@@ -55,7 +55,7 @@ def same_thread_chances(links: Tensor, earlier: Tensor) -> Tensor:
     band = _after_a_window(torch.cat([earlier, torch.ones_like(links)]), len(links))
     flat, places = band.view(-1), (_places(size)[1:, 1:] + (size - 1) * size).to(links.device)
     for row, parents in enumerate(links[:, 1:, None]):
-        band[row + size - 1, 1:] = (parents * flat[row * size :].take(places)).sum(0)
+        band[row + size - 1, 1:] = (parents * flat[row * size :][places]).sum(0)
     return band[size - 1 :]
 
 
@@ -64,7 +64,7 @@ def _among_candidates(band: Tensor, count: int) -> Tensor:
     size = band.shape[1]
     rows = torch.arange(size - 1, size - 1 + count, device=band.device)
     places = rows[:, None, None] * size + _places(size).to(band.device)
-    return _after_a_window(band, count).take(places)
+    return _after_a_window(band, count).flatten()[places]
 
 
 def _after_a_window(band: Tensor, count: int) -> Tensor:

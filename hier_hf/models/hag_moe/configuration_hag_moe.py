@@ -61,7 +61,7 @@ class HAGMoEConfig(HierConfig):
         category_names: The topics for which there is a head, which gives a review's `categories`. `hier-hf train`
             takes them from data that is labelled by category.
         topic_encoder: The Hub id or folder of a sentence encoder, which is loaded when opinions are put under
-            categories or terms into groups. Without one the backbone does that, less well.
+            categories or terms into groups. Without one, categories use all-MiniLM-L6-v2, and groups go by spelling.
     """
 
     model_type = "hag_moe"

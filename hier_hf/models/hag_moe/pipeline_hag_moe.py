@@ -1,7 +1,7 @@
 """The `aspect-sentiment` pipeline."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
 from typing import Any
@@ -15,7 +15,7 @@ from ..common.errors import InputError, quoted
 from ..common.padding import mask_of_lengths
 from ..common.phrase_vectors import PhraseVectors, load_companion
 from ..common.records import Record, Span
-from .long_reviews import is_long, predict_in_parts
+from .long_reviews import join_results, split_review
 from .opinion_results import OpinionReader
 from .review_example import ReviewExample
 from .reviews import POLARITIES
@@ -23,6 +23,7 @@ from .tagging import likely_spans, tags_to_spans
 from .topics import Categories, Topics, read_categories
 
 _OPINION_WORDS = 5
+_TOPIC_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _OTHER_LANGUAGE_THRESHOLD = 0.9
 
 
@@ -59,15 +60,15 @@ class AspectSentimentPipeline(ClassifyingPipeline):
 
     @cached_property
     def phrase_vectors(self) -> PhraseVectors:
-        """By the model's `topic_encoder`. Without one it is by the backbone, which training has made worse at this."""
-        name, worse = self.model.config.topic_encoder, "categories and groups of terms"
-        encoder = load_companion(name, self.model.device, "topic encoder", worse)
-        return PhraseVectors(*(encoder or (self.model.backbone, self.processor.tokenizer)))
+        config = self.model.config
+        name = config.topic_encoder or _TOPIC_ENCODER
+        return PhraseVectors(*load_companion(name, self.model.device, config.companion_revisions))
 
-    def _predict_in_parts(self, record: Record, options: dict[str, Any]) -> Record | None:
-        if not is_long(record):
-            return None
-        return predict_in_parts(record, lambda part: self._predict([part], None, options)[0])
+    def parts_of(self, record: Record) -> list[Record]:
+        return [part.review for part in split_review(record)]
+
+    def joined(self, record: Record, results: Iterable[Record]) -> Record:
+        return join_results(record, results)
 
     def _forward(self, batch: dict[str, Any], **options: Any) -> dict[str, Any]:
         examples, inputs = batch["examples"], batch["inputs"]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ..common.base_pipeline import listed_names
 from ..common.errors import InputError, quoted
 from ..common.phrase_vectors import PhraseVectors
 from ..common.records import Record
@@ -35,7 +36,7 @@ def read_categories(given: str | Iterable[str] | Mapping[str, Any]) -> Categorie
     if isinstance(given, Mapping):
         entries = list(given.items())
     else:
-        parts = [str(entry).partition(":") for entry in (given.split(",") if isinstance(given, str) else given)]
+        parts = [entry.partition(":") for entry in listed_names(given)]
         entries = [(name, examples) for name, _, examples in parts]
     categories: Categories = {}
     for name, examples in entries:
@@ -95,12 +96,8 @@ class Topics:
 
         From the commonest term down, each joins the group whose name it is most like, or starts a new one.
         """
-        spellings: dict[str, Counter[str]] = {}
-        for term, count in counts.items():
-            spellings.setdefault(_stem(term), Counter())[" ".join(term.lower().split())] += count
-        stems = sorted(spellings, key=lambda stem: (-spellings[stem].total(), len(stem), stem))
-        names = {stem: spellings[stem].most_common(1)[0][0] for stem in stems}
-        if stems:
+        names = _commonest_spellings(counts)
+        if stems := list(names):
             vectors = self._vectors.embed([names[stem] for stem in stems[:_COMPARED_TERMS]])
             leaders: dict[str, int] = {}
             known = vectors.new_zeros(_MOST_GROUPS, vectors.shape[1])
@@ -112,6 +109,21 @@ class Topics:
                 elif len(leaders) < _MOST_GROUPS:
                     known[len(leaders)], leaders[stem] = vector, len(leaders)
         return {term: names[_stem(term)] for term in counts}
+
+
+def group_by_spelling(counts: Mapping[str, int]) -> dict[str, str]:
+    """As `Topics.group`, where only the forms of one term make a group."""
+    names = _commonest_spellings(counts)
+    return {term: names[_stem(term)] for term in counts}
+
+
+def _commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """By stem, the commonest stem first."""
+    spellings: dict[str, Counter[str]] = {}
+    for term, count in counts.items():
+        spellings.setdefault(_stem(term), Counter())[" ".join(term.lower().split())] += count
+    stems = sorted(spellings, key=lambda stem: (-spellings[stem].total(), len(stem), stem))
+    return {stem: spellings[stem].most_common(1)[0][0] for stem in stems}
 
 
 def _stem(term: str) -> str:

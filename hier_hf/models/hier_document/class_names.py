@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ..common.base_pipeline import listed_names
 from ..common.errors import InputError, quoted
 from ..common.sentences import has_words
 
@@ -17,11 +18,11 @@ _WORDINGS = ("{}", "This text is about {}.", "An article on {}")
 
 def read_names(given: str | Iterable[str]) -> list[str]:
     """From a list, or as in transformers, from one text with commas."""
-    names = [str(name).strip() for name in (given.split(",") if isinstance(given, str) else given)]
+    names = listed_names(given)
     if len(names) < 2 or not all(map(has_words, names)):
-        raise InputError(f'candidate_labels is {quoted(names)}. Give two names or more, as in "sport,politics".')
+        raise InputError(f'the candidate labels are {quoted(names)}. Give two names or more, as in "sport,politics".')
     for name in (name for name, count in Counter(names).items() if count > 1):
-        raise InputError(f"candidate_labels has {quoted(name)} twice. Give each name once.")
+        raise InputError(f"the candidate labels have {quoted(name)} twice. Give each name once.")
     return names
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..common.base_pipeline import HierPipeline
 from ..common.decisions import classify, probabilities
+from ..common.errors import InputError, quoted
 from ..common.phrase_vectors import PhraseVectors, load_companion
 from ..common.records import Record
 from .passages import excerpt, missing_names, passages_of
@@ -18,6 +19,9 @@ from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
 from .retrieval import PASSAGE_TOKENS, PassageMemory, Retrieval
 
 _CANDIDATE_STARTS = 20
+# Scripts without spaces, from Thai to Chinese, show no ends of words.
+_LETTER = r"[^\W_\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"
+_WORD = re.compile(rf"(?:(?<![\w%)-])[-+\u2212][$£€]?(?=\d))?(?:{_LETTER}|(?<=\d)[.,:](?=\d))+")
 # How far retrieval's view of a passage counts beside the reader's, for the answer and for its support. On validation
 # questions, 0 and 1 each found worse support.
 _SPAN_TRUST, _SUPPORT_TRUST = 0.5, 0.5
@@ -31,11 +35,14 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
     Where retrieval chose what to read, `passages` says how many were `found` and `read`. Called as in transformers,
     with `question=` and one text as `context=`, it also gives a span's `start` and `end` in that text.
 
+    `max_answer_len` is the most tokens in a span, in place of the model's `answer_tokens`.
+
     `explain=True` adds `answer_types`, the probabilities of a span, yes and no; `support`, the probability of each
     sentence of each context; and for a span, `source`: its `context`, and its `sentence` or -1 for the title.
     """
 
     task_name = "multihop-question-answering"
+    options = ("explain", "max_answer_len")
 
     def __call__(self, inputs: Any = None, batch_size: int | None = None, **options: Any) -> Any:
         if inputs is not None or not isinstance(text := options.get("context"), str) or "question" not in options:
@@ -43,14 +50,32 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         asked, _ = options.pop("question"), options.pop("context")
         is_one = not isinstance(asked, list | tuple)
         records = [{"question": question, "context": text} for question in ([asked] if is_one else asked)]
-        results = [result | _offsets(result, text) for result in super().__call__(records, batch_size, **options)]
+        results = [self.with_offsets(result, text) for result in super().__call__(records, batch_size, **options)]
         return results[0] if is_one else results
 
     @cached_property
     def passage_memory(self) -> PassageMemory:
         """It is made when a question first has more passages than are read."""
-        encoder = load_companion(self.model.config.passage_encoder, self.device, "passage encoder", "retrieval")
-        return PassageMemory(encoder and PhraseVectors(*encoder, PASSAGE_TOKENS))
+        if (name := self.model.config.passage_encoder) is None:
+            return PassageMemory()
+        encoder = load_companion(name, self.device, self.model.config.companion_revisions)
+        return PassageMemory(PhraseVectors(*encoder, PASSAGE_TOKENS))
+
+    def forget(self) -> None:
+        if "passage_memory" in vars(self):
+            self.passage_memory = PassageMemory(self.passage_memory.vectors)
+
+    def with_offsets(self, result: Record, text: str) -> Record:
+        """With the place of a span in the one text that was given, and the span as it is spaced there."""
+
+        def find(words: str, start: int = 0) -> re.Match[str] | None:
+            return re.compile(r"\s+".join(map(re.escape, words.split()))).search(text, start)
+
+        for quote in result.get("evidence", []) if result["answer"] not in ("yes", "no") else []:
+            if result["answer"] in quote["text"] and (sentence := find(quote["text"])):
+                span = find(result["answer"], sentence.start())
+                return result | ({"answer": span[0], "start": span.start(), "end": span.end()} if span else {})
+        return result
 
     def _predict(self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
         return super()._predict(list(map(self._to_read, records)), batch_size, options)
@@ -75,14 +100,22 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         passages = {"found": len(chances), "read": most}
         return {**excerpt(question, kept), "whole": question, "origins": origins, "passages": passages}
 
-    def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[Record]:
+    def postprocess(
+        self, batch: dict[str, Any], explain: bool = False, max_answer_len: int | None = None
+    ) -> list[Record]:
+        if max_answer_len is not None and not (isinstance(max_answer_len, int) and max_answer_len > 0):
+            raise InputError(f"max_answer_len is {quoted(max_answer_len)}. Give a number of tokens, 1 or more.")
+        longest = max_answer_len or self.model.config.answer_tokens
         outputs = self._ensure_tensor_on_device(batch["outputs"], torch.device("cpu"))
         types = classify(outputs["logits"], self.model.config)
         return [
-            self._result(example, types[row], outputs, row, explain) for row, example in enumerate(batch["examples"])
+            self._result(example, types[row], outputs, row, explain, longest)
+            for row, example in enumerate(batch["examples"])
         ]
 
-    def _result(self, example: QuestionExample, kind: Record, outputs: Any, row: int, explain: bool) -> Record:
+    def _result(
+        self, example: QuestionExample, kind: Record, outputs: Any, row: int, explain: bool, longest: int
+    ) -> Record:
         config, record = self.model.config, example.record
         places, chances = _origins(example)
         start_logits = outputs["start_logits"][row]
@@ -106,7 +139,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
             )
         elif kind["label"] == "span":
             starts, ends = probabilities(start_logits), probabilities(outputs["end_logits"][row])
-            sentence, answer, score = _best_span(example, starts, ends, config.answer_tokens)
+            sentence, answer, score = _best_span(example, starts, ends, longest)
             result = {"answer": answer, "score": kind["score"] * score}
             source = places[example.sentences.index(sentence)]
             if config.reader == "joined" and source[1] != TITLE:
@@ -151,19 +184,6 @@ def _evidence(contexts: Sequence[Record], facts: Sequence[tuple[int, int]], supp
     return sorted(quotes, key=lambda quote: -round(quote["score"], 2))
 
 
-def _offsets(result: Record, text: str) -> Record:
-    """Where a span lies in the one text that was given, and the span as it is spaced there."""
-
-    def find(words: str, start: int = 0) -> re.Match[str] | None:
-        return re.compile(r"\s+".join(map(re.escape, words.split()))).search(text, start)
-
-    for quote in result.get("evidence", []) if result["answer"] not in ("yes", "no") else []:
-        if result["answer"] in quote["text"] and (sentence := find(quote["text"])):
-            span = find(result["answer"], sentence.start())
-            return {"answer": span[0], "start": span.start(), "end": span.end()} if span else {}
-    return {}
-
-
 def _best_span(example: QuestionExample, starts: Tensor, ends: Tensor, longest: int) -> tuple[Sentence, str, float]:
     """The most probable span that lies within one sentence: that sentence, the span's text, and its probability."""
     owners = example.layout.sentence_ids
@@ -175,9 +195,18 @@ def _best_span(example: QuestionExample, starts: Tensor, ends: Tensor, longest: 
         first = sentence.places.index(start)
         score, length = (starts[start] * ends[torch.tensor(sentence.places[first : first + longest])]).max(0)
         if float(score) > best[2]:
-            text = sentence.text[sentence.offsets[first][0] : sentence.offsets[first + int(length)][1]]
-            best = (sentence, text.strip(), float(score))
+            text = whole_words(sentence.text, sentence.offsets[first][0], sentence.offsets[first + int(length)][1])
+            best = (sentence, text, float(score))
     return best
+
+
+def whole_words(text: str, start: int, end: int) -> str:
+    """The text of a span, widened so that it cuts no word or number in two, and parts no number from its sign."""
+    start = end - len(text[start:end].lstrip())
+    touched = [word for word in _WORD.finditer(text) if word.start() < end and start < word.end()]
+    return text[
+        min([start, *(word.start() for word in touched)]) : max([end, *(word.end() for word in touched)])
+    ].strip()
 
 
 def _supporting_facts(support: list[list[float]], contexts: int | None) -> list[tuple[int, int]]:

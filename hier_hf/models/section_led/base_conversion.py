@@ -38,7 +38,9 @@ def load_base(name: str | os.PathLike[str], config: LEDConfig) -> LEDForConditio
     """The weights of `name` in an LED of the configuration `config`."""
     found = load_backbone(name, "eager", AutoModelForSeq2SeqLM)
     weights = found.state_dict() if found.config.model_type == "led" else _from_bart(found, config)
-    base = LEDForConditionalGeneration.from_pretrained(None, config=config, state_dict=weights, dtype=torch.float32)
+    base = LEDForConditionalGeneration.from_pretrained(
+        None, config=config, state_dict=weights, dtype=torch.float32, use_kernels=False
+    )
     vars(config).update(vars(base.config))
     return base
 

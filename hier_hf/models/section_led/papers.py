@@ -7,7 +7,7 @@ from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
-from ..common.errors import EmptyRecord, located
+from ..common.errors import EmptyRecord, InputError, located
 from ..common.records import Record, Span, check_size, identity, list_field, present_fields, refuse_keys, text_field
 from .plain_papers import paper_of_text
 from .roles import plain_heading
@@ -57,7 +57,7 @@ def check_paper(value: object, max_characters: int) -> Record:
     }
     size = sum(len(text) for part in [named, *sections] for text in part.values())
     check_size(size, max_characters, "characters")
-    _require_text(sections)
+    _require_text(sections, bool(named))
     return {**identity(fields), **named, "sections": sections}
 
 
@@ -79,7 +79,7 @@ def without_abstract(paper: Record) -> Record:
         sections = [{**section, "text": _cut_out(section["text"], removed)} for section in sections]
     if sections == paper["sections"]:
         return paper
-    _require_text(sections)
+    _require_text(sections, has_front=True)
     return {**paper, "sections": sections, **({"summary": summary} if summary else {})}
 
 
@@ -102,9 +102,12 @@ def _section_fields(item: object) -> Record:
     return fields
 
 
-def _require_text(sections: list[Any]) -> None:
-    if not any(section["text"] for section in sections):
-        raise EmptyRecord("the paper has no text besides its title and abstract. Give its sections, or leave it out.")
+def _require_text(sections: list[Any], has_front: bool) -> None:
+    if any(section["text"] for section in sections):
+        return
+    if has_front:
+        raise InputError("the paper has no text besides its title and abstract. Give its sections, or leave it out.")
+    raise EmptyRecord("the paper has no text. Give its sections, or leave it out.")
 
 
 def _cut_out(text: str, sentences: list[str]) -> str:

@@ -1,8 +1,10 @@
 """The `paper-summarization` pipeline."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 from transformers import LogitsProcessorList
 
@@ -29,10 +31,30 @@ class PaperSummarizationPipeline(HierPipeline):
     task_name = "paper-summarization"
     options = ("explain", *_GENERATION_OPTIONS)
 
+    _bf16: tuple[list[tuple[int, int]], Any] | None = None
+
+    @property
+    def _writes_in_bf16(self) -> bool:
+        return self.model.config.cpu_bf16 and self.device.type == "cpu" and has_fast_bf16()
+
+    def _writer(self) -> Any:
+        """The model, or its copy in bfloat16, which is made again whenever a weight has changed."""
+        if not self._writes_in_bf16:
+            return self.model
+        state = [(weight.data_ptr(), weight._version) for weight in self.model.parameters()]
+        if self._bf16 is None or self._bf16[0] != state:
+            self._bf16 = state, bf16_copy(self.model)
+        self._bf16[1].generation_config = self.model.generation_config
+        return self._bf16[1]
+
+    def _predict(self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
+        """In half precision, the padding beside other papers would change a summary's words."""
+        is_half = self._writes_in_bf16 or self.model.dtype.itemsize < 4 or torch.is_autocast_enabled("cuda")
+        return super()._predict(records, 1 if is_half else batch_size, options)
+
     def _forward(self, batch: dict[str, Any], explain: bool = False, **generation: Any) -> dict[str, Any]:
         config, mask = self.model.config, batch["inputs"]["attention_mask"]
-        in_bf16 = config.cpu_bf16 and self.device.type == "cpu" and has_fast_bf16()
-        model, steps = bf16_copy(self.model) if in_bf16 else self.model, LogitsProcessorList()
+        model, steps = self._writer(), LogitsProcessorList()
         if config.copy_bonus is not None:
             sources = [example.input_ids for example in batch["examples"]]
             steps.append(KeepToSource(sources, self.processor.tokenizer, config.copy_bonus))

@@ -12,6 +12,7 @@ from ...io.columns import Columns, missing_column
 from ...io.reading import Reading, WithPlace, converted
 from ...io.tables import holds_rows, parse_list
 from ..column_names import table_format
+from .chats import NO_PAPER
 
 
 def _papers_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
@@ -22,6 +23,8 @@ def _paper_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) ->
     if isinstance(row.get("metadata"), Mapping) and "sections" in row["metadata"]:  # As Science Parse's command writes.
         row = {"id": row.get("name"), **row["metadata"]}
     cells = columns.pick(row)
+    if {"speaker", "messages"} & {name.casefold() for name in row} and not cells.keys() & {"title", "summary"}:
+        raise InputError(NO_PAPER)
     summary = cells.get("summary") and collapse(re.sub(r"</?S>", " ", _running_text(cells["summary"], "summary")))
     paper = {"id": cells.get("id"), "title": cells.get("title"), "summary": summary or None}
     if isinstance(cells.get("sections"), str):

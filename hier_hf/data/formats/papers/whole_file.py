@@ -21,5 +21,5 @@ def _prose(blocks_of: Callable[..., list[Block]]) -> Callable[[Source], Record]:
 
 HTML = Format("html", lambda source, reading: is_html(source), _whole_file(_prose(html_blocks)))
 MARKDOWN = Format("markdown", lambda source, reading: is_markdown(source), _whole_file(_prose(markdown_blocks)))
-EMAIL, CAPTIONS = (text_format(name, lambda text, *_: paper_of_text(text)) for name in ("email", "captions"))
+EMAIL = text_format("email", lambda text, *_: paper_of_text(text))
 TEXT = Format("text", lambda *_: True, _whole_file(lambda source: paper_of_text(source.record_text())), order=FALLBACK)
