@@ -16,11 +16,11 @@ from prepare_reviews import rows, write
 import hier_hf
 from hier_hf.data.public_data import locate
 from hier_hf.models.common.records import Record
+from hier_hf.models.hag_moe.reviews import as_annotation
 
 # How many texts of each set of documents are labelled. Reviews are all labelled.
 DOCUMENTS = {"cfpb_complaints": 900, "banking77": 2500, "goemotions": 4000}
 LONGEST = 1200
-MARKS = ("term", "text", "start", "end", "label", "kind", "opinions", "quote")
 
 
 def texts() -> list[Record]:
@@ -34,18 +34,11 @@ def texts() -> list[Record]:
     return [one for one in found if len(one["text"]) <= LONGEST]
 
 
-def as_annotation(entry: Record) -> Record:
-    """An aspect that is only mentioned has no quote."""
-    is_mention = entry["label"] == "neutral" and "term" in entry and not entry["opinions"]
-    return {key: entry[key] for key in MARKS if key in entry and not (is_mention and key == "quote")}
-
-
 def taught(teacher: Predict, records: list[Record]) -> Iterator[Record]:
     """A text is left out where the teacher misses a polarity that people found in it."""
     for record, result in zip(records, teacher([{"text": one["text"]} for one in records]), strict=True):
         if "notice" not in result and sides(record.get("categories", [])) <= sides(entries(result)):
-            marks = {key: list(map(as_annotation, result[key])) for key in ("aspects", "implicit")}
-            yield {"text": record["text"], **marks}
+            yield {"text": record["text"], **as_annotation(result)}
 
 
 def main() -> None:

@@ -62,15 +62,15 @@ def pipeline_of(model, processor):
     return model.pipeline_class(model, processor=processor, device="cpu")
 
 
-def assert_same(actual, expected, tolerance=1e-4):
-    """Equal nested results, with floats to within `tolerance`."""
+def assert_same(actual, expected, tolerance=1e-4, more_keys=False):
+    """Equal nested results, with floats to within `tolerance`. With `more_keys`, `actual` may have gained some."""
     if isinstance(expected, dict):
-        assert actual.keys() == expected.keys()
+        assert actual.keys() >= expected.keys() if more_keys else actual.keys() == expected.keys()
         for key in expected:
-            assert_same(actual[key], expected[key], tolerance)
+            assert_same(actual[key], expected[key], tolerance, more_keys)
     elif isinstance(expected, list):
         for pair in zip(actual, expected, strict=True):
-            assert_same(*pair, tolerance)
+            assert_same(*pair, tolerance, more_keys)
     else:
         assert actual == (pytest.approx(expected, abs=tolerance) if isinstance(expected, float) else expected)
 

@@ -85,17 +85,15 @@ def _respond(served: list[list[PooledModel]], tab: int, chosen: Sequence[int], r
 
 def _on_lent_gpu(served: list[list[PooledModel]], lend_gpu: GpuLender) -> Callable[..., Answer]:
     """ZeroGPU runs a function in a fork, the only place that has a GPU. So that function takes and gives plain values,
-    tells of no progress, and finds the models loaded beforehand, on the CPU.
+    and tells of no progress. The models have to be put on "cuda" beforehand, which ZeroGPU pretends to have.
     """
 
     @lend_gpu
     def work(tab: int, chosen: Sequence[int], request: Request) -> Answer:
-        for model in served[tab] if torch.cuda.is_available() else []:
-            with model.borrowed() as pipe:
-                pipe.device = pipe.model.to("cuda").device
         return _respond(served, tab, chosen, request, lambda news: None)
 
     for model in (model for own in served for model in own):
-        with model.borrowed():
-            pass
+        with model.borrowed() as pipe:
+            if torch.cuda.is_available():
+                pipe.device = pipe.model.to("cuda").device
     return lambda tab, chosen, request, tell: work(tab, chosen, request)

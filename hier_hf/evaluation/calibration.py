@@ -20,6 +20,7 @@ _PRIOR_DEVIATION = 0.5
 # A label's threshold moves halfway from 0.5 to its best value when the label has this many examples.
 _EXAMPLES_FOR_HALF = 10
 _TINY = 1e-7
+_Z = 1.96
 
 
 def fitted_settings(items: Sequence[Item], labels: Sequence[str]) -> dict[str, Any]:
@@ -52,11 +53,12 @@ def _threshold(scores: Array, true: Array) -> float:
     return round(float(0.5 + (best - 0.5) * true.sum() / (true.sum() + _EXAMPLES_FOR_HALF)), 4)
 
 
-def reliability(items: Sequence[Item]) -> Record | None:
+def reliability(items: Sequence[Item], finding: float = 1.0) -> Record | None:
     """How often the items were right at each score.
 
     It has the `error`, which is the mean gap between score and accuracy over ten equal bins; those `bins`; and, where
-    each item has one answer, the share that can be taken `unchecked` at each of `ACCURACIES`.
+    each item has one answer, the share that can be taken `unchecked` at each of `ACCURACIES`. A model that has to
+    find its items first is no more accurate than its F1 at that, `finding`.
     """
     if several := any(isinstance(item.label, list) for item in items):
         pairs = [(score, label in item.gold) for item in items for label, score in item.entry["scores"].items()]
@@ -71,17 +73,23 @@ def reliability(items: Sequence[Item]) -> Record | None:
         for inside in (places == place for place in np.unique(places))
     ]
     error = sum(one["count"] * abs(one["score"] - one["accuracy"]) for one in bins) / len(pairs)
-    unchecked = [] if several else [_unchecked(scores, right, accuracy) for accuracy in ACCURACIES]
+    unchecked = (
+        [] if several else [_unchecked(scores, right, accuracy) for accuracy in ACCURACIES if accuracy <= finding]
+    )
     return {"error": error, "bins": bins, "unchecked": unchecked}
 
 
 def _unchecked(scores: Array, right: Array, accuracy: float) -> Record:
-    """The lowest threshold at which the items that reach it are that accurate, and their share."""
+    """The lowest threshold at which the items that reach it are that accurate, and their share.
+
+    The threshold is chosen on these very items, so it goes by the lower end of a Wilson interval. Few items give none.
+    """
     thresholds = np.unique(np.floor(scores * 1000) / 1000)
     order = np.argsort(scores)
     taken = len(scores) - np.searchsorted(scores[order], thresholds)
     hits = np.cumsum(right[order][::-1])[taken - 1]
-    if not len(enough := np.flatnonzero((hits >= accuracy * taken) & (taken >= FEWEST_LABELS))):
+    spread = _Z * np.sqrt(hits * (taken - hits) / taken + _Z**2 / 4)
+    if not len(enough := np.flatnonzero((hits + _Z**2 / 2 - spread) / (taken + _Z**2) >= accuracy)):
         return {"accuracy": accuracy, "share": 0.0}
     best = enough[0]
     return {"accuracy": accuracy, "share": float(taken[best] / len(scores)), "threshold": float(thresholds[best])}

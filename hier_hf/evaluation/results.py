@@ -126,7 +126,7 @@ class Evaluation:
 
     @cached_property
     def reliability(self) -> Record | None:
-        return reliability(self.items)
+        return reliability(self.items, self.scores["span_f1"].value if "span_f1" in self.scores else 1.0)
 
     def draw(self, resamples: int) -> None:
         """Have the interval of every score, slice and baseline come from this many bootstrap samples."""

@@ -15,11 +15,11 @@ from ..models.common.backbones import load_backbone_config
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
 from ..models.common.base_processor import HierProcessor
-from ..models.common.errors import located
+from ..models.common.errors import InputError, located, quoted
 from ..models.common.records import Record
 from ..reports.evaluation_files import write_evaluations
 from ..tasks import task_of
-from ..tasks.base import Predict, Task
+from ..tasks.base import NO_LABEL, Predict, Task
 from .devices import choose_device, on_main
 from .folder import require_empty
 from .loading import device_for, load_model, make_pipeline, put_on_backend
@@ -104,6 +104,12 @@ def evaluate_saved(
     for label in model.config.labels:
         reading.one_spelling(label)
     records = read_labelled(task, location, reading, model.config, "test")
+    known, found = task.class_names(model.config), task.count_labels(records).keys() - {NO_LABEL}
+    if known and found and found.isdisjoint(known):
+        raise InputError(
+            f"{location} has none of the model's labels. It has {quoted(sorted(found), 300)}, and the model has "
+            f"{quoted(known, 300)}. Map them with --set 'data.labels={{YOURS: OURS}}', or train on this data."
+        )
     test = Split(location, sample(records, recipe.data.max_test, task.labels_of, recipe.data.seed))
     if recipe.data.skip_invalid:
         check_tokenised("test", test, task, processor, model.config, recipe.data)

@@ -57,7 +57,7 @@ class Fit:
         set_seed(self.args.seed)  # The weights are the same whether or not folds were trained meanwhile.
         steps = _train_and_save(self._trainer, self.out)
         if has_adapters(self._trainer.model):
-            self._trainer.save_adapter(self.out / "adapter", base)
+            self._trainer.save_adapter(self.out / folder.ADAPTER, base)
         return {**facts, "steps": steps, "parameters": self.model.parameter_counts()}
 
 

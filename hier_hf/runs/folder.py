@@ -23,6 +23,7 @@ from .devices import on_main, process_count
 logger = logging.getLogger("hier_hf")
 
 RECIPE_FILE = "recipe.yaml"
+ADAPTER = "adapter"
 CHECKPOINTS = "checkpoints"
 PRETRAINING = "pretraining"
 FOLDS = "folds"

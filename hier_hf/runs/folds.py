@@ -38,14 +38,14 @@ class Folds:
     def __post_init__(self) -> None:
         task, data = self.recipe.task, self.recipe.data
         self.records, count = self.splits["train"].records, data.folds or 0
-        if (groups := len({task.group_of(one) for one in self.records if task.labels_of(one)})) < count:
+        if (groups := len({self.recipe.group_of(one) for one in self.records if task.labels_of(one)})) < count:
             raise InputError(f"{count} folds need as many labelled {task.record_kind}, and there are {groups}.")
-        self._fold_of = deal_folds(self.records, count, task.group_of, task.labels_of, data.seed)
+        self._fold_of = deal_folds(self.records, count, self.recipe.group_of, task.labels_of, data.seed)
         self.folders = [self.out / folder.FOLDS / str(number) for number in range(count)]
 
     def train(self, start_from: str | None) -> None:
         """Every fold's model has the labels and heads that the whole data calls for."""
-        whole = {"model": model_settings(self.recipe, self.splits), "data.validation_share": 0.0}
+        whole = {"model": model_settings(self.recipe, self.splits, start_from), "data.validation_share": 0.0}
         recipe = self.recipe.with_settings(whole | {"data.validation": None, "data.folds": None})
         for number, fold in enumerate(self.folders):
             if on_main(fold.joinpath(folder.FINISHED).is_file):
@@ -70,4 +70,4 @@ class Folds:
 
     def _fold(self, record: Record) -> int:
         """An excerpt that is made for a picture belongs to no fold."""
-        return self._fold_of.get(self.recipe.task.group_of(record), 0)
+        return self._fold_of.get(self.recipe.group_of(record), 0)

@@ -7,6 +7,7 @@ from random import Random
 from typing import Any
 
 from ..data.io.reading import Reading
+from ..data.record_stream import RecordStream
 from ..models.common.base_config import HierConfig
 from ..models.common.records import Record
 from ..models.common.settings import check_range
@@ -48,10 +49,19 @@ def by_source(records: Sequence[Record]) -> dict[str, list[Record]]:
     return groups
 
 
-def without_held_texts(task: Task[Any], train: Sequence[Record], held: Sequence[Record]) -> list[Record]:
-    """`train` less the texts that are also in `held`, whatever their case, spacing and punctuation."""
+def without_held_texts(task: Task[Any], train: Any, held: Sequence[Record]) -> Any:
+    """`train`, a list or a stream, less the texts that are also in `held`, whatever their case and punctuation.
+
+    Where all of it is, the user is scoring on the training data on purpose. It stays, and the figures get a warning.
+    """
     held_keys = set(map(task.text_key, held))
-    kept = [record for record in train if task.text_key(record) not in held_keys]
+
+    def others(records: Sequence[Record]) -> list[Record]:
+        return [record for record in records if task.text_key(record) not in held_keys]
+
+    kept = train.by_block(others) if isinstance(train, RecordStream) else others(train)
+    if not any(map(task.labels_of, kept)):
+        return train
     if removed := len(train) - len(kept):
         logger.warning("train: records that are also in a validation or test set, left out: %s", f"{removed:,}")
     return kept

@@ -16,7 +16,7 @@ from ..training.arguments import HierTrainingArguments
 from . import folder
 from .devices import mixed_precision, process_count
 from .evaluate import record_metrics
-from .loading import start_model
+from .loading import load_config, load_pipeline, start_model
 from .mixing import weighted_records
 from .notices import report_counts
 from .recipe import Recipe
@@ -70,12 +70,13 @@ def training_arguments(
             raise InputError(str(error)) from None
 
 
-def model_settings(recipe: Recipe, splits: dict[str, Split]) -> dict[str, Any]:
-    """The recipe's configuration fields, over those that follow from the data."""
-    task = recipe.task
+def model_settings(recipe: Recipe, splits: dict[str, Split], start_from: str | None = None) -> dict[str, Any]:
+    """The recipe's configuration fields, over those that follow from the starting model and from the data."""
+    task, start = recipe.task, start_from and load_config(start_from)
+    kept = task.kept_settings(start, recipe.model) if isinstance(start, task.config_class) else {}
     seen: Any = RecordStream(lambda: chain(*(part.records for split, part in splits.items() if split != "test")))
     with located(str(recipe.data.train)):
-        settings = {**task.settings_from(seen, recipe.model), **recipe.model}
+        settings = {**task.settings_from(seen, recipe.model), **kept, **recipe.model}
         task.require_targets(seen, task.config_class.from_settings(**settings))
         if len(settings.get("labels", ())) == 1:
             raise InputError(f"every label is {quoted(settings['labels'][0])}. Give two classes or more.")
@@ -83,11 +84,11 @@ def model_settings(recipe: Recipe, splits: dict[str, Split]) -> dict[str, Any]:
 
 
 def _as_begun(config_class: type[HierConfig], checkpoints: Path) -> dict[str, Any]:
-    """A run that began under an earlier release goes on with that release's kind of model, not with today's."""
+    """A run goes on with the model that it began with, whatever a later release would make of its recipe."""
     for saved in checkpoints.glob("checkpoint-*/config.json"):
         if saved.with_name("trainer_state.json").exists():
-            begun = config_class.from_pretrained(saved.parent)
-            return {name: getattr(begun, name) for name in config_class.new_model_settings}
+            begun = config_class.from_pretrained(saved.parent).settings()
+            return {name: value for name, value in begun.items() if name != "text_config"}
     return {}
 
 
@@ -96,7 +97,7 @@ def prepare_trainer(
 ) -> HierTrainer:
     """A trainer that is ready to start. Whatever is wrong with the data or the settings shows here."""
     task = recipe.task
-    settings = {**_as_begun(task.config_class, Path(args.output_dir or "")), **model_settings(recipe, splits)}
+    settings = model_settings(recipe, splits, start_from) | _as_begun(task.config_class, Path(args.output_dir or ""))
     set_seed(args.seed)
     model, processor = start_model(task.model_class, settings, recipe.backbone, start_from)
     for split, part in splits.items():
@@ -114,6 +115,8 @@ def prepare_trainer(
         records = records.by_block(lambda block: weighted_records(task, block, {}, reading, model.config), args.seed)
         len(records)  # This pass makes the counts.
     else:
+        if start_from:
+            records = task.rehearsed(records, model.config, lambda: load_pipeline(start_from, args.device.type))
         records = to_dataset(weighted_records(task, records, recipe.data.named_sources(), reading, model.config))
     report_counts("train", reading)
     return HierTrainer(

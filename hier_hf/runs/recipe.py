@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,9 +14,10 @@ from ..data.io.reading import ReadOptions
 from ..evaluation.intervals import RESAMPLES
 from ..hub.card import CardSettings
 from ..models.common.errors import InputError, located, quoted
+from ..models.common.records import Record
 from ..models.common.settings import check_names, check_range, check_settings, check_type
 from ..tasks import get_task
-from ..tasks.base import Task
+from ..tasks.base import Task, plain_key
 from .mixing import SourceSettings
 
 SPLITS = ("train", "validation", "test")
@@ -40,6 +41,8 @@ class DataSettings(ReadOptions):
     folds: int | None = None
     seed: int = 0
     sources: dict[str, Any] = field(default_factory=dict)
+    # A run that began in format 1 goes on with the split that it began with.
+    split_as_format_1: bool = False
 
     def __post_init__(self) -> None:
         check_range(self, "max_train", "max_validation", "max_test", "max_file_bytes", "max_depth", low=1)
@@ -145,6 +148,10 @@ class Recipe:
     @property
     def bootstrap_samples(self) -> Any:
         return self.metrics.get(_SAMPLES_KEY, RESAMPLES)
+
+    def group_of(self, record: Record) -> Hashable:
+        """Records with the same value stay on one side of a split."""
+        return self.task.group_of(record) if self.data.split_as_format_1 else plain_key(self.task.group_of(record))
 
     def to_dict(self) -> dict[str, Any]:
         """The settings that differ from leaving them out."""

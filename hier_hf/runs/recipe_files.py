@@ -16,7 +16,7 @@ from .recipe import SPLITS, Recipe
 
 logger = logging.getLogger("hier_hf")
 
-_TIED_TO_DATA = ("data.validation", "data.test", "card.data", "card.data_credit")
+_TIED_TO_DATA = ("data.validation", "data.test", "card.data", "card.data_credit", "card.data_license", "card.limits")
 _RECIPES = Path(__file__).parents[1] / "recipes"
 
 
@@ -55,7 +55,7 @@ def load_recipe(name: str, without: Iterable[str] = ()) -> Recipe:
 
 
 def recipe_with(name: str, overrides: Mapping[str, Any]) -> Recipe:
-    """The recipe `name` under `overrides`, with a warning where other training data leaves parts of it stale."""
+    """The recipe `name` under `overrides`, without the parts that other training data leaves stale."""
     original = load_recipe(name)
     recipe = original.with_settings(overrides)
     if original.data.train not in (None, recipe.data.train):
@@ -63,13 +63,9 @@ def recipe_with(name: str, overrides: Mapping[str, Any]) -> Recipe:
         stale = [
             key for key, old, new in zip(_TIED_TO_DATA, before, now, strict=True) if old is not None and old == new
         ]
-        if stale:
-            logger.warning(
-                "The training data is not the recipe's, but these still are: %s. Set them, or unset one with "
-                "--set %s=null.",
-                ", ".join(stale),
-                stale[0],
-            )
+        if stale := [key for key in stale if key not in overrides]:
+            logger.warning("The training data is not the recipe's, so these are left out: %s.", ", ".join(stale))
+            return recipe.with_settings(dict.fromkeys(stale))
     return recipe
 
 

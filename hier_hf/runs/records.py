@@ -48,6 +48,7 @@ def read_records(
 
     `columns` maps our names to yours, and `labels` yours to ours. `split` is for a Hub id that names none. `options`
     are the other reading settings, such as `encoding` and `skip_invalid`. What was dropped is logged, with its count.
+    The rows of one review become one record.
     """
     task = get_task(architecture)
     if not isinstance(location, str | os.PathLike | datasets.Dataset | pandas.DataFrame):
@@ -56,7 +57,8 @@ def read_records(
         )
     check_settings(options, ReadOptions)
     reading = Reading(ReadOptions(format, dict(columns or {}), dict(labels or {}), **options))
-    return to_dataset(list(stream_records(task, location, reading, task.config_class(), split)))
+    config = task.config_class()
+    return to_dataset(task.merged(list(stream_records(task, location, reading, config, split)), config))
 
 
 def stream_records(

@@ -1,6 +1,7 @@
 """The end of a run: the saved model's figures beside its baselines, its recipe and its card."""
 
 import logging
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ import yaml
 from ..evaluation.calibration import doubtful_labels
 from ..evaluation.results import Evaluation
 from ..hub.card import is_non_commercial
+from ..models.common.base_pipeline import HierPipeline
 from ..models.common.records import Record
 from ..models.common.state_memory import StateMemory
 from ..reports.evaluation_files import DOUBTS_FILE, write_doubts
@@ -19,11 +21,11 @@ from . import baselines
 from .continuing import terms_of
 from .devices import on_main
 from .evaluate import chosen_metrics, evaluate_with
-from .folder import RECIPE_FILE
+from .folder import ADAPTER, KEPT_RESULTS, RECIPE_FILE
 from .folds import Folds
 from .loading import load_config, saved_at, shown_name
 from .mixing import by_source
-from .predict import run_predictor
+from .predict import predictor, run_predictor
 from .publish import document_run
 from .recipe import Recipe
 from .splits import Split
@@ -60,6 +62,7 @@ class Scoring:
         evaluations = self._evaluate(folds)
         for split, evaluation in evaluations.items():
             evaluation.warnings += warnings.get(split, [])
+            evaluation.draw(recipe.bootstrap_samples)
         if not evaluations:
             logger.warning("Nothing was held out, so this run cannot say whether it helped. --folds 5 or --test would.")
 
@@ -91,11 +94,38 @@ class Scoring:
         }
         if "train" in self.splits:
             baselines.add_majority(evaluations, self.splits["train"].records, config)
-        if self.start_from and held:
-            baselines.add_start(evaluations, held, self.start_from, config, self.device)
+        if self.start_from and held and (start := baselines.starting_pipeline(self.start_from, config, self.device)):
+            baselines.add_start(evaluations, held, start)
+            deciding = [evaluation for split, evaluation in evaluations.items() if not split.startswith("test")]
+            if deciding and all(map(baselines.start_wins, deciding)):
+                return self._keep_start(start, held, deciding[0])
         for evaluation in evaluations.values():
-            evaluation.draw(self.recipe.bootstrap_samples)
             baselines.warn_where_no_better(evaluation)
+        return evaluations
+
+    def _keep_start(
+        self, start: HierPipeline, held: Mapping[str, list[Record]], lost: Evaluation
+    ) -> dict[str, Evaluation]:
+        """Save the starting model in place of the trained one, and give its figures."""
+
+        def save() -> None:
+            for stale in (ADAPTER, KEPT_RESULTS):
+                shutil.rmtree(self.out / stale, ignore_errors=True)
+            start.save_pretrained(self.out)
+
+        on_main(save)
+        task, metrics = self.recipe.task, chosen_metrics(self.recipe, self.device)
+        leads = baselines.gains(lost, lost.baselines[baselines.START])
+        worst = min(leads, key=leads.__getitem__)
+        evaluations = {
+            split: evaluate_with(task, metrics, predictor(start), records, start.model.config)
+            for split, records in held.items()
+        }
+        for evaluation in evaluations.values():
+            evaluation.warnings.append(
+                f"Training gained nothing, and lost {-100 * leads[worst]:.1f} points of {worst}. So the weights of "
+                "the starting model are kept, and these figures are theirs. Label more, and train again."
+            )
         return evaluations
 
     def _write_recipe(self) -> None:

@@ -30,14 +30,18 @@ _LAST_CHECKPOINT = {"eval_strategy": "no", "save_strategy": "steps", "save_steps
 
 
 def as_started(recipe: Recipe, out: Path) -> tuple[Recipe, dict[str, bool]]:
-    """The recipe for a run in `out`, and the mark that the run notes if the data's size has a say.
+    """The recipe for a run in `out`, and the marks that the run notes of how it was begun.
 
-    A run without that mark began under a release whose defaults were the same for any data, and goes on with them.
+    One without "sized" began with defaults that were the same for any data, and one without "apart" with a split by
+    exact texts. Each goes on as it began.
     """
-    mark = {"sized": True}
-    if recipe.defaults and mark.keys() <= on_main(lambda: started_with(out, default=mark)).keys():
-        return recipe, mark
-    return recipe.with_defaults(), {}
+    marks = {"sized": True, "apart": True}
+    marks = {key: True for key in marks if key in on_main(lambda: started_with(out, default=marks))}
+    if "apart" not in marks:
+        recipe = recipe.with_settings({"data.split_as_format_1": True})
+    if recipe.defaults and "sized" in marks:
+        return recipe, marks
+    return recipe.with_defaults(), dict.fromkeys(marks.keys() - {"sized"}, True)
 
 
 def sized(recipe: Recipe, start_from: str | None, needs_split: bool = False) -> tuple[Recipe, dict[str, Split]]:
@@ -60,7 +64,7 @@ def sized(recipe: Recipe, start_from: str | None, needs_split: bool = False) -> 
         if "learning_rate" in recipe.training and not recipe.training["learning_rate"]:
             chosen["training"].pop("learning_rates")
     if is_open and "validation" not in splits:
-        groups = {recipe.task.group_of(one) for one in splits["train"].records if recipe.task.labels_of(one)}
+        groups = {recipe.group_of(one) for one in splits["train"].records if recipe.task.labels_of(one)}
         chosen["data"] = {"validation_share": 0.0} | (
             {"folds": rule.folds} if 0 < 2 * (rule.folds or 0) <= len(groups) else {}
         )

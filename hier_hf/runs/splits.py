@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from heapq import nsmallest
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from ..data import record_stream
 from ..data.io.locations import is_hub_id
@@ -53,7 +55,7 @@ def read_splits(recipe: Recipe, hold_out_from: int = 0) -> dict[str, Split]:
             whole = splits.setdefault(split, Split("", []))
             whole.name = f"{whole.name}, {name}".removeprefix(", ")
             whole.records += [record | marks for record in part.records]
-    if sources:
+    if sources or not data.split_as_format_1:
         held = [record for split, part in splits.items() if split != "train" for record in part.records]
         splits["train"].records = without_held_texts(task, splits["train"].records, held)
 
@@ -83,7 +85,7 @@ def _read_source(
         splits[split] = Split(location if is_hub_id(location) else Path(location).resolve().name, records)
     may_hold_out = "train" in splits and "validation" not in splits and data.held_share
     if may_hold_out and (not hold_out_from or task.count_targets(splits["train"].records) >= hold_out_from):
-        splits["train"], splits["validation"] = _hold_out(task, splits["train"], data)
+        splits["train"], splits["validation"] = _hold_out(recipe, splits["train"], data)
     return splits
 
 
@@ -100,16 +102,22 @@ def _stream(task: Task[Any], location: str, reading: Reading, config: HierConfig
     return RecordStream(read)
 
 
-def _hold_out(task: Task[Any], train: Split, data: DataSettings) -> tuple[Split, Split]:
-    """Of a stream, the share is of its first block. Later records of a group that is held out are left out too."""
-    drawn_from = list(islice(train.records, record_stream.BLOCK_RECORDS)) if data.streaming else train.records
+def _hold_out(recipe: Recipe, train: Split, data: DataSettings) -> tuple[Split, Split]:
+    """Of a stream, the share is of one block's worth of records, which a hash picks from its whole length."""
+    task, group_of, drawn_from = recipe.task, recipe.group_of, train.records
+    if data.streaming and data.split_as_format_1:
+        drawn_from = list(islice(drawn_from, record_stream.BLOCK_RECORDS))
+    elif data.streaming:
+        drawn_from = nsmallest(
+            record_stream.BLOCK_RECORDS, drawn_from, lambda one: crc32(ascii(group_of(one)).encode())
+        )
     kept: Any
-    kept, held = hold_out(drawn_from, data.held_share, task.group_of, task.labels_of, data.seed)
+    kept, held = hold_out(drawn_from, data.held_share, group_of, task.labels_of, data.seed)
     if not task.count_labels(held) or not task.count_labels(kept):
         raise InputError(f"{data.train}: too few labelled records to hold some out. Add more, or pass --validation.")
     if data.streaming:
-        groups = set(map(task.group_of, held))
-        kept = train.records.by_block(lambda block: [one for one in block if task.group_of(one) not in groups])
+        groups = set(map(group_of, held))
+        kept = train.records.by_block(lambda block: [one for one in block if group_of(one) not in groups])
     held = sample(held, data.max_validation, task.labels_of, data.seed)
     return Split(train.name, kept), Split(f"held out from {train.name}", held)
 

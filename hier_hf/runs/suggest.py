@@ -40,7 +40,7 @@ _COMPARED_CHARACTERS = 5000
 
 
 class Candidate(NamedTuple):
-    doubt: float
+    doubt: float | None
     row: int
     record: Record
     result: Record
@@ -87,9 +87,20 @@ def suggest_saved(
 
 
 def choose(task: Task[Any], candidates: Iterator[Candidate], count: int) -> list[Candidate]:
-    """The least sure records are put into `count` groups by their wording, and each gives its least sure one."""
-    shortlist = heapq.nlargest(_SHORTLIST * count, candidates, key=lambda one: one.doubt)
-    if len(shortlist) <= count:
+    """The least sure records, and for a third of the sheet the longest in which nothing was found."""
+    doubtful: list[tuple[float, int, Candidate]] = []
+    empty: list[tuple[float, int, Candidate]] = []
+    for order, one in enumerate(candidates):
+        heap, worth = (empty, len(task.text_key(one.record))) if one.doubt is None else (doubtful, one.doubt)
+        (heapq.heappush if len(heap) < _SHORTLIST * count else heapq.heappushpop)(heap, (worth, -order, one))
+    misses = min(len(empty), max(round(count / 3), count - len(doubtful)))
+    shares = [(doubtful, count - misses), (empty, misses)]
+    return [one for heap, share in shares for one in _unlike(task, [e[2] for e in sorted(heap, reverse=True)], share)]
+
+
+def _unlike(task: Task[Any], shortlist: list[Candidate], count: int) -> list[Candidate]:
+    """The records are put into `count` groups by their wording, and each gives its first."""
+    if len(shortlist := shortlist[: _SHORTLIST * count]) <= count:
         return shortlist
     texts = [str(task.group_of(one.record))[:_COMPARED_CHARACTERS] for one in shortlist]
     vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), max_features=10_000, sublinear_tf=True)

@@ -43,11 +43,18 @@ def train(
     on_main(lambda: folder.check_free(out, resume))
     training_arguments(recipe.with_defaults(), out, device)  # These two show a fault before any data is read.
     chosen_metrics(recipe, device)
-    recipe, is_sized = as_started(recipe, out)
+    recipe, marks = as_started(recipe, out)
     recipe, splits = (recipe, load_splits(prepared)) if prepared else sized(recipe, start_from)
     data = {split: part.describe() for split, part in splits.items()}
-    made_from = {**recipe.to_dict(), **is_sized, "from": start_from, "records": data, "processes": process_count()}
-    made_from["data"] = {key: value for key, value in made_from["data"].items() if key not in SPLITS}
+    made_from = {**recipe.to_dict(), **marks, "from": start_from, "records": data, "processes": process_count()}
+    made_from["data"] = {
+        key: value for key, value in made_from["data"].items() if key not in (*SPLITS, "split_as_format_1")
+    }
+    if "apart" not in marks:  # Today's readers keep more of a record than those of format 1, so its checksum differs.
+        begun = on_main(lambda: folder.started_with(out, {})["records"])
+        made_from["records"] = {
+            split: part | {"sha256": begun.get(split, part)["sha256"]} for split, part in data.items()
+        }
 
     if folder.is_finished(out):
         with folder.claimed(out, made_from, resume):
@@ -81,9 +88,9 @@ def _fit_on_held(
     memory: StateMemory | None,
 ) -> dict[str, Any]:
     """Calibrate on the validation set, or else on the folds, and give the entry of `run.json` that says so."""
+    models = [out, *out.glob(folder.ADAPTER), *(folds.folders if folds else [])]
     if "validation" in splits:
-        models, records = [out, *(folds.folders if folds else [])], splits["validation"].records
-        fitted = calibrate(recipe, models, run_predictor(out, device, memory), records)
+        fitted = calibrate(recipe, models, run_predictor(out, device, memory), splits["validation"].records)
     else:
-        fitted = calibrate(recipe, [out, *folds.folders], folds.predict, folds.records) if folds else {}
+        fitted = calibrate(recipe, models, folds.predict, folds.records) if folds else {}
     return {"calibration": fitted} if fitted else {}

@@ -113,8 +113,7 @@ class Task(ABC, Generic[Config]):
 
     def text_key(self, record: Record) -> str:
         """The same for records of the same text, whatever its case, spacing and punctuation."""
-        text = str(self.group_of(record)).casefold()
-        return re.sub(r"\W+", "", text) or text
+        return plain_key(self.group_of(record))
 
     def require_labels(self, records: Sequence[Record]) -> None:
         if not any(map(self.labels_of, records)):
@@ -131,6 +130,10 @@ class Task(ABC, Generic[Config]):
         """The metrics that `evaluate` gives for these records."""
         return [metric.key for metric in CLASS_METRICS] + [MicroF1.key] * config.is_multi_label
 
+    def kept_settings(self, start: Config, given: dict[str, Any]) -> dict[str, Any]:
+        """The fields of a starting model that hold whatever the training data says, under the settings `given`."""
+        return {}
+
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         """The configuration fields that follow from the training data. The caller lets those in `given` win."""
         return {"labels": sorted(self.count_labels(records))} if self.has_classes else {}
@@ -138,6 +141,14 @@ class Task(ABC, Generic[Config]):
     def class_names(self, config: Config) -> list[str]:
         """The labels that a model chooses among, if it is a classifier."""
         return config.labels if self.has_classes else []
+
+    def merged(self, records: Sequence[Record], config: Config) -> list[Record]:
+        """The records, with those that are rows of one and the same made into one."""
+        return list(records)
+
+    def rehearsed(self, records: Sequence[Record], config: Config, start: Callable[[], Any]) -> list[Record]:
+        """The records, with the answers of the starting model's pipeline `start()` to what they would not teach."""
+        return list(records)
 
     def training_records(self, records: Sequence[Record], reading: Reading, config: Config) -> list[Record]:
         """The records as the trainer should get them, after the data is split."""
@@ -218,9 +229,9 @@ class Task(ABC, Generic[Config]):
         """
         return self.cells
 
-    def doubt(self, record: Record, result: Record) -> float:
-        """How unsure the model is of a record, from 0 to 1: the mean over its items."""
-        return fmean([_doubt(item) for item in self.items(record, result)] or [0.0])
+    def doubt(self, record: Record, result: Record) -> float | None:
+        """How unsure the model is of a record, from 0 to 1: the mean over its items. None where it found none."""
+        return fmean(map(_doubt, items)) if (items := self.items(record, result)) else None
 
     @abstractmethod
     def sheet_rows(self, record: Record, result: Record, config: Config) -> list[Record]:
@@ -245,6 +256,12 @@ class Task(ABC, Generic[Config]):
     @abstractmethod
     def evaluate(self, predict: Predict, records: Sequence[Record], config: Config) -> Evaluation:
         """Score the pipeline's results against the labels of checked records."""
+
+
+def plain_key(value: object) -> str:
+    """Its text without case, spacing and punctuation."""
+    text = str(value).casefold()
+    return re.sub(r"\W+", "", text) or text
 
 
 def _doubt(item: Item) -> float:

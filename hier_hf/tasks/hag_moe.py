@@ -22,6 +22,7 @@ from ..models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
 from ..models.hag_moe.reviews import (
     POLARITIES,
+    as_annotation,
     check_review,
     locate_aspect,
     marks_all_aspects,
@@ -91,6 +92,29 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
             if not any("aspects" in record for record in records):  # Nothing would teach the finders, or keep them so.
                 settings |= {"find_aspects": False, "find_opinions": False, "find_quotes": False}
         return settings
+
+    def kept_settings(self, start: HAGMoEConfig, given: dict[str, Any]) -> dict[str, Any]:
+        finders = ("find_aspects", "find_opinions", "find_quotes")
+        is_turned_off = given.get("sentence_pair") or any(given.get(name) is False for name in finders)
+        return {} if is_turned_off else {name: True for name in finders if getattr(start, name)}
+
+    def merged(self, records: Sequence[Record], config: HAGMoEConfig) -> list[Record]:
+        """Rows that each mark one aspect of a text would each teach that its other aspects are none."""
+        whole, seen, merged = {one["text"]: one for one in _one_for_each_text(records, Reading(), config)}, set(), []
+        for record in records:
+            if not record.keys() & {"aspects", "implicit", "categories"}:
+                merged.append(record)
+            elif record["text"] not in seen:
+                seen.add(record["text"])
+                merged.append(record | whole[record["text"]])
+        return merged
+
+    def rehearsed(self, records: Sequence[Record], config: HAGMoEConfig, start: Callable[[], Any]) -> list[Record]:
+        """Categories alone would move the encoder away from what the finders need."""
+        if not config.find_aspects or any("aspects" in record for record in records):
+            return list(records)
+        results = start()([{"text": record["text"]} for record in records])
+        return [record | as_annotation(result) for record, result in zip(records, results, strict=True)]
 
     def training_records(self, records: Sequence[Record], reading: Reading, config: HAGMoEConfig) -> list[Record]:
         """One record for each text: it is encoded once, and the tagger sees all of its aspects together."""
@@ -167,7 +191,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     def sheet_rows(self, record: Record, result: Record, config: HAGMoEConfig) -> list[Record]:
         """A review in which nothing was found has one row, to be filled in or confirmed as it is."""
         shared = self.input_cells(record)
-        if not config.find_aspects and config.category_names:
+        if config.category_names:
             found = [{key: one[key] for key in ("category", "label", "score")} for one in result["categories"]]
             return [shared | cells for cells in found or [{"category": None, "label": None}]]
         found = [

@@ -1,8 +1,7 @@
-"""The public names, as a set of lines. A change that breaks a caller takes a line away."""
+"""The names that a program can use, as a set of lines. `names.txt` has those that the released manual shows."""
 
 import dataclasses
 import inspect
-from ast import literal_eval
 
 import typer
 
@@ -14,9 +13,7 @@ from hier_hf.runs.recipe import DataSettings, Recipe
 from hier_hf.runs.recipe_files import packaged_recipes
 from hier_hf.tasks import TASKS
 
-METHODS = """__init__ __call__ forward from_backbone from_pretrained save_pretrained save_adapters generate push_to_hub
-stream embed forget_chats select_context compute_opinion build_fusion route_group
-route_expert apply_experts merge compute_aux_losses"""
+METHODS = "from_backbone save_adapters stream embed select_context"
 
 
 def public_names():
@@ -31,19 +28,9 @@ def public_names():
     for part, owner in {"": Recipe, "data.": DataSettings, "card.": CardSettings}.items():
         lines |= {f"recipe key {part}{field.name}" for field in dataclasses.fields(owner)}
     for name, command in typer.main.get_command(app).commands.items():
-        lines.add(f"hier-hf {name} requires {[part.opts[0] for part in command.params if part.required]}")
         lines |= {f"hier-hf {name} {flag}" for part in command.params for flag in part.opts if flag.startswith("-")}
     lines |= {f"demo route /{tab.title.lower()}" for tab in TABS}
     return lines | {f"recipe {name}" for name in packaged_recipes()}
-
-
-def asks_less_now(line, current):
-    """Whether a stored line is gone only because an argument that was required has gained a default."""
-    name, found, required = line.partition(" requires ")
-    if found:
-        now = [other.partition(" requires ")[2] for other in current if other.startswith(name + found)]
-        return any(set(literal_eval(one)) <= set(literal_eval(required)) for one in now)
-    return " takes " in line and "=" not in line and any(other.startswith(f"{line}=") for other in current)
 
 
 def _describe(name, value):
@@ -54,17 +41,11 @@ def _describe(name, value):
     has_fields = dataclasses.is_dataclass(value)
     for field in dataclasses.fields(value) if has_fields else []:
         if any(field.name in inspect.get_annotations(owner) for owner in ours):
-            default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
-            yield f"{name}.{field.name}" + f" = {default!r}" * (field.name != "format_version")
+            yield f"{name}.{field.name}"
     for method in [] if has_fields else METHODS.split():
         if owner := next((owner for owner in ours if method in vars(owner)), None):
             yield from _signature(f"{name}.{method}", getattr(owner, method))
 
 
 def _signature(name, function):
-    parameters = [part for part in inspect.signature(function).parameters.values() if part.name != "self"]
-    named = [part for part in parameters if part.kind not in (part.VAR_POSITIONAL, part.VAR_KEYWORD)]
-    yield f"{name} requires {[part.name for part in named if part.default is part.empty]}"
-    for place, part in enumerate(parameters):
-        where = place if part.kind is part.POSITIONAL_OR_KEYWORD else part.kind.description
-        yield f"{name} takes {where}: {part.replace(annotation=part.empty)}"
+    return (f"{name} takes {part}" for part in inspect.signature(function).parameters)

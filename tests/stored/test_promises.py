@@ -14,7 +14,7 @@ from ..support import ON_OLDER_VERSIONS, assert_same, hier_hf, json_lines, run_w
 
 HERE = Path(__file__).parent
 RUNS = sorted(HERE.glob("format-*/run.zip"))
-MODELS = sorted(set(HERE.glob("format-*/*.zip")) - set(RUNS))
+MODELS = sorted(path for path in HERE.glob("format-*/*.zip") if path.stem in TASKS)
 
 
 @pytest.fixture
@@ -39,10 +39,12 @@ def test_stored_model_gives_its_results_with_the_installed_code_and_with_its_own
     task = TASKS[archive.stem].model_class.pipeline_class.task_name
     assert json_lines(hier_hf("convert", archive.stem, "records.jsonl").stdout) == records
     for folder in filter(Path.exists, map(Path, ["model", "adapters"])):
-        assert_same(load(folder)(records, explain=True), expected)
+        assert_same(load(folder)(records, explain=True), expected, more_keys=True)
         if ON_OLDER_VERSIONS and archive.parent.name == "format-1":
             continue  # The code inside these folders needs transformers 5.27.
-        assert_same(pipeline(task, model=str(folder), trust_remote_code=True)(records, explain=True), expected)
+        assert_same(
+            pipeline(task, model=str(folder), trust_remote_code=True)(records, explain=True), expected, more_keys=True
+        )
         code = f"""
 import json, transformers
 pipe = transformers.pipeline({task!r}, model={str(folder)!r}, trust_remote_code=True)
@@ -55,7 +57,7 @@ print(json.dumps(pipe({records!r}, explain=True)))
 def test_stored_recipe_resumes_from_its_checkpoint(archive, unpack):
     _, expected = unpack(archive)
     assert hier_hf("train", "recipe.yaml", "--out", "run", "--resume").stderr.count("'eval_loss'") == 1
-    assert_same(json_lines(hier_hf("predict", "run", "records.jsonl").stdout), expected, 2e-3)
+    assert_same(json_lines(hier_hf("predict", "run", "records.jsonl").stdout), expected, 2e-3, more_keys=True)
 
 
 def test_adapters_of_a_newer_format_are_refused(unpack):

@@ -1,4 +1,4 @@
-"""Add what is new to the stored names and files. Nothing that is there is changed.
+"""Store the models of today's format, at its first release. Nothing that is there is changed.
 
 python -m tests.stored.write
 """
@@ -14,7 +14,7 @@ import torch
 
 from hier_hf import HierTrainer
 from hier_hf.evaluation.items import ORIGIN
-from hier_hf.models.common.base_config import FORMAT_VERSION
+from hier_hf.models.common.migration import FORMAT_VERSION
 from hier_hf.runs.loading import load_model
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
@@ -22,7 +22,6 @@ from hier_hf.tasks import TASKS
 
 from ..backbones import build_backbone
 from ..support import hier_hf, json_lines, pipeline_of, start, with_large_head_weights
-from .names import public_names
 
 HERE = Path(__file__).parent
 TINY = {
@@ -91,9 +90,6 @@ def write_run():
 
 
 if __name__ == "__main__":
-    names = HERE / "names.txt"
-    known = names.read_text().splitlines() if names.exists() else []
-    names.write_text("".join(f"{line}\n" for line in sorted({*known, *public_names()})))
     for ending, settings in ({f"/{name}": {} for name in [*TASKS, "run"]} | FURTHER).items():
         archive = HERE / f"format-{FORMAT_VERSION}{ending}"
         if not archive.with_suffix(".zip").exists():

@@ -7,12 +7,9 @@ from ...models.common.errors import InputError
 from ...models.common.records import Record
 from ...reports.tables import without_apostrophe
 from ..io.reading import Reading, WithPlace, converted
+from .sheets import CONFIRMED, UNCONFIRMED, vouched_for
 
 _NOTHING = object()
-_GUESSES = (
-    "rows of a table that predict wrote, whose guesses are taken as true "
-    "(of a sheet from `hier-hf suggest`, only what you confirm is)"
-)
 
 
 def result_rows(rows: Iterator[WithPlace], reading: Reading) -> Iterator[WithPlace]:
@@ -44,8 +41,14 @@ def _corrected(row: Record, reading: Reading) -> Any:
         reading.counts[
             'rows of a table that predict wrote, read by your "label" (data.columns.label can name another)'
         ] += 1
-    else:
-        reading.counts[_GUESSES] += 1
+    elif not reading.options.trust_guesses:
+        if CONFIRMED not in row:
+            raise InputError(
+                f"it is a table that predict wrote, whose labels are guesses. Add a column {CONFIRMED}, with yes in "
+                "each row that you have checked. If you have checked them all, set data.trust_guesses=true."
+            )
+        if UNCONFIRMED in (row := vouched_for(row, reading)):
+            return row
     if "thread" in row and row.get("parent") not in (None, ""):
         row["links"] = [row.pop("parent")]
     return row

@@ -35,6 +35,12 @@ def confirmed_rows(rows: Iterator[WithPlace], reading: Reading) -> Iterator[With
     return converted(rows, lambda row: _confirmed(row, reading) if {CONFIRMED, SUGGESTED} <= row.keys() else row, dict)
 
 
+def vouched_for(row: Record, reading: Reading) -> Record:
+    """A row of guesses that does not say what was suggested, so that only its mark can vouch for it."""
+    cells = _confirmed(row | {SUGGESTED: _answer(row)}, reading)
+    return cells if _folded(row[CONFIRMED]) in _YES else cells | {UNCONFIRMED: True, "start": "", "end": ""}
+
+
 def _confirmed(row: Record, reading: Reading) -> Record:
     cells = {name: value for name, value in row.items() if name not in (CONFIRMED, SUGGESTED, "score", "row")}
     cells = {name: without_apostrophe(value) if isinstance(value, str) else value for name, value in cells.items()}

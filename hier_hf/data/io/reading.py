@@ -46,6 +46,7 @@ class ReadOptions:
     time_format: Literal["day-first", "month-first", "spreadsheet", "seconds"] | None = None
     skip_invalid: bool = False
     streaming: bool = False
+    trust_guesses: bool = False
 
 
 @dataclass

@@ -8,12 +8,11 @@ from transformers import AutoConfig
 from .backbones import load_backbone_config, refuse_hub_kernel
 from .dataclass_config import DataclassConfig
 from .errors import InputError, quoted, suggest
+from .migration import FORMAT_VERSION, migrate_config
 from .packing import position_limit
 from .records import MAX_CHARACTERS, MULTI_LABEL
 from .remote_code import CustomPipelines, ShipsOwnCode
 from .settings import check_names, check_range, check_type
-
-FORMAT_VERSION = 1
 
 
 class HierConfig(ShipsOwnCode, DataclassConfig):
@@ -41,8 +40,6 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
     default_labels: ClassVar[tuple[str, ...]] = ()
     # The fields of transformers' own configuration that count as settings of this one.
     inherited_settings: ClassVar[tuple[str, ...]] = ()
-    # A field's default is what a saved configuration without it means. `from_backbone` starts from these instead.
-    new_model_settings: ClassVar[dict[str, Any]] = {}
 
     text_config: Any = None
     format_version: int = FORMAT_VERSION
@@ -57,12 +54,6 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
     companion_revisions: dict[str, str] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
-        # First, since the settings of a later format may make no sense to this release.
-        if isinstance(self.format_version, int) and self.format_version > FORMAT_VERSION:
-            raise InputError(
-                f"this model is saved in format {self.format_version}, and this release reads up to format "
-                f"{FORMAT_VERSION}. Upgrade hier-hf."
-            )
         if isinstance(self.text_config, dict):
             self.text_config = AutoConfig.for_model(**self.text_config)
         elif self.text_config is None:
@@ -83,6 +74,10 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
         for field in self._own_fields():
             check_type(field.name, getattr(self, field.name), field.type)
         self.check()
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        return super().from_dict(migrate_config(config_dict, cls.model_type), **kwargs)
 
     @classmethod
     def _own_fields(cls) -> list[dataclasses.Field[Any]]:

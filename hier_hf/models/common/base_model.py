@@ -69,8 +69,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
         """Start a model on the pretrained encoder `name`, a Hub id or a folder. `config` sets configuration fields."""
         backbone = load_encoder(name, config.get("attn_implementation"), config.get("backbone_layers"))
-        settings = {**cls.config_class.new_model_settings, **config}
-        model = cls(cls.config_class.from_settings(text_config=backbone.config, **settings), backbone)
+        model = cls(cls.config_class.from_settings(text_config=backbone.config, **config), backbone)
         if model.reads_first_token:
             refuse_decoder(backbone, name)
         return model

@@ -18,6 +18,7 @@ from .base_config import HierConfig
 from .errors import InputError, located, quoted, suggest
 from .frames import batch_rows
 from .losses import NO_TARGET
+from .migration import migrate_processor
 from .padding import pad_lists
 from .records import MULTI_LABEL, Record, label_list
 from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
@@ -73,8 +74,11 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         """The processor for a model of configuration `config`, with the tokenizer of `name`, a Hub id or a folder."""
         config = cls.config_class() if config is None else config
         tokenizer = load_tokenizer(name, config.text_config)
-        settings = list(inspect.signature(cls.__init__).parameters)[2:]
-        return cls(tokenizer, **{setting: getattr(config, setting) for setting in settings})
+        return cls(tokenizer, **{setting: getattr(config, setting) for setting in cls._setting_names()})
+
+    @classmethod
+    def _setting_names(cls) -> list[str]:
+        return list(inspect.signature(cls.__init__).parameters)[2:]
 
     @classmethod
     def get_processor_dict(cls, *args: Any, **kwargs: Any) -> Any:
@@ -82,7 +86,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         settings, rest = super().get_processor_dict(*args, **kwargs)
         if "auto_map" not in settings:
             raise InputError("processor_config.json is missing. Save or push the processor along with the model.")
-        return settings, rest
+        return migrate_processor(settings, cls.config_class.model_type, cls._setting_names()), rest
 
     def __call__(self, records: Any, return_tensors: str = "pt") -> BatchFeature:
         """Check, tokenise and pad one record or a list of them. Labels become targets where records have them."""

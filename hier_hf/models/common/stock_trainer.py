@@ -1,6 +1,7 @@
 """Telling a user of the stock `Trainer` what it needs in order to read records."""
 
 import inspect
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,13 +30,21 @@ class FalseAndChecksTrainer:
 
 
 def _check_arguments(given: Mapping[str, Any]) -> None:
+    args = given["args"]
+    if getattr(args, "label_smoothing_factor", 0) or given.get("compute_loss_func"):
+        raise InputError(
+            "with label_smoothing_factor or compute_loss_func, Trainer drops the model's auxiliary losses. Set the "
+            "model's label_smoothing, or use hier_hf.HierTrainer and its extra_losses."
+        )
+    if args is not None and args.world_size == 1 < int(os.environ.get("WORLD_SIZE", "1")):
+        raise InputError("each of these processes would train a model of its own. On CPUs, set use_cpu=True.")
     makes_own_batches = type(given["self"]).get_train_dataloader.__module__ != "transformers.trainer"
     if makes_own_batches or not any(_holds_records(given.get(name)) for name in ("train_dataset", "eval_dataset")):
         return
     collator = given.get("data_collator")
     if collator is None or getattr(collator, "__module__", "").startswith("transformers."):
         raise InputError(f"the collators of transformers cannot make a batch of records. {TRAINER_MEND}")
-    if given["args"].remove_unused_columns and hasattr(collator, "collate_targets"):
+    if args.remove_unused_columns and hasattr(collator, "collate_targets"):
         raise InputError(f"Trainer would remove the records' text before the processor sees it. {TRAINER_MEND}")
 
 

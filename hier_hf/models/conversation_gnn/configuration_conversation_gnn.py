@@ -16,7 +16,7 @@ PRONOUNS = ("it", "its", "he", "him", "his", "she", "her", "they", "them", "thei
 
 
 class ConversationGNNConfig(HierConfig):
-    """Configuration of `ConversationGNNModel`. A model from `from_backbone` starts with `new_model_settings`.
+    """Configuration of `ConversationGNNModel`.
 
     Args:
         message_encoder: "graph" is a small encoder that learns from scratch, and takes only the backbone's tokenizer.
@@ -59,15 +59,9 @@ class ConversationGNNConfig(HierConfig):
     model_type = "conversation_gnn"
     keys_to_ignore_at_inference = ["loss_terms", "embeddings", "token_weights", "reference_logits", "state"]
     keys_to_ignore_at_inference += ["relevance", "ranking", "meanings"]
-    new_model_settings = {
-        "scorer": "gated",
-        "capitalised_names": True,
-        "related_negatives": True,
-        "history_weights": HISTORY_WEIGHTS,
-    }
 
     message_encoder: Literal["graph", "pretrained"] = "graph"
-    scorer: Literal["joint", "gated"] = "joint"
+    scorer: Literal["joint", "gated"] = "gated"
     pretrained_tokens: bool = False
     token_width: int = 256
     message_width: int = 128
@@ -81,10 +75,10 @@ class ConversationGNNConfig(HierConfig):
     edge_types: list[str] = field(default_factory=lambda: list(EDGE_TYPES))
     pronouns: list[str] = field(default_factory=lambda: list(PRONOUNS))
     time_resolution: int = 60
-    capitalised_names: bool = False
+    capitalised_names: bool = True
     dependency_edges: bool = False
     exit_confidence: float | None = None
-    history_weights: dict[str, float] | None = None
+    history_weights: dict[str, float] | None = field(default_factory=HISTORY_WEIGHTS.copy)
     reads_text: bool = True
     cross_attention: bool = True
     pair_features: bool = True
@@ -94,7 +88,7 @@ class ConversationGNNConfig(HierConfig):
     reference_weight: float = 1.0
     thread_weight: float = 1.0
     negatives: list[int] = field(default_factory=lambda: [4, 4, 2])
-    related_negatives: bool = False
+    related_negatives: bool = True
     plainer_copies: int = 0
     relevance_boost: float = 0.5
     curriculum: list[float] | None = field(default_factory=lambda: [0.2, 0.5])

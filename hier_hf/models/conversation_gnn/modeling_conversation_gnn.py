@@ -134,8 +134,7 @@ class ConversationGNNModel(HierModel):
         if config.get("message_encoder") == "pretrained":
             model = super().from_backbone(name, **config)
         else:
-            settings = {**cls.config_class.new_model_settings, **config}
-            model = cls(cls.config_class.from_settings(text_config=load_backbone_config(name), **settings))
+            model = cls(cls.config_class.from_settings(text_config=load_backbone_config(name), **config))
         model.scorer.initialize_layers()
         if model.config.pretrained_tokens:
             with torch.no_grad():

@@ -92,6 +92,9 @@ class ContextRankingPipeline(HierPipeline):
         """Drop what `select_context` remembers. Call it after changing the model's weights or settings."""
         self._chats = ChatMemory()
 
+    def forget(self) -> None:
+        self.forget_chats()
+
 
 class RankingStream:
     """A live conversation. It holds the model's state for the last window of messages."""

@@ -85,7 +85,7 @@ class ConversationGNNProcessor(ConversationProcessor):
         time_resolution: int = 60,
         max_messages: int = MAX_MESSAGES,
         max_characters: int = MAX_CHARACTERS,
-        capitalised_names: bool = False,
+        capitalised_names: bool = True,
         dependency_edges: bool = False,
     ) -> None:
         super().__init__(tokenizer, (), max_messages, max_characters)

@@ -40,7 +40,7 @@ class HAGMoEConfig(HierConfig):
         span_threshold: A span is found where its probability, given as `span_score`, reaches this. With None, as in
             models that were saved without it, each word takes its likeliest tag.
         find_conflicts: Keep terms of mixed sentiment as aspects without a label, so that the model learns to find
-            them. Otherwise they are dropped as the data is read.
+            them. Off, they are dropped as the data is read.
         find_opinions: Whether there is a head that gives each aspect's `opinions`, and the `implicit` ones.
             `hier-hf train` turns it on where the data marks opinions.
         opinion_threshold: As `span_threshold`, for opinions.
@@ -66,7 +66,6 @@ class HAGMoEConfig(HierConfig):
 
     model_type = "hag_moe"
     default_labels = POLARITIES
-    new_model_settings = {"span_threshold": 0.4}
     keys_to_ignore_at_inference = [
         *("loss_terms", "tag_logits", "opinion_weights", "group_probs", "expert_probs"),
         *("opinion_tag_logits", "implicit_logits", "polarity_logits", "link_logits"),
@@ -96,8 +95,8 @@ class HAGMoEConfig(HierConfig):
     joined_reviews: float = 0.0
     backbone_layers: int | None = None
     head_width: int | None = None
-    span_threshold: float | None = None
-    find_conflicts: bool = False
+    span_threshold: float | None = 0.4
+    find_conflicts: bool = True
     find_opinions: bool = False
     opinion_threshold: float = 0.4
     opinion_loss_weight: float = 0.5

@@ -146,6 +146,17 @@ def marked_review(line: str) -> Record:
     return {"text": "".join(pieces), "aspects": aspects}
 
 
+def as_annotation(result: Record) -> Record:
+    """What a pipeline found in a review, as the marks of a record. An aspect that is only mentioned has no quote."""
+
+    def marks(entry: Record) -> Record:
+        is_mention = entry["label"] == "neutral" and "term" in entry and not entry.get("opinions")
+        keys = ["term", "text", "start", "end", "label", "kind", "opinions", *["quote"] * (not is_mention)]
+        return {key: entry[key] for key in keys if key in entry}
+
+    return {key: list(map(marks, result[key])) for key in ("aspects", "implicit") if key in result}
+
+
 def is_category_list(value: object) -> bool:
     """A shop's export may have a key of the same name for the kinds of product, which are no annotation."""
     return isinstance(value, list) and all(isinstance(item, Mapping) and item.get("category") for item in value)

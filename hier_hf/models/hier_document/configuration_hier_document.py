@@ -13,8 +13,6 @@ REGRESSION = "regression"
 class HierDocumentConfig(HierConfig):
     """Configuration of `HierDocumentModel`, `HierDocumentForQuestionAnswering` and `HierDocumentForPreTraining`.
 
-    A model from `from_backbone` starts with `new_model_settings`.
-
     Args:
         window_tokens: The most tokens that the encoder reads together, special ones and the question included.
         language: The language whose rules split raw text into sentences.
@@ -56,7 +54,6 @@ class HierDocumentConfig(HierConfig):
     keys_to_ignore_at_inference = ["loss_terms", "sentence_means", "start_logits", "end_logits", "support_logits"]
     keys_to_ignore_at_inference += ["embeddings", "answerable_logits"]
     inherited_settings = ("problem_type",)
-    new_model_settings = {"gated_levels": True, "reader": "joined", "passages_read": 4}
 
     window_tokens: int = 256
     language: str = "en"
@@ -70,7 +67,7 @@ class HierDocumentConfig(HierConfig):
     target_mean: float = 0.0
     target_scale: float = 1.0
     aggregation: Literal["hierarchy", "windows"] = "hierarchy"
-    gated_levels: bool = False
+    gated_levels: bool = True
     level_width: int | None = None
     contrastive: bool = False
     centred: bool = False
@@ -80,8 +77,8 @@ class HierDocumentConfig(HierConfig):
     zero_shot: bool = False
     answer_tokens: int = 30
     supporting_contexts: int | None = None
-    reader: Literal["apart", "joined"] = "apart"
-    passages_read: int | None = None
+    reader: Literal["apart", "joined"] = "joined"
+    passages_read: int | None = 4
     passage_encoder: str | None = None
     answer_threshold: float = 0.5
     retrieval_penalty: float = 0.0

@@ -65,7 +65,7 @@ class HierDocumentQuestionProcessor(BaseDocumentProcessor):
         language: str = "en",
         max_tokens: int = MAX_TOKENS,
         max_characters: int = MAX_CHARACTERS,
-        reader: str = "apart",
+        reader: str = "joined",
     ) -> None:
         super().__init__(tokenizer, labels, window_tokens, language, max_tokens, max_characters)
         self.reader = reader

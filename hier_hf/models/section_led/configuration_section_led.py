@@ -66,7 +66,6 @@ class SectionLEDConfig(HierConfig):
     model_type = "section_led"
     default_backbone_type = "led"
     keys_to_ignore_at_inference = ["loss_terms", "role_logits"]
-    new_model_settings = {"read_back_matter": False, "list_unsupported": True}
 
     roles: list[str] = field(default_factory=lambda: list(ROLES))
     role_patterns: list[list[str]] = field(default_factory=lambda: [list(pair) for pair in ROLE_PATTERNS])
@@ -88,7 +87,7 @@ class SectionLEDConfig(HierConfig):
     base_name: str | None = None
     base_checksum: str | None = None
     first_marker_id: int | None = None
-    read_back_matter: bool = True
+    read_back_matter: bool = False
     selection: Literal["section_starts", "key_sentences", "paper_start"] = "section_starts"
     sentence_weights: dict[str, float] = field(default_factory=SENTENCE_WEIGHTS.copy)
     expert_layers: int | None = None
@@ -97,7 +96,7 @@ class SectionLEDConfig(HierConfig):
     copy_bonus: float | None = None
     least_length_share: float | None = None
     whole_sentences: bool = False
-    list_unsupported: bool = False
+    list_unsupported: bool = True
     cpu_bf16: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -115,7 +114,7 @@ class SectionLEDConfig(HierConfig):
     def of_stock_model(cls, name: str, config: PreTrainedConfig) -> Any:
         if not is_stock_summariser(config):
             return None
-        settings = {**cls.new_model_settings, **stock_settings(name, config)}
+        settings = stock_settings(name, config)
         return cls(text_config=as_led_config(config, name), base_name=name, **settings)
 
     @property

@@ -96,7 +96,6 @@ class SectionLEDModel(HierModel, GenerationMixin):
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
         """Start a model on `name`, an LED or a BART. Each marker starts as the mean embedding of its role's name."""
-        config = {**cls.config_class.new_model_settings, **config}
         settings = cls.config_class.from_settings(text_config=cls.config_class.backbone_config(str(name)), **config)
         base, tokenizer = load_base(name, settings.text_config), load_tokenizer(name, settings.text_config)
         settings.base_name = settings.base_name or str(Path(name).resolve() if Path(name).exists() else name)

@@ -62,7 +62,7 @@ class SectionLEDProcessor(HierProcessor):
         input_tokens: int = 16_384,
         summary_tokens: int = 512,
         max_characters: int = MAX_CHARACTERS,
-        read_back_matter: bool = True,
+        read_back_matter: bool = False,
         selection: str = "section_starts",
         sentence_weights: Mapping[str, float] | None = None,
         supported_targets: bool = False,

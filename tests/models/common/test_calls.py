@@ -7,7 +7,6 @@ import torch
 
 from hier_hf import InputError
 from hier_hf.models.common.conversations import check_conversation
-from hier_hf.models.common.unknown_text import UnknownTextWarning
 from hier_hf.models.hag_moe.reviews import check_review
 from hier_hf.models.hier_document.documents import check_document
 from hier_hf.models.hier_document.questions import check_question
@@ -115,8 +114,7 @@ def test_results_before_a_bad_record_of_an_iterator_are_given(pipe):
 
 @pytest.mark.parametrize("text", ["อาหารอร่อยมาก พนักงานใจดี", "ምግቡ ጣፋጭ ነበር", "\u200b\u200b"])
 def test_text_that_the_tokenizer_cannot_read_is_said(pipe, text):
-    with pytest.warns(UnknownTextWarning, match=r"hag-moe-multilingual reads more\): 1$"):
-        pipe([text, f"{SOUP} 😀", SOUP])
+    assert ["notice" in result for result in pipe([text, f"{SOUP} 😀", SOUP])] == [True, False, False]
 
 
 def test_weights_that_hold_nan_are_refused(backbone):

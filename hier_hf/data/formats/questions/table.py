@@ -43,6 +43,7 @@ def _question_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading)
             return _NO_CONTEXT
         cells["supporting_facts"] = _facts_in_contexts(cells.get("supporting_facts"), cells["context"], reading)
     cells["supporting_facts"] = _facts_in_range(cells.get("supporting_facts"), cells["context"], reading)
+    cells["answerable"] = False if reading.with_labels and row.get("answerable") is False else None
     return with_one_answer({**cells, "question": cells["question"] or "", "context": cells["context"] or ""}, reading)
 
 
@@ -50,8 +51,8 @@ def with_one_answer(question: Record, reading: Reading) -> Record:
     """SQuAD lists what each annotator answered, and nothing where the text holds no answer."""
     listed = as_list(question.get("answer")) if reading.with_labels else None
     if listed == []:
-        reading.counts["questions that have no answer, left without one"] += 1
-    elif isinstance(listed, list) and len(set(map(first_answer, listed))) > 1:
+        return {**question, "answer": None, "answerable": False}
+    if isinstance(listed, list) and len(set(map(first_answer, listed))) > 1:
         reading.counts["questions with several answers, read with the first"] += 1
     return {**question, "answer": first_answer(listed) or None}
 

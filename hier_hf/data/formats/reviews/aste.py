@@ -1,4 +1,4 @@
-"""Sentences with triplets, read for their aspects alone. The layout "triplets" reads the opinions too."""
+"""Tokenised sentences with triplets. The layout "triplets" is for whole reviews, and undoes the tokenising."""
 
 import ast
 
@@ -12,8 +12,11 @@ from .tokens import review_of_tokens
 def _review(line: str) -> Record:
     text, _, triplets = line.rpartition("####")
     try:
-        spans = [(min(where), max(where) + 1, label) for where, _, label in ast.literal_eval(triplets.strip())]
-        return review_of_tokens(text.split(), spans)
+        found = ast.literal_eval(triplets.strip())
+        review = review_of_tokens(text.split(), [(min(where), max(where) + 1, label) for where, _, label in found])
+        opinions = review_of_tokens(text.split(), [(min(where), max(where) + 1, label) for _, where, label in found])
+        pairs = zip(review["aspects"], opinions["aspects"], strict=True)
+        return review | {"aspects": [aspect | {"opinions": [opinion]} for aspect, opinion in pairs]}
     except InputError:
         raise
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
