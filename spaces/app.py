@@ -12,7 +12,9 @@ from huggingface_hub import SpaceCard
 
 GPU = None
 if os.getenv("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
-    from spaces import GPU  # ZeroGPU needs it to be imported before torch.
+    import spaces  # ZeroGPU needs it to be imported before torch.
+
+    GPU = spaces.GPU(duration=120)  # A call gets 60 seconds unless it asks, and five papers may take longer.
 
 HERE = Path(__file__).parent
 

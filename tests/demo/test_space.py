@@ -18,7 +18,9 @@ import multiprocessing, pathlib, pickle, sys
 ORDER = "torch came first" if "torch" in sys.modules else "torch came later"
 gradio_auto_wrap = lambda function: function
 
-def GPU(function):
+def GPU(function=None, duration=60):
+    if function is None:
+        return GPU
     def in_fork(*arguments):
         pathlib.Path("lent.txt").write_text(ORDER)
         ours, theirs = multiprocessing.Pipe()

@@ -166,3 +166,19 @@ def test_training_goes_on_from_a_name():
 def test_unknown_back_end_is_refused():
     with pytest.raises(InputError, match="no back end"):
         package.load("tiny-aspects", backend="abacus")
+
+
+@pytest.mark.parametrize("damage", ["deleted", "cut", "zeroed"])
+def test_damaged_folder_is_assembled_again(damage):
+    before = package.load("tiny-aspects")(REVIEW)
+    whole = (weights := Path(package.pretrained("tiny-aspects"), "model.safetensors")).read_bytes()
+    weights.unlink()
+    if damage != "deleted":
+        weights.write_bytes(whole[:-4000] + bytes(4000 * (damage == "zeroed")))
+    assert package.load("tiny-aspects")(REVIEW) == before
+
+
+def test_base_is_asked_for_at_the_commit_that_was_trained_on(hub):
+    package.pretrained("tiny-aspects")
+    revision = catalogue.find_ready_made("tiny-aspects").revisions[BASE]
+    assert {request.split("/resolve/")[1].partition("/")[0] for request in hub.requests} == {revision}

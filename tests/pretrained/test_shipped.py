@@ -2,14 +2,11 @@
 
 import json
 import runpy
-import subprocess
-import sys
 
 import pytest
 
 from hier_hf.pretrained.catalogue import CHANGES_FILE, ready_made_models
 
-from .. import OUTER_ENVIRONMENT
 from ..support import ROOT, assert_same
 
 ASPECTS = """[
@@ -84,38 +81,21 @@ print(json.dumps([[{label: turn["scores"][label] for label in turn["label"]} for
 """
 
 
-@pytest.fixture(scope="module")
-def as_a_user(tmp_path_factory):
-    """Run Python code with the user's own Hub and cache of downloads, but with nothing assembled yet."""
-    if OUTER_ENVIRONMENT.get("HF_HUB_OFFLINE", "0") != "0":
-        pytest.skip("HF_HUB_OFFLINE is set, so the bases cannot be downloaded")
-    folder = tmp_path_factory.mktemp("user")
-    environment = {**OUTER_ENVIRONMENT, "HF_ASSETS_CACHE": str(folder / "assets"), "HF_HUB_DISABLE_TELEMETRY": "1"}
-
-    def run(*arguments):
-        command = [sys.executable, "-W", "error:The topic encoder", "-c", *arguments]
-        done = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
-
-
 @pytest.mark.parametrize("name", [name for name in ready_made_models() if name != "hier-utterance"])
 def test_shipped_model_gives_its_pinned_results(as_a_user, name):
     expression, expected = PINNED[name]
     code = f"import json, hier_hf; pipe = hier_hf.load({name!r}, 'cpu'); print(json.dumps({expression}))"
-    assert_same(json.loads(as_a_user(code)), expected, 0.005)
+    assert_same(json.loads(as_a_user("-c", code)), expected, 0.005)
 
 
 def test_turn_labeller_gives_its_pinned_results_at_once_and_live(as_a_user):
     chat = json.dumps([{"speaker": speaker, "text": text} for speaker, text, _ in PINNED_TURNS])
-    assert_same(json.loads(as_a_user(TURNS_CODE, chat)), [[scores for *_, scores in PINNED_TURNS]] * 2, 0.005)
+    assert_same(json.loads(as_a_user("-c", TURNS_CODE, chat)), [[scores for *_, scores in PINNED_TURNS]] * 2, 0.005)
 
 
 def test_manual_shows_the_real_outputs(as_a_user):
     code = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
-    as_a_user(code, ROOT / "scripts/write_outputs.py", "--check", ROOT / "README.md", *ROOT.glob("docs/*.md"))
+    as_a_user("-c", code, ROOT / "scripts/write_outputs.py", "--check", ROOT / "README.md", *ROOT.glob("docs/*.md"))
 
 
 def test_check_of_the_manual_fails_on_a_changed_output():
