@@ -69,7 +69,8 @@ def test_streamed_file_that_is_sorted_by_class_holds_out_every_class(write, monk
 
 
 def test_only_checked_rows_of_a_table_of_results_are_learnt(write):
-    table = "text,row,aspect,start,end,label,score{}\nGood soup,0,soup,5,9,positive,0.9{}\nBad tea,1,tea,4,7,positive,0.5{}\n"
+    table = "text,row,aspect,start,end,label,score{}\n"
+    table += "Good soup,0,soup,5,9,positive,0.9{}\nBad tea,1,tea,4,7,positive,0.5{}\n"
     with pytest.raises(InputError, match="Add a column confirmed"):
         read_reviews(path := write("guesses.csv", table.format("", "", "")))
     checked = write("checked.csv", table.format(",confirmed", ",yes", ","))
