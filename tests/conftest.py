@@ -52,6 +52,12 @@ def backbone(backbones):
     return backbones("bert")
 
 
+@pytest.fixture(autouse=True)
+def topic_encoder(backbones, monkeypatch):
+    """A tiny encoder stands in for the one that categories use by default."""
+    monkeypatch.setattr("hier_hf.models.hag_moe.pipeline_hag_moe._TOPIC_ENCODER", backbones("bert"))
+
+
 @pytest.fixture(scope="session")
 def backbone_for(backbones):
     """A tiny backbone of the kind that an architecture starts from."""

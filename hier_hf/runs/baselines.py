@@ -94,6 +94,6 @@ def warn_where_no_better(evaluation: Evaluation) -> None:
             for metric, lead in leads.items()
             if lead <= 0
         ]
-        if behind and (name != START or sum(leads.values()) <= 0):
+        if behind and (name != START or len(behind) == len(leads) or sum(leads.values()) < 0):
             mend = "Label more." if name == START else "Label more, or check the labels."
             evaluation.warnings.append(f"This model is no better than {name} in {', '.join(behind)}. {mend}")

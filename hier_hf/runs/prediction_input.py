@@ -17,6 +17,7 @@ from ..data.io.reading import Reading, WithPlace
 from ..data.io.rows import Row, rows_at
 from ..models.common.base_config import HierConfig
 from ..models.common.errors import InputError, located
+from ..models.common.saving import writing_to
 from ..reports.columns import Column
 from ..reports.json_files import json_line
 from ..tasks.base import Task
@@ -81,7 +82,9 @@ class PredictionInput:
             return
         with self._kept.open("wb") as file:
             for placed in self.read(reading):
-                pickle.dump(placed, file)
+                with writing_to(f"a copy of the input in {tempfile.gettempdir()} (TMPDIR moves it)"):
+                    pickle.dump(placed, file)
+                    file.flush()
                 yield placed
 
     def rows_of(self, place: str, record: Any) -> Sequence[Row]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from heapq import nsmallest
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -108,9 +109,8 @@ def _hold_out(recipe: Recipe, train: Split, data: DataSettings) -> tuple[Split, 
     if data.streaming and data.split_as_format_1:
         drawn_from = list(islice(drawn_from, record_stream.BLOCK_RECORDS))
     elif data.streaming:
-        drawn_from = nsmallest(
-            record_stream.BLOCK_RECORDS, drawn_from, lambda one: crc32(ascii(group_of(one)).encode())
-        )
+        hashed = ((crc32(ascii(group_of(one)).encode()), index, one) for index, one in enumerate(drawn_from))
+        drawn_from = [one for *_, one in sorted(nsmallest(record_stream.BLOCK_RECORDS, hashed), key=itemgetter(1))]
     kept: Any
     kept, held = hold_out(drawn_from, data.held_share, group_of, task.labels_of, data.seed)
     if not task.count_labels(held) or not task.count_labels(kept):

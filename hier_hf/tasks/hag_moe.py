@@ -20,11 +20,11 @@ from ..models.common.records import Record
 from ..models.common.unknown_text import UNKNOWN_TEXT
 from ..models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ..models.hag_moe.modeling_hag_moe import HAGMoEModel
+from ..models.hag_moe.placing import locate_aspect
 from ..models.hag_moe.reviews import (
     POLARITIES,
     as_annotation,
     check_review,
-    locate_aspect,
     marks_all_aspects,
     marks_all_opinions,
     marks_all_quotes,
@@ -114,7 +114,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         if not config.find_aspects or any("aspects" in record for record in records):
             return list(records)
         results = start()([{"text": record["text"]} for record in records])
-        return [record | as_annotation(result) for record, result in zip(records, results, strict=True)]
+        return [record | as_annotation(result, config.labels) for record, result in zip(records, results, strict=True)]
 
     def training_records(self, records: Sequence[Record], reading: Reading, config: HAGMoEConfig) -> list[Record]:
         """One record for each text: it is encoded once, and the tagger sees all of its aspects together."""

@@ -83,7 +83,8 @@ def test_every_packaged_recipes_data_has_a_known_source(name):
     paths = [
         path for part in [data, *data.named_sources().values()] for split in SPLITS if (path := getattr(part, split))
     ]
-    assert {"/".join(path.split("/")[:2]) for path in paths if "sample:" not in path} <= set(public_data.PUBLIC_DATA)
+    known = {*public_data.PUBLIC_DATA, "runs/reviews"}  # A script writes those, as the recipes say.
+    assert {"/".join(path.split("/")[:2]) for path in paths if "sample:" not in path} <= known
 
 
 @pytest.mark.parametrize("folder", [name for name, data in public_data.PUBLIC_DATA.items() if data.on_github])

@@ -65,7 +65,8 @@ LAYOUTS = {
 def test_every_layout_gives_the_same_aspects(write, name):
     records, _ = read(write(name, LAYOUTS[name]))
     assert {record["text"] for record in records} == {TEXT}
-    assert [aspect for record in records for aspect in record["aspects"]] == [SCREEN, BATTERY]
+    found = [{key: aspect[key] for key in SCREEN} for record in records for aspect in record["aspects"]]
+    assert found == [SCREEN, BATTERY]
 
 
 def test_parquet_and_datasets_give_class_names_for_class_numbers(tmp_path):
@@ -113,7 +114,7 @@ def test_repeated_implicit_and_conflicting_aspects_are_counted(write):
         'target="Great" polarity="conflict" from="0" to="5"',
         'polarity="positive"',
     )
-    [record], counts = read(write("2016.xml", xml))
+    [record], counts = read(write("2016.xml", xml), model={"find_conflicts": False})
     assert record["aspects"] == [SCREEN]
     assert counts == {
         "repeats of a span merged": 1,

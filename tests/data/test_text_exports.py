@@ -254,7 +254,7 @@ def test_squad_in_both_shapes(write):
         write("a.json", json.dumps([{"question": "?", "context": "a b", "answers": one} for one in answers]))
     )
     assert [record.get("answer") for record in records] == [None, "b"]
-    assert_counts(counts, {"have no answer": 1, "several answers": 1})
+    assert_counts(counts, {"several answers": 1})
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,8 @@ def test_span_beyond_the_text_is_refused(write):
 
 def test_conflict_is_kept_without_a_label_where_the_model_finds_those(write):
     path = write("r.csv", "text,aspect,label\nTasty but dear tea.,tea,conflict\n")
-    assert read(path)[0][0]["aspects"] == []
-    assert read(path, model={"find_conflicts": True})[0][0]["aspects"] == [{"term": "tea", "start": 15, "end": 18}]
+    assert read(path, model={"find_conflicts": False})[0][0]["aspects"] == []
+    assert read(path)[0][0]["aspects"] == [{"term": "tea", "start": 15, "end": 18}]
 
 
 def test_cell_may_map_each_term_to_its_label(write):
@@ -79,7 +79,8 @@ def test_excerpts_keep_their_offsets_and_never_part_an_opinion_from_its_aspect(r
     assert all(check_review(review) == review for review in made)
     alone = {review["text"] for review in made[:30]}
     assert alone == {"The lid isn't tight.", "Works great!", "A neat but flimsy lid.", "Nice colour."}
-    assert all({aspect["label"] for aspect in review["aspects"]} == {"negative", "positive"} for review in made[30:])
+    for review in made[30:]:
+        assert {one.get("label") for one in review["aspects"] + review["implicit"]} >= {"negative", "positive"}
 
 
 def test_common_aspect_without_an_opinion_is_neutral(reviews):

@@ -57,8 +57,8 @@ def test_error_and_unchecked_shares_are_as_worked_by_hand():
     )
     assert found["error"] == pytest.approx(0.4 * 0.01 + 0.2 * 0.05 + 0.4 * 0.3)
     assert found["unchecked"] == [
-        {"accuracy": 0.9, "share": 0.6, "threshold": 0.85},
-        {"accuracy": 0.95, "share": 0.4, "threshold": 0.99},
+        {"accuracy": 0.9, "share": 0.4, "threshold": 0.99},  # 40 of 40 show 91.2% at least, and 56 of 60 show 84.1%.
+        {"accuracy": 0.95, "share": 0.0},
     ]
 
 

@@ -102,7 +102,7 @@ def test_convert_puts_records_on_stdout_and_counts_on_stderr(write):
         "text": "Good tea",
         "aspects": [{"term": "tea", "start": 5, "end": 8, "label": "positive"}],
     }
-    assert "aspects labelled conflict dropped: 1" in result.stderr
+    assert "aspects without a label: 1" in result.stderr
     assert "2 records, 1 labels (positive 1)" in result.stderr
 
 
@@ -248,7 +248,7 @@ def test_fine_tuning_reads_the_same_columns_as_before_and_other_files_as_they_ar
 def test_other_training_data_warns_of_the_recipes_test_set_and_credit(backbone, tmp_path):
     options = ["--train", TEST_FILE, *settings("training.max_steps=1", "card.data=mine")]
     warned = train("hag-moe/sample", backbone, tmp_path / "mine", *options).stderr
-    assert "these still are: data.test, card.data_credit." in warned
+    assert "left out: data.test, card.data_credit, card.data_license" in warned
 
 
 def test_predict_counts_papers_that_it_read_in_part(trained):

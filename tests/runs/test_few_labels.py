@@ -251,11 +251,14 @@ def test_several_labels_for_a_turn_get_thresholds(train, write, tmp_path):
 
 
 class TestChecksOfTheData:
-    def test_records_in_both_training_and_test_are_counted(self, train, table, tmp_path):
+    def test_records_in_both_training_and_test_are_counted(self, train, table):
         test = table("test.csv", [[text.upper(), label] for text, label in letters(10, 9)])
         result = train(table("train.csv", letters(12)), *QUICK, "--test", test)
-        for text in (result.stderr, (tmp_path / "run" / "README.md").read_text()):
-            assert "3 of the 10 test records are also in the training data" in text
+        assert "also in a validation or test set, left out: 3" in result.stderr
+
+    def test_scoring_on_the_training_data_is_said_in_the_card(self, train, table, tmp_path):
+        train(path := table("train.csv", letters(12)), *QUICK, "--test", path)
+        assert "12 of the 12 test records are also in the" in (tmp_path / "run" / "README.md").read_text()
 
     @pytest.mark.parametrize("header", [("label", "text"), ("text", "theme")])
     def test_texts_or_ids_as_labels_are_refused(self, train, table, tmp_path, header):
@@ -297,12 +300,12 @@ class TestChecksOfTheData:
         assert all(torch.allclose(weights[0][key], weights[1][key], atol=1e-5) for key in weights[0])
 
 
-@pytest.mark.parametrize(("found", "advice"), [("a", "It is ahead in span_f1, so choose"), ("b", "Keep using that")])
-def test_model_that_gained_in_one_metric_is_not_advised_against(found, advice):
+@pytest.mark.parametrize(("found", "warns"), [("a", False), ("b", True)])
+def test_model_that_gained_in_one_metric_is_not_advised_against(found, warns):
     def scores(**guesses):
         return {metric: Score.of(Accuracy, [guess], ["a"], [0]) for metric, guess in guesses.items()}
 
     evaluation = Evaluation(1, scores(accuracy="b", span_f1=found))
     evaluation.baselines[START] = scores(accuracy="a", span_f1="b")
     warn_where_no_better(evaluation)
-    assert advice in evaluation.warnings[-1]
+    assert bool(evaluation.warnings) == warns

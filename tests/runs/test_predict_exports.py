@@ -27,10 +27,10 @@ def test_results_before_a_bad_line_are_printed_and_the_flag_goes_on(run, write):
     assert ["error" in result for result in results] == [False] * 50 + [True, False]
 
 
-def test_table_of_results_reads_back_as_its_labels_and_says_that_they_are_guesses(run, write, tmp_path):
+def test_table_of_results_reads_back_as_its_labels_where_asked_to(run, write, tmp_path):
     source = write("in.csv", "text,aspect\n-The soup was cold.,soup\nFine soup.,bread\n")
     first, _ = table(run, source, tmp_path / "out.csv", "--skip-invalid")
-    [record], counts = reader("hag-moe")(tmp_path / "out.csv")
+    [record], counts = reader("hag-moe")(tmp_path / "out.csv", trust_guesses=True)
     aspect = {"term": "soup", "start": 5, "end": 9, "label": first["label"]}
     assert record == {"text": "-The soup was cold.", "aspects": [aspect]}
-    assert_counts(counts, {"guesses are taken as true": 1, "could not use": 1})
+    assert_counts(counts, {"could not use": 1})

@@ -69,8 +69,8 @@ def test_resuming_is_refused_where_the_input_model_or_options_changed(run, write
         "other.csv", REVIEWS.read_text().replace("e", "a", 40).replace("taxt,aspact,labal", "text,aspect,label")
     )
     for changed, arguments in [
-        ("input's checksum", [other, "--skip-invalid"]),
-        ("model's checksum", [source, *settings("model.score_temperature=2")]),
+        ("the input has changed", [other, "--skip-invalid"]),
+        ("the model has changed", [source, *settings("model.score_temperature=2")]),
         ("categories was None", [source, "--categories", "food"]),
     ]:
         assert changed in hier_hf("predict", run, *arguments, "--out", out, "--resume", status=2).stderr
@@ -85,13 +85,12 @@ def test_full_disk_names_the_file_and_resume_and_loses_nothing(run, tmp_path, su
         resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
 
     def arrange():
-        stock = Journal.draft
-        Journal.draft = lambda journal: fill_disk() or stock(journal)
+        step = "draft" if stage == "writing" else "count_finished"
+        stock = getattr(Journal, step)
+        setattr(Journal, step, lambda journal: fill_disk() or stock(journal))
 
     out = tmp_path / f"out{suffix}"
-    status, said = forked(
-        tmp_path, "predict", run, REVIEWS, "--out", out, before=arrange if stage == "writing" else fill_disk
-    )
+    status, said = forked(tmp_path, "predict", run, REVIEWS, "--out", out, before=arrange)
     assert (status, out.exists()) == (2, False)
     assert f"{out} could not be written" in said
     assert "--resume" in said

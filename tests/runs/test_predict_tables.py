@@ -27,7 +27,7 @@ ROWS = [
     ["", "", "", "", ""],
     ["4", "-5", "-The soup was cold.", "+44 20\x0b_x0041_", "#N/A"],
 ]
-OURS = ["row", "aspect", "start", "end", "opinion", "category", "predicted_label", "score", "error"]
+OURS = ["row", "aspect", "start", "end", "opinion", "category", "predicted_label", "score", "kind", "quote", "error"]
 
 
 def saved_csv(path, rows):
@@ -199,7 +199,7 @@ def test_folder_of_documents_has_each_files_name(trained, write, tmp_path):
         (["--out", "out.xls"], 'Did you mean ".xlsx"'),
         (["--out", "out.csv", "--by", "text"], "ends in .html"),
         (["--out", "out.html", "--by", "txet"], 'Did you mean "text"'),
-        (["--out", "out.csv", "--categories", "price,,food"], "a name is empty"),
+        (["--out", "out.csv", "--categories", "price,:food"], "a name is empty"),
         (["--resume"], "need --out"),
     ],
 )
@@ -246,10 +246,10 @@ def test_pipelines_take_a_series_a_dataframe_and_a_key_dataset(run):
 def test_table_to_read_is_short_and_keeps_the_users_text_as_text(run, write):
     text = "[bold]Tea\x1b[2J and cake, " + "and more " * 20
     reviews = write("r.jsonl", json.dumps({"id": "007", "text": text, "aspects": ["cake", "more"]}))
-    header, first, second = hier_hf("predict", run, reviews, "--table", "--categories", "food").stdout.splitlines()
-    assert " ".join(header.replace("category", "").split()) == "id text aspects aspect label score"
-    assert (first[:14], "\x1b" in first, "…" in first) == ("007  [bold]Tea", False, True)
-    assert second.split()[0] == "more"
+    header, first, *rest = hier_hf("predict", run, reviews, "--table", "--categories", "food").stdout.splitlines()
+    assert " ".join(header.replace("category", "").split()) == "id text aspects aspect label score kind quote"
+    assert (first[:14], "\x1b" in first, "…" in "".join([first, *rest])) == ("007  [bold]Tea", False, True)
+    assert any(line.split()[:1] == ["more"] for line in rest)
     assert (
         "--table prints the results" in hier_hf("predict", run, reviews, "--table", "--out", "r.csv", status=2).stderr
     )

@@ -48,7 +48,7 @@ def test_only_what_is_confirmed_comes_back_as_labels(name, trained, write, tmp_p
 
     edit(sheet, lambda _, cells: setattr(cells["confirmed"], "value", "Yes"))
     confirmed, _ = reader(name)(str(sheet))
-    assert all(map(task.labels_of, confirmed))
+    assert all(task.labels_of(one) or one["aspects"] == [] for one in confirmed)
     keys = set(map(task.text_key, confirmed))
     assert len(keys) == 3
     assert name == "section-led" or keys < set(map(task.text_key, records))

@@ -40,7 +40,7 @@ def test_endpoint_answers_the_hub_client_in_its_shape_and_others_in_ours(subject
 
 
 def test_long_review_lets_a_short_one_pass_and_gets_its_own_result(pipe, serve, gate, monkeypatch):
-    monkeypatch.setattr(long_reviews, "PART_CHARACTERS", 1500)
+    monkeypatch.setattr(long_reviews, "PART_CHARACTERS", 2500)
     url, long = serve({"aspects": pipe}), {"text": "The soup was cold. " * 400, "aspects": ["soup"]}
     first = send(url, {"inputs": long})
     wait_until(lambda: gate.batches)

@@ -38,14 +38,15 @@ def test_bad_request_fails_alone_and_its_text_is_not_logged(serve, pipe, gate, m
 
     stock, too_long = pipe.postprocess, {"text": "soup " * 200, "aspects": [("soup " * 199).strip()]}
     monkeypatch.setattr(pipe, "postprocess", postprocess)
-    inputs = [review(0), {"text": 3}, review(1), too_long, "my secret", review(2)]
-    _, *waiting = queued(serve({"reviews": pipe}), gate, [{"inputs": one} for one in inputs])
+    inputs = [review(0), review(1), too_long, "my secret", review(2)]
+    _, *waiting = queued(url := serve({"reviews": pipe}), gate, [{"inputs": one} for one in inputs])
+    assert ask(url, {"inputs": {"text": 3}}).status == 422
     with caplog.at_level(logging.DEBUG):
         gate.opened.set()
         answers = list(map(answer_of, waiting))
-    assert [answer.status for answer in answers] == [200, 422, 200, 422, 500, 200]
-    assert "does not fit a window" in answers[3].body["error"]
-    assert_same([answers[index].body for index in (0, 2, 5)], pipe([review(0), review(1), review(2)]))
+    assert [answer.status for answer in answers] == [200, 200, 422, 500, 200]
+    assert "does not fit a window" in answers[2].body["error"]
+    assert_same([answers[index].body for index in (0, 1, 4)], pipe([review(0), review(1), review(2)]))
     assert "RuntimeError" in caplog.text and "my secret" not in caplog.text
 
 

@@ -48,6 +48,7 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if options.get("categories") is not None:
             options["categories"] = read_categories(options["categories"])
+            _ = self.topics  # An encoder that cannot be had is no fault of any record.
         return super()._sanitize_parameters(**options)
 
     def empty_result(self) -> Record:

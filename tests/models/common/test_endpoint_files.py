@@ -26,8 +26,14 @@ print(json.dumps(EndpointHandler("saved")({{"inputs": {subject.records[:2]!r}, "
 def test_users_own_files_stay(backbone, tmp_path):
     model, _ = Subject(TASKS["hag-moe"], backbone).start()
     model.save_pretrained(tmp_path)
-    ours = (tmp_path / "handler.py").read_text()
-    (tmp_path / "handler.py").write_text(ours + "outdated = True\n")
+    edited = (tmp_path / "handler.py").read_text() + "mine = True\n"
+    (tmp_path / "handler.py").write_text(edited)
     (tmp_path / "requirements.txt").write_text("flask\n")
     model.save_pretrained(tmp_path)
-    assert [(tmp_path / name).read_text() for name in ("handler.py", "requirements.txt")] == [ours, "flask\n"]
+    assert [(tmp_path / name).read_text() for name in ("handler.py", "requirements.txt")] == [edited, "flask\n"]
+
+
+def test_unchanged_files_follow_the_model(backbone, tmp_path):
+    for name in ("hag-moe", "hier-utterance"):
+        Subject(TASKS[name], backbone).start()[0].save_pretrained(tmp_path)
+    assert "conversation-classification" in (tmp_path / "handler.py").read_text()

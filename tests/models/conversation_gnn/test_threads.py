@@ -158,7 +158,7 @@ def test_entity_is_followed_as_an_edge_and_in_the_explanation(backbone):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"exit_confidence": 0.9},
+        {"exit_confidence": 0.9, "scorer": "joint"},
         {"message_encoder": "pretrained", "dependency_edges": True},
         {"history_weights": {"x": 1}},
     ],

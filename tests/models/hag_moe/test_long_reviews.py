@@ -35,5 +35,6 @@ def test_what_the_parts_find_is_given_once_at_its_place_in_the_whole():
         return {"aspects": [{"start": at, "end": at + 4} for at in starts], "implicit": []}
 
     review = {"text": TEXT * 20}
-    assert long_reviews.is_long(review)
-    assert long_reviews.predict_in_parts(review, find_soup) == find_soup(review)
+    results = [find_soup(part.review) for part in long_reviews.split_review(review)]
+    assert len(results) > 1
+    assert long_reviews.join_results(review, results) == find_soup(review)

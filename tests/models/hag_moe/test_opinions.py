@@ -61,8 +61,8 @@ def test_opinions_go_to_their_aspects_or_are_implicit(taught):
         ("battery", "negative", [{"text": "awful", "start": 14, "end": 19}]),
     ]
     assert all(0.5 < aspect["span_score"] <= 1 for aspect in result["aspects"])
-    score = pytest.approx(1, abs=0.1)
-    assert result["implicit"] == [{"text": "Works well", "start": 29, "end": 39, "label": "positive", "score": score}]
+    score, words = pytest.approx(1, abs=0.1), {"text": "Works well", "start": 29, "end": 39}
+    assert result["implicit"] == [{**words, "label": "positive", "score": score, "kind": "praise", "quote": words}]
     figures = record_metrics(taught.model, taught.processor, REVIEWS)
     assert (figures["labelled_span_f1"], figures["triplet_f1"]) == (1, 1)
 
@@ -105,7 +105,7 @@ def test_every_layer_of_the_head_learns_beside_adapters(backbone, tmp_path):
 
 
 def test_saved_configuration_without_a_threshold_gives_no_span_score(eager, monkeypatch):
-    assert HAGMoEConfig().span_threshold is None
+    assert HAGMoEConfig.from_dict({"format_version": 1}).span_threshold is None
     monkeypatch.setattr(eager.model.config, "span_threshold", None)
     aspects = eager("Great screen, awful battery, and a fine case.")["aspects"]
     assert aspects
@@ -175,7 +175,7 @@ def test_french_article_is_no_part_of_its_noun():
 
 def test_neighbours_in_a_script_without_spaces_make_one_span_whatever_the_mark_before_them():
     encoding = SimpleNamespace(offsets=[(0, 1), (0, 2), (2, 3), (3, 4)], word_ids=[0] * 4)
-    example = ReviewExample({"text": "服务员差"}, encoding)
+    example = ReviewExample({"text": "服务员差"}, encoding, encoding.offsets)
     tags = example.for_unspaced_scripts([(1.0, 0.0, 0.0), (0.1, 0.9, 0.0), (0.1, 0.9, 0.0), (1.0, 0.0, 0.0)])
     assert likely_spans(example.words, tags, 0.4, example.is_phrase) == {(0, 3): pytest.approx(0.81)}
 

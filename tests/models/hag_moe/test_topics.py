@@ -1,17 +1,21 @@
 """Categories: without training, by the meaning of phrases; and with it, by a head of their own."""
 
 import json
+from pathlib import Path
 
 import pytest
 import torch
 from torch.nn.functional import normalize
 
 from hier_hf import HAGMoEModel, InputError
+from hier_hf.models.common.phrase_vectors import load_companion
 from hier_hf.models.hag_moe.category_head import POLARITY_GAIN, RELEVANCE_GAIN, CategoryHead
 from hier_hf.models.hag_moe.topics import Topics, read_categories
 
+from ...stand_in_hub import Repo
 from ...support import (
     assert_same,
+    contents,
     hier_hf,
     json_lines,
     pipeline_of,
@@ -51,7 +55,7 @@ def test_categories_are_read_from_every_form():
     expected = {"price": ("cheap", "costly"), "after sales": ()}
     for given in ("price:cheap costly, after sales", ["price: cheap|costly", "after sales"], expected):
         assert read_categories(given) == expected
-    for given in ([], ["a", "a"], "a,"):
+    for given in ([], ["a", "a"], ",", "a,:b"):
         with pytest.raises(InputError, match="categories"):
             read_categories(given)
 
@@ -90,10 +94,18 @@ print(json.dumps(pipe({reviews!r})))
     assert_same(run_without_package(code, tmp_path), expected)
 
 
-def test_missing_topic_encoder_is_warned_of_and_the_backbone_stands_in(backbone, hub):
+def test_missing_topic_encoder_is_one_clear_error(backbone, hub):
     pipe = pipeline_of(*start(HAGMoEModel, backbone, topic_encoder="nobody/nothing"))
-    with pytest.warns(UserWarning, match="nobody/nothing could not be loaded"):
-        assert pipe({"text": "Fine soup.", "aspects": ["soup"]}, categories="soup")["aspects"][0]["category"] == "soup"
+    with pytest.raises(InputError, match=r'^the sentence encoder "nobody/nothing" could not be loaded'):
+        pipe({"text": "Fine soup.", "aspects": ["soup"]}, categories="soup")
+
+
+def test_topic_encoder_in_the_cache_is_not_asked_for_again(backbone, hub):
+    hub.repos["org/topics"] = Repo(contents(Path(backbone)))
+    load_companion("org/topics", "cpu")
+    hub.requests.clear()
+    load_companion("org/topics", "cpu")
+    assert hub.requests == []
 
 
 def test_category_head_equals_a_plain_loop():

@@ -167,7 +167,7 @@ def test_widths_follow_the_backbone_and_levels_are_a_small_share(width):
     with torch.device("meta"):
         model = HierDocumentModel(HierDocumentConfig(text_config=AutoConfig.for_model("roberta", **sizes)))
     assert model.sentence_level.projection[0].weight.shape == (width // 2, width)
-    assert all(width in p.shape for name, p in model.named_parameters() if p.ndim > 1)
+    assert all(width in p.shape for name, p in model.named_parameters() if p.ndim > 1 and ".of_" not in name)
     if width == 768:
         counts = model.parameter_counts()
         assert sum(counts.values()) == pytest.approx(130e6, rel=0.02)

@@ -182,7 +182,8 @@ def test_saved_subclass_loads_with_the_head_that_it_had(backbone, tmp_path):
     assert type(AutoProcessor.from_pretrained(tmp_path)) is HierDocumentQuestionProcessor
 
 
-def test_name_of_a_file_is_read_as_text_with_a_warning(backbone):
+def test_name_of_a_file_is_refused_unless_it_is_plainly_text(backbone):
     pipe = pipeline_of(*start(HierDocumentModel, backbone))
-    with pytest.warns(UserWarning, match="no file is opened"):
-        assert pipe("letters/first.txt") == pipe({"text": "letters/first.txt"})
+    with pytest.raises(InputError, match=r"Use hier_hf\.predict"):
+        pipe("letters/first.txt")
+    assert pipe(["letters/first.txt"]) == [pipe({"text": "letters/first.txt"})]

@@ -48,7 +48,7 @@ def test_key_sentence_is_what_the_chosen_name_loses_without_it(pipe):
 
 @pytest.mark.parametrize("names", [["food"], "food", ["food", " "], ["food", "food"], []])
 def test_names_that_give_no_choice_are_refused(pipe, names):
-    with pytest.raises(InputError, match="candidate_labels"):
+    with pytest.raises(InputError, match="candidate labels"):
         pipe(TEXTS, candidate_labels=names)
 
 

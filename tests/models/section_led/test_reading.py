@@ -1,5 +1,7 @@
 """Which parts of a paper the model reads, and what it is taught to write."""
 
+import json
+
 import pytest
 import torch
 from hypothesis import given
@@ -45,8 +47,11 @@ def test_late_methods_and_a_body_after_its_contents_are_read(bart):
     assert read_headings(processor, ["References", "Appendix", "Introduction", "Tea"]) == ["Introduction", "Tea"]
 
 
-def test_configuration_saved_without_the_new_fields_reads_as_before(bart):
-    assert read_headings(processor_of(bart), ["Results", "References"]) == ["Results", "References"]
+def test_configuration_saved_without_the_new_fields_reads_as_before(bart, tmp_path):
+    (processor := processor_of(bart)).save_pretrained(tmp_path)
+    saved = json.loads((file := tmp_path / "processor_config.json").read_text())
+    file.write_text(json.dumps({key: value for key, value in saved.items() if key != "read_back_matter"}))
+    assert read_headings(processor.from_pretrained(tmp_path), ["Results", "References"]) == ["Results", "References"]
 
 
 def test_key_sentences_are_read_whole_and_in_order_from_deep_in_a_section(bart):

@@ -6,7 +6,7 @@ from typing import Any
 
 from ....models.common.errors import InputError
 from ....models.common.records import Span, index_field
-from ....models.hag_moe.reviews import from_utf16
+from ....models.hag_moe.placing import from_utf16
 from ....models.hag_moe.words import is_unspaced
 from ...io.reading import Reading
 
