@@ -62,7 +62,7 @@ def ways_out(name, text, column, options, forms, parameters, settings):
         "downloads": list(demo.downloads),
         "pipeline": pipe(forms[0], **parameters),
         "served": served,
-        "handled": handler({"inputs": [forms[0]], "parameters": parameters}),
+        "handled": handler({"inputs": forms[-1:], "parameters": parameters}),
     }
 
 
