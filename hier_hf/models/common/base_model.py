@@ -64,6 +64,10 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         self.backbone: Any = AutoModel.from_config(config.text_config) if backbone is None else backbone
         if getattr(self.backbone, "pooler", None) is not None:
             self.backbone.pooler = None  # It would get no gradient, which stops distributed training.
+        if config.text_config.model_type == "deberta-v2":
+            from .deberta import use_near_attention  # Importing DeBERTa takes a while.
+
+            use_near_attention(self.backbone)
 
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
