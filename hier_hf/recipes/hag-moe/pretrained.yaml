@@ -7,24 +7,24 @@ data:
     written:
       train: runs/reviews/written.jsonl
       validation: runs/reviews/written-validation.jsonl
-      weight: 2.5
+      weight: 3
     labelled:
       train: runs/reviews/labelled.jsonl
-      weight: 1.5
+      weight: 2
     cebab:
       train: runs/reviews/cebab.jsonl
-      weight: 0.25
+      weight: 0.3
     dmaste:
       train: absa/dmaste/*/train.txt
       validation: absa/dmaste/*/dev.txt
       test: absa/dmaste/*/test.txt
-      weight: 1.3
+      weight: 1.7
     mams:
       train: absa/mams_atsa/train.xml
       validation: absa/mams_atsa/val.xml
       test: absa/mams_atsa/test.xml
       fully_annotated: false
-      weight: 0.7
+      weight: 0.8
     sentfin:
       train: absa/sentfin/SEntFiN.csv.gz
       columns: {text: Title, aspects: Decisions}
