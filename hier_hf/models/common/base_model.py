@@ -15,6 +15,7 @@ from .backbones import load_encoder, refuse_decoder
 from .base_config import HierConfig
 from .base_pipeline import HierPipeline
 from .base_processor import HierProcessor
+from .deberta import use_near_attention
 from .encoder_states import encoder_states, last_states
 from .endpoint_files import write_endpoint_files
 from .errors import InputError
@@ -64,10 +65,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         self.backbone: Any = AutoModel.from_config(config.text_config) if backbone is None else backbone
         if getattr(self.backbone, "pooler", None) is not None:
             self.backbone.pooler = None  # It would get no gradient, which stops distributed training.
-        if config.text_config.model_type == "deberta-v2":
-            from .deberta import use_near_attention  # Importing DeBERTa takes a while.
-
-            use_near_attention(self.backbone)
+        use_near_attention(self.backbone)
 
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
