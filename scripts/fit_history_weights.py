@@ -17,8 +17,7 @@ from history_data import Chat, qmsum
 from torch import Tensor
 
 import hier_hf
-from hier_hf.models.conversation_gnn.chat_memory import ChatMemory
-from hier_hf.models.conversation_gnn.context_chooser import ContextChooser
+from hier_hf.models.conversation_gnn.history import ContextChooser, chat_cache
 from hier_hf.models.conversation_gnn.history_ranking import HISTORY_WEIGHTS, history_signals, score_parts
 
 Case = tuple[dict[str, Tensor], list[int]]
@@ -26,7 +25,7 @@ DECAY = 0.02
 
 
 def cases(pipe: Any, chats: Iterable[Chat]) -> Iterator[Case]:
-    memory = ChatMemory()
+    memory = chat_cache()
     for chat in chats:
         for question, marked in chat.questions:
             with torch.no_grad():

@@ -11,13 +11,12 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from hier_hf.data.question_augmentation import evidence_among
-from hier_hf.models.common.phrase_vectors import PhraseVectors, load_companion
 from hier_hf.models.common.records import Record
-from hier_hf.models.hier_document.retrieval import PASSAGE_TOKENS, SIGNALS, PassageMemory, Retrieval, pair_scores
-from hier_hf.runs.mixing import by_source
+from hier_hf.models.common.sentence_encoder import SentenceEncoder, load_sentence_encoder
+from hier_hf.models.hier_document.retrieval import PASSAGE_TOKENS, SIGNALS, PassageIndex, Retrieval, pair_scores
 from hier_hf.runs.recipe_files import load_recipe
-from hier_hf.runs.splits import read_splits
+from hier_hf.runs.splits import by_source, read_splits
+from hier_hf.tasks.hier_document.augmentation import evidence_among
 
 Case = tuple[Tensor, Tensor, Tensor]
 
@@ -33,7 +32,7 @@ def among_all(questions: Sequence[Record]) -> list[Record]:
     ]
 
 
-def cases(questions: Sequence[Record], memory: PassageMemory) -> Iterator[Case]:
+def cases(questions: Sequence[Record], memory: PassageIndex) -> Iterator[Case]:
     """The first hops, their signals, and which pairs hold as much of the evidence as two passages can."""
     for question in questions:
         found = Retrieval(question, memory)
@@ -64,11 +63,11 @@ def fitted(data: Sequence[Case]) -> Tensor:
 def main() -> None:
     recipe = load_recipe("hier-document-qa/pretrained")
     sources = {split: by_source(part.records) for split, part in read_splits(recipe).items() if split != "test"}
-    encoder = load_companion(recipe.model["passage_encoder"], torch.device("cpu"))
+    encoder = load_sentence_encoder(recipe.model["passage_encoder"], torch.device("cpu"))
     assert encoder is not None
     for name, memory in [
-        ("words", PassageMemory()),
-        ("meaning", PassageMemory(PhraseVectors(*encoder, PASSAGE_TOKENS))),
+        ("words", PassageIndex()),
+        ("meaning", PassageIndex(SentenceEncoder(*encoder, PASSAGE_TOKENS))),
     ]:
         weights = fitted([case for records in sources["train"].values() for case in cases(among_all(records), memory)])
         print(name, tuple(round(weight, 2) for weight in weights.tolist()))

@@ -15,8 +15,7 @@ from sklearn.linear_model import Ridge
 
 from hier_hf import SectionLEDConfig, read_records
 from hier_hf.models.common.sentences import collapse
-from hier_hf.models.section_led.key_sentences import describe_sentences
-from hier_hf.models.section_led.roles import find_back_matter, role_of
+from hier_hf.models.section_led.selection import describe_sentences, find_back_matter, role_of
 
 
 def worth(sentence: str, summary: str) -> float:

@@ -18,7 +18,7 @@ from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 import hier_hf
 from hier_hf.evaluation.answer_metrics import AnswerF1
 from hier_hf.evaluation.intervals import Score, paired_difference
-from hier_hf.hub.markdown import interval_text
+from hier_hf.hub.card import interval_text
 from hier_hf.models.common.records import Record
 from hier_hf.runs.records import convert
 

@@ -15,7 +15,7 @@ from typing import Any
 import hier_hf
 from hier_hf.evaluation.intervals import Score, paired_difference
 from hier_hf.evaluation.metrics import CategoryF1
-from hier_hf.models.common.phrase_vectors import PhraseVectors
+from hier_hf.models.common.sentence_encoder import SentenceEncoder
 
 TEST_SETS = {
     "MAMS-ACSA": ["categories/mams_acsa/train.xml.gz", "categories/mams_acsa/test.xml"],
@@ -33,7 +33,7 @@ def read(path: str, **options: Any) -> list[dict[str, Any]]:
     return hier_hf.read_records("hag-moe", Path(os.environ["HIER_HF_DATA"], "absa", path), **options).to_list()
 
 
-def nearest_names(vectors: PhraseVectors, result: dict[str, Any], names: list[str], least: float) -> set[str]:
+def nearest_names(vectors: SentenceEncoder, result: dict[str, Any], names: list[str], least: float) -> set[str]:
     """An implicit opinion has no term, so its own words are matched."""
     phrases = [one["term"] for one in result["aspects"]] + [one["text"] for one in result["implicit"]]
     if not phrases:

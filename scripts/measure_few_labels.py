@@ -20,22 +20,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas
-import torch
 from sentence_vectors import SMALL_BACKBONE, DocumentVectors, FrozenVectors
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
 from hier_hf.evaluation.intervals import Score, mean_interval, paired_difference
-from hier_hf.hub.markdown import interval_text
-from hier_hf.models.common.decisions import decision
+from hier_hf.hub.card import interval_text
+from hier_hf.models.common.classification import decision
+from hier_hf.models.common.packing import state_cache
 from hier_hf.models.common.records import Record, label_list
-from hier_hf.models.common.state_memory import StateMemory
 from hier_hf.reports.json_files import write_json_lines
-from hier_hf.runs.loading import load_config
-from hier_hf.runs.predict import run_predictor
+from hier_hf.runs.loading import load_pipeline
+from hier_hf.runs.predict import PredictOptions, predictor
 from hier_hf.runs.recipe_files import recipe_with
 from hier_hf.runs.records import convert
-from hier_hf.runs.suggest import suggest_saved
+from hier_hf.runs.run import resolve_run
+from hier_hf.runs.suggest import write_sheet
 from hier_hf.runs.train import train
 from hier_hf.tasks.base import Predict
 
@@ -75,7 +75,7 @@ def suggested(model: str, records: Sequence[Record], size: int, seed: int, out: 
     pool = Random(seed).sample(records, 1000)
     write_json_lines(out / "pool.jsonl", ({"text": record["text"]} for record in pool))
     (out / "sheet.csv").unlink(missing_ok=True)
-    suggest_saved(model, str(out / "pool.jsonl"), out / "sheet.csv", size, [], {}, None)
+    write_sheet(model, str(out / "pool.jsonl"), out / "sheet.csv", size, [], PredictOptions())
     return [pool[row] for row in pandas.read_csv(out / "sheet.csv")["row"].unique()]
 
 
@@ -120,7 +120,7 @@ def main() -> None:
     pool = list(filter(task.labels_of, pool))
 
     scores: dict[str, dict[str, list[Score]]] = {"ours": {}, "frozen": {}}
-    errors, sizes, memory = [], [], StateMemory() if data.backbone else None  # Those backbones stay frozen.
+    errors, sizes, memory = [], [], state_cache() if data.backbone else None  # Those backbones stay frozen.
     vectors = DocumentVectors(memory) if options.data == "textbooks" else FrozenVectors()
     for seed in range(5):
         name = f"{options.data}-{options.size}{'-suggested' * options.suggest}-{seed}"
@@ -132,11 +132,12 @@ def main() -> None:
         settings: dict[str, Any] = {"data.train": str(file), **({"backbone": data.backbone} if data.backbone else {})}
         settings |= {"data.validation_share": 0} if options.no_folds else {}
         run = options.out / f"{name}-{options.start_from or 'backbone'}"
-        train(recipe_with(data.recipe, settings), run, options.start_from, resume=True)
+        train(resolve_run(recipe_with(data.recipe, settings), run, options.start_from, resume=True))
         shutil.rmtree(run / "checkpoints", ignore_errors=True)
 
-        config = load_config(str(run))
-        evaluations = {"ours": task.evaluate(run_predictor(run, torch.device("cpu"), memory), test, config)}
+        pipe = load_pipeline(str(run), "cpu")
+        pipe.model.backbone.state_cache, config = memory, pipe.model.config
+        evaluations = {"ours": task.evaluate(predictor(pipe), test, config)}
         errors.append((evaluations["ours"].reliability or {})["error"])
         sizes.append(task.count_targets(records))
         if data.backbone:

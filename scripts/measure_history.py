@@ -16,9 +16,9 @@ from sentence_vectors import FrozenVectors
 
 import hier_hf
 from hier_hf.evaluation.intervals import RESAMPLES
-from hier_hf.hub.markdown import interval_text
-from hier_hf.models.common.wording import bm25_scores, text_stems
-from hier_hf.models.conversation_gnn.context_selection import select
+from hier_hf.hub.card import interval_text
+from hier_hf.models.common.terms import bm25_scores, text_stems
+from hier_hf.models.conversation_gnn.history import select
 
 MESSAGES, TOKENS = 10, 2000
 

@@ -17,17 +17,16 @@ from typing import Any
 from hier_hf import SectionLEDProcessor, pretrained
 from hier_hf.evaluation.intervals import Interval, Score, paired_difference
 from hier_hf.evaluation.metrics import MeanMetric
-from hier_hf.evaluation.model_metrics import Factuality
-from hier_hf.evaluation.summary_metrics import Rouge1, Rouge2, RougeLsum
+from hier_hf.evaluation.summary_metrics import Factuality, Rouge1, Rouge2, RougeLsum
+from hier_hf.models.common.papers import text_of
 from hier_hf.models.common.records import Record
 from hier_hf.models.common.sentences import split_sentences
-from hier_hf.models.section_led.papers import text_of
+from hier_hf.models.section_led.generation import has_fast_bf16
 from hier_hf.models.section_led.unsupported import unsupported, unsupported_numbers
-from hier_hf.models.section_led.writing import has_fast_bf16
 from hier_hf.reports.json_files import write_json
 from hier_hf.runs.loading import load_config, load_pipeline
 from hier_hf.runs.recipe_files import load_recipe
-from hier_hf.runs.scoring import held_sets
+from hier_hf.runs.scoring import evaluation_sets
 from hier_hf.runs.splits import read_splits
 
 OURS, BASE = "section-led", "facebook/bart-large-cnn"
@@ -123,7 +122,7 @@ def main() -> None:
     options = parser.parse_args()
     models = {OURS: by_model(OURS), "base": by_model(BASE, selection="paper_start")}
     recipe = load_recipe(f"{OURS}/pretrained").with_settings({"data.sources.scisummnet.test": OTHER_FIELD})
-    for name, drawn in held_sets(read_splits(recipe)).items():
+    for name, drawn in evaluation_sets(read_splits(recipe)).items():
         papers = drawn[: options.count]
         writers = models | ({"shared": by_model(options.shared)} if options.shared and name == "test-pmc" else {})
         written = {key: kept(options.out / name / f"{key}.json", write, papers) for key, write in writers.items()}

@@ -17,9 +17,9 @@ import numpy as np
 import hier_hf
 from hier_hf.evaluation.intervals import Score
 from hier_hf.evaluation.metrics import MeanMetric
-from hier_hf.hub.markdown import interval_text
+from hier_hf.hub.card import interval_text
+from hier_hf.models.common.documents import paragraph_spans
 from hier_hf.models.common.records import Span
-from hier_hf.models.hier_document.documents import paragraph_spans
 from hier_hf.runs.records import convert
 
 COUNT = 5

@@ -11,18 +11,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
-import torch
 from sentence_vectors import SMALL_BACKBONE
 
 from hier_hf.evaluation.intervals import Score, mean_interval, paired_difference
-from hier_hf.hub.markdown import interval_text
+from hier_hf.hub.card import interval_text
+from hier_hf.models.common.packing import state_cache
 from hier_hf.models.common.records import Record
-from hier_hf.models.common.state_memory import StateMemory
 from hier_hf.reports.json_files import write_json_lines
-from hier_hf.runs.loading import load_config
-from hier_hf.runs.predict import run_predictor
+from hier_hf.runs.loading import load_pipeline
+from hier_hf.runs.predict import predictor
 from hier_hf.runs.recipe_files import recipe_with
 from hier_hf.runs.records import convert
+from hier_hf.runs.run import resolve_run
 from hier_hf.runs.train import train
 
 NAME, DRAWS, CHATS, TURNS = "hier-utterance", 5, 20, 20
@@ -39,14 +39,15 @@ def excerpts(calls: Sequence[Record], generator: Random) -> list[Record]:
 
 def scores_of_draws(files: Sequence[Path], start_from: str | None, held: Sequence[Record]) -> list[dict[str, Score]]:
     """The encoder stays frozen, so it reads `held` once for all draws."""
-    scores, memory = [], StateMemory()
+    scores, memory = [], state_cache()
     for file in files:
         recipe = recipe_with(NAME, {"backbone": SMALL_BACKBONE, "data.train": str(file), "data.validation_share": 0})
         run = file.with_name(f"{file.stem}-{'ready-made' if start_from else 'backbone'}")
-        train(recipe, run, start_from, resume=True)
+        train(resolve_run(recipe, run, start_from, resume=True))
         shutil.rmtree(run / "checkpoints", ignore_errors=True)
-        predict = run_predictor(run, torch.device("cpu"), memory)
-        scores.append(recipe.task.evaluate(predict, held, load_config(str(run))).scores)
+        pipe = load_pipeline(str(run), "cpu")
+        pipe.model.backbone.state_cache = memory
+        scores.append(recipe.task.evaluate(predictor(pipe), held, pipe.model.config).scores)
         print(run.name, f"{scores[-1]['accuracy'].value:.3f}", flush=True)
     return scores
 

@@ -15,10 +15,10 @@ import pandas
 import hier_hf
 from hier_hf.data.public_data import locate
 from hier_hf.evaluation.intervals import Score, paired_difference
-from hier_hf.hub.markdown import interval_text
+from hier_hf.hub.card import interval_text
 from hier_hf.models.common.base_pipeline import HierPipeline
+from hier_hf.models.common.packing import state_cache
 from hier_hf.models.common.records import Record
-from hier_hf.models.common.state_memory import StateMemory
 from hier_hf.runs.predict import predictor
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.records import convert
@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--without-context", required=True)
     options = parser.parse_args()
     pipe = hier_hf.load(options.model, "cpu")
-    pipe.model.backbone.state_memory = StateMemory()
+    pipe.model.backbone.state_cache = state_cache()
     chats = convert("hier-utterance", str(RECIPE.data.test), {"data.labels": RECIPE.data.labels})
 
     scores = micro_f1(pipe, chats), micro_f1(hier_hf.load(options.without_context, "cpu"), chats)

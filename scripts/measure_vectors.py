@@ -12,8 +12,8 @@ import torch
 
 import hier_hf
 from hier_hf.evaluation.intervals import paired_difference
-from hier_hf.hub.markdown import interval_text
-from hier_hf.models.common.state_memory import StateMemory
+from hier_hf.hub.card import interval_text
+from hier_hf.models.common.packing import state_cache
 from hier_hf.runs.loading import make_pipeline, start_model
 from hier_hf.runs.predict import predictor
 from hier_hf.runs.records import convert
@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--validation", action="store_true")
     options = parser.parse_args()
-    task, pipes, memory = get_task("hier-document"), {"ours": hier_hf.load(options.model)}, StateMemory()
+    task, pipes, memory = get_task("hier-document"), {"ours": hier_hf.load(options.model)}, state_cache()
     config = pipes["ours"].model.config
     for name, own in BASELINES.items():
         settings = {"contrastive": True, "aggregation": "windows", "window_tokens": config.window_tokens, **own}
@@ -49,7 +49,7 @@ def main() -> None:
     for metric, records in sets.items():
         scores = {}
         for name, pipe in pipes.items():
-            pipe.model.backbone.state_memory = memory  # The base is the same in all three.
+            pipe.model.backbone.state_cache = memory  # The base is the same in all three.
             evaluation = task.evaluate(predictor(pipe), records, pipe.model.config)
             scores[name] = evaluation.scores[metric]
             gain = interval_text(paired_difference([scores["ours"]], [scores[name]]), signed=True)

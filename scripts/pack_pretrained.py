@@ -9,8 +9,9 @@ With --keep-weights, no run is read: the ready-made model is calibrated and meas
 import argparse
 from pathlib import Path
 
+from ready_made import measure, pack
+
 from hier_hf.pretrained.catalogue import HOME, find_ready_made
-from hier_hf.runs.ready_made import measure, pack
 from hier_hf.runs.recipe_files import load_recipe
 
 

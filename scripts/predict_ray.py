@@ -15,6 +15,7 @@ import site
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -24,14 +25,19 @@ import torch
 from huggingface_hub.constants import HF_HOME
 
 from hier_hf import InputError
-from hier_hf.data.io.reading import Reading, WithPlace
+from hier_hf.data.io.reading import LocatedRecord, ReadContext
 from hier_hf.data.public_data import locate
 from hier_hf.runs.loading import load_pipeline
-from hier_hf.runs.predict import checked_options, chunk_results
-from hier_hf.runs.predict_to_file import Output, Prediction
-from hier_hf.runs.prediction_input import PredictionInput
+from hier_hf.runs.predict import (
+    Prediction,
+    PredictOptions,
+    open_prediction,
+    predict_records,
+)
+from hier_hf.runs.predict_to_file import check_output, predict_to_file
 from hier_hf.runs.recipe_files import parse_overrides
-from hier_hf.runs.trained_reading import reading_for
+from hier_hf.runs.records import recipe_of_overrides
+from hier_hf.runs.results import Output
 
 
 class Worker:
@@ -42,42 +48,41 @@ class Worker:
         self.pipe, self.reading, self.options = load_pipeline(**model), reading, options
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
-        reading = Reading(self.reading, keeps_rows=True)
+        reading = ReadContext(self.reading, keeps_rows=True)
         try:
-            outcome: Any = list(chunk_results(self.pipe, pickle.loads(row["chunk"]), reading, self.options))
+            outcome: Any = [
+                one.result for one in predict_records(self.pipe, pickle.loads(row["chunk"]), self.options, reading)
+            ]
         except InputError as error:
             outcome = error
         return {"answer": pickle.dumps((outcome, reading.counts, reading.invalid))}
 
 
-class PredictionOnRay(Prediction):
-    """`model` has the arguments of `load_pipeline`."""
-
-    def __init__(self, model: dict[str, Any], arguments: argparse.Namespace, *parts: Any) -> None:
-        super().__init__(arguments.model, *parts)
-        self.model, self.arguments = model, arguments
-
-    def results_of(self, chunks: Iterable[list[WithPlace]], reading: Reading) -> Iterator[list[dict[str, Any]]]:
-        with cluster(self.arguments.address) as ray:
-            # A block for each chunk, which Ray moves to disk where memory is short. The user's own columns stay here.
-            plain = ([(str(place), record) for place, record in chunk] for chunk in chunks)
-            if not (blocks := [ray.put(pyarrow.table({"chunk": [pickle.dumps(chunk)]})) for chunk in plain]):
-                return
-            context, threads = ray.data.DataContext.get_current(), self.arguments.threads
-            context.execution_options.preserve_order, context.enable_progress_bars = True, False
-            answers = ray.data.from_arrow_refs(blocks).map(
-                Worker,
-                fn_constructor_args=(self.model, threads, reading.options, self._options),
-                compute=ray.data.ActorPoolStrategy(size=count_workers(ray, self.arguments, len(blocks))),
-                num_cpus=threads,
-            )
-            for row in answers.iter_rows():
-                outcome, counts, invalid = pickle.loads(row["answer"])
-                if isinstance(outcome, InputError):
-                    raise outcome
-                reading.counts += counts
-                reading.invalid += invalid
-                yield outcome
+def results_on_ray(
+    model: dict[str, Any], arguments: argparse.Namespace, prediction: Prediction, chunks: Iterable[list[LocatedRecord]]
+) -> Iterator[list[dict[str, Any]]]:
+    """The results of each chunk, in order. `model` has the arguments of `load_pipeline`."""
+    reading = prediction.source.reading
+    with cluster(arguments.address) as ray:
+        # A block for each chunk, which Ray moves to disk where memory is short. The user's own columns stay here.
+        plain = ([(str(place), record) for place, record in chunk] for chunk in chunks)
+        if not (blocks := [ray.put(pyarrow.table({"chunk": [pickle.dumps(chunk)]})) for chunk in plain]):
+            return
+        context, threads = ray.data.DataContext.get_current(), arguments.threads
+        context.execution_options.preserve_order, context.enable_progress_bars = True, False
+        answers = ray.data.from_arrow_refs(blocks).map(
+            Worker,
+            fn_constructor_args=(model, threads, reading.options, prediction.options),
+            compute=ray.data.ActorPoolStrategy(size=count_workers(ray, arguments, len(blocks))),
+            num_cpus=threads,
+        )
+        for row in answers.iter_rows():
+            outcome, counts, invalid = pickle.loads(row["answer"])
+            if isinstance(outcome, InputError):
+                raise outcome
+            reading.counts += counts
+            reading.invalid += invalid
+            yield outcome
 
 
 def count_workers(ray: Any, arguments: argparse.Namespace, chunks: int) -> int:
@@ -124,15 +129,15 @@ def cluster(address: str | None) -> Iterator[Any]:
 
 def predict(arguments: argparse.Namespace) -> None:
     overrides = parse_overrides(arguments.set) | ({"data.skip_invalid": True} if arguments.skip_invalid else {})
-    recipe, reading = reading_for(arguments.model, overrides, with_labels=False)
     location, output = locate(arguments.data), Output(arguments.out, None, arguments.resume, arguments.overwrite)
-    output.check_free(location)
-    name = str(Path(arguments.model).resolve()) if Path(arguments.model).exists() else arguments.model
-    model = {"name": name, "device": "cpu", "backend": arguments.backend, "overrides": recipe.model}
-    pipe = load_pipeline(**model)  # A fault of the model shows here, and not in every actor.
+    check_output(output, location)
     given = {"explain": arguments.explain, "categories": arguments.categories, "candidate_labels": arguments.labels}
-    source = PredictionInput(recipe.task, pipe.model.config, location, reading)
-    PredictionOnRay(model, arguments, pipe, source, checked_options(pipe, given)).write(output)
+    # A fault of the model shows here, and not in every actor.
+    prediction = open_prediction(arguments.model, location, PredictOptions("cpu", arguments.backend, overrides, given))
+    name = str(Path(arguments.model).resolve()) if Path(arguments.model).exists() else arguments.model
+    settings = recipe_of_overrides(prediction.source.task.name, overrides).model
+    model = {"name": name, "device": "cpu", "backend": arguments.backend, "overrides": settings}
+    predict_to_file(prediction, output, predict_chunks=partial(results_on_ray, model, arguments, prediction))
 
 
 def positive(text: str) -> int:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from review_markup import MENTION, Clause, Span, parse
 
-from hier_hf.data.formats.reviews.triplets import as_typed
+from hier_hf.data.formats.reviews.corpora import as_typed
 from hier_hf.data.public_data import locate
 from hier_hf.models.common.records import Record
 

@@ -13,8 +13,7 @@ from pathlib import Path
 from huggingface_hub import SpaceCard
 
 from hier_hf import InputError
-from hier_hf.hub.pushing import Repository, check_repo_id
-from hier_hf.hub.repository import size_of
+from hier_hf.hub.pushing import Repository, check_repo_id, size_of
 
 ROOT = Path(__file__).parents[1]
 

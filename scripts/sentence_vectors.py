@@ -8,8 +8,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from hier_hf import HierDocumentModel
-from hier_hf.models.common.packing import encode_texts
-from hier_hf.models.common.state_memory import StateMemory
+from hier_hf.models.common.packing import LRUCache, encode_texts
 from hier_hf.runs.loading import make_pipeline, start_model
 
 SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
@@ -38,8 +37,8 @@ class FrozenVectors:
 class DocumentVectors:
     """The mean state of all of a document's tokens, of unit length, which is what an untrained document model gives."""
 
-    def __init__(self, memory: StateMemory | None) -> None:
+    def __init__(self, memory: LRUCache[Any] | None) -> None:
         settings = {"contrastive": True, "window_tokens": 128, "level_width": 32}
         model, processor = start_model(HierDocumentModel, settings, SMALL_BACKBONE, None)
-        model.backbone.state_memory = memory
+        model.backbone.state_cache = memory
         self.of = make_pipeline(model.eval(), processor).embed

@@ -3,7 +3,7 @@
 import torch
 
 from hier_hf import HierTrainer, HierTrainingArguments
-from hier_hf.data.io.reading import Reading
+from hier_hf.data.io.reading import ReadContext
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 
@@ -28,7 +28,7 @@ class Subject:
         recipe = load_recipe(f"{task.name}/sample")
         records = read_splits(recipe)["train"].records
         self.settings = {**task.settings_from(records, recipe.model), **recipe.model, **SMALL.get(task.name, {})}
-        self.records = task.training_records(records, Reading(), self.start()[0].config)[:8]
+        self.records = task.training_records(records, ReadContext(), self.start()[0].config)[:8]
 
     def start(self, **settings):
         torch.manual_seed(0)

@@ -20,8 +20,8 @@ from typer.testing import CliRunner
 
 from hier_hf import HierTrainer
 from hier_hf.cli import app
-from hier_hf.data.io.reading import Reading, ReadOptions
-from hier_hf.evaluation.items import Item
+from hier_hf.data.io.reading import ReadContext, ReadOptions
+from hier_hf.evaluation.results import Item
 from hier_hf.tasks import TASKS
 
 ROOT = Path(__file__).parents[1]
@@ -152,7 +152,7 @@ def reader(architecture):
     """A function from a path and the settings under `data` to the records and the counts of what was dropped."""
 
     def read(path, with_labels=True, model=None, **options):
-        task, reading = TASKS[architecture], Reading(ReadOptions(**options), with_labels)
+        task, reading = TASKS[architecture], ReadContext(ReadOptions(**options), with_labels)
         return list(task.read(path, reading, task.config_class(**(model or {})))), dict(reading.counts)
 
     return read

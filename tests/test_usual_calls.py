@@ -9,8 +9,8 @@ import torch
 from transformers import AutoModel, DataCollatorWithPadding, PreTrainedModel, Trainer, TrainingArguments
 
 from hier_hf import HierTrainer, HierTrainingArguments, InputError
-from hier_hf.data.io.arrow import to_dataset
-from hier_hf.models.common.encoder_states import layout_of
+from hier_hf.data.record_sets import to_dataset
+from hier_hf.models.common.forward_options import layout_of
 from hier_hf.runs.loading import make_pipeline
 from hier_hf.tasks import TASKS
 

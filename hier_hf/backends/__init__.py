@@ -10,16 +10,15 @@ from typing import Any
 from torch import nn
 from transformers import PreTrainedModel
 
-from ..models.common.errors import InputError, quoted, suggest
-from .graph_files import graph_file
-from .onnx_encoder import OnnxEncoder
+from ..models.common.errors import InputError, did_you_mean, quoted
+from .onnx_encoder import OnnxEncoder, graph_file
 
 TORCH, ONNX, ONNX_INT8 = BACKENDS = ("torch", "onnx", "onnx-int8")
 
 
 def check_backend(backend: str) -> None:
     if backend not in BACKENDS:
-        raise InputError(f"there is no back end {quoted(backend)}. {suggest(backend, BACKENDS)}")
+        raise InputError(f"there is no back end {quoted(backend)}. {did_you_mean(backend, BACKENDS)}")
 
 
 def stock_encoders(model: nn.Module) -> Iterator[PreTrainedModel]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .output import print_lines, print_metrics, print_results, print_table, user_errors, warn
+from hier_hf.cli.output import print_lines, print_metrics, print_results, print_table, user_errors, warn
 
 app = typer.Typer(
     help="Train, evaluate and run hierarchical text models.",
@@ -58,8 +58,9 @@ def _recipe_command(name: str, summary: str) -> None:
         with user_errors("Run the same command with --resume to go on."):
             from hier_hf.runs.compare import compare
             from hier_hf.runs.recipe_files import recipe_with
-            from hier_hf.runs.train import train as train_recipe
-            from hier_hf.runs.trained_reading import read_as_trained
+            from hier_hf.runs.records import read_as_trained
+            from hier_hf.runs.run import resolve_run
+            from hier_hf.runs.train import train as train_run
 
             given = {"data.train": train, "data.validation": validation, "data.test": test, "data.folds": folds}
             overrides = {key: value for key, value in (given | {"backbone": backbone}).items() if value is not None}
@@ -69,7 +70,7 @@ def _recipe_command(name: str, summary: str) -> None:
                 print(compare(settings, out, start_from, device, resume).partition("## Details")[0], end="")
                 print(f"The report is {out / 'report.md'}.")
                 return
-            for split, figures in train_recipe(settings, out, start_from, device, resume).items():
+            for split, figures in train_run(resolve_run(settings, out, start_from, device, resume)).items():
                 print_metrics(split, figures)
             print(f"The model is in {out}, and its mistakes are in {out / 'predictions'}.")
 
@@ -137,20 +138,31 @@ def predict(
         raise typer.BadParameter("--by, --resume and --overwrite need --out FILE.")
     if table and out is not None:
         raise typer.BadParameter("--table prints the results, and --out writes them. Give one of the two.")
-    _import_quickly("hier_hf.runs.predict_command")
+    _import_quickly("hier_hf.runs.predict_to_file")
     with user_errors("Run the same command with --resume to go on." if out else ""):
-        from hier_hf.runs.predict_command import predict_saved, predict_to_read
-        from hier_hf.runs.predict_to_file import Output
+        from hier_hf.data.public_data import locate
+        from hier_hf.runs.devices import choose_device, is_main_process
+        from hier_hf.runs.loading import device_for
+        from hier_hf.runs.notices import Status
+        from hier_hf.runs.predict import PredictOptions, open_prediction, stream_results
+        from hier_hf.runs.predict_to_file import check_output, predict_to_file
+        from hier_hf.runs.results import Output, predict_table
 
-        options = {"explain": explain, "categories": categories, "candidate_labels": labels}
-        output = None if out is None else Output(out, by, resume, overwrite)
-        overrides = _overrides(assignments, skip_invalid)
-        if table:
-            print_results(predict_to_read(model, data, overrides, device, options, backend, question or ()) or [])
-        else:
-            print_lines(predict_saved(model, data, overrides, device, options, output, backend, question or ()))
-        if out is not None:
+        pipeline = {"explain": explain, "categories": categories, "candidate_labels": labels}
+        options = PredictOptions(device, backend, _overrides(assignments, skip_invalid), pipeline, question or ())
+        output, location = None if out is None else Output(out, by, resume, overwrite), locate(data)
+        choose_device(device_for(backend, device))  # It joins the processes, of which only the first checks the output.
+        if output:
+            check_output(output, location)
+        prediction = open_prediction(model, location, options)
+        prediction.pipe.on_status = Status() if is_main_process() else None
+        if output:
+            predict_to_file(prediction, output)
             print(f"The results are in {out}.")
+        elif table:
+            print_results(predict_table(prediction).to_read())
+        else:
+            print_lines(stream_results(prediction))
 
 
 @app.command()
@@ -169,10 +181,12 @@ def suggest(
 ) -> None:
     """Write a sheet of what to label next, with the model's guesses filled in. Once corrected, it is training data."""
     with user_errors():
-        from hier_hf.runs.suggest import suggest_saved
+        from hier_hf.runs.predict import PredictOptions
+        from hier_hf.runs.suggest import write_sheet
 
-        overrides, options = _overrides(assignments, skip_invalid), {"candidate_labels": labels}
-        written = suggest_saved(model, data, out, count, labelled or [], overrides, device, options)
+        overrides = _overrides(assignments, skip_invalid)
+        options = PredictOptions(device, overrides=overrides, pipeline={"candidate_labels": labels})
+        written = write_sheet(model, data, out, count, labelled or [], options)
         print(f"{out} holds {written:,} records to label. Then pass it to `hier-hf train` as --train.")
 
 
@@ -256,6 +270,9 @@ def demo(
 ) -> None:
     """Serve a page on which to try models."""
     with user_errors():
+        from hier_hf.models.common.errors import require
+
+        require("the demo", "gradio")
         from hier_hf.demo.app import serve
 
         serve(models or [], host, port, device, notice)
@@ -279,7 +296,7 @@ def export(
         if check := export_saved(model, out, backend, data, _overrides(assignments, skip_invalid)):
             print(*check.lines(), sep="\n")
             warn(check.warnings())
-        print(f"The model is in {out}." + f" Pass --backend {backend} to predict or serve with it." * bool(check))
+        print(f"The model is in {out}." + (f" Pass --backend {backend} to predict or serve with it." if check else ""))
 
 
 @app.command()
@@ -297,8 +314,12 @@ def serve(
 ) -> None:
     """Answer HTTP requests at /models/NAME, gathering those that come together into batches."""
     with user_errors():
+        from hier_hf.models.common.errors import require
+
+        for module in ("fastapi", "uvicorn", "prometheus_client"):
+            require("the server", module, "fastapi uvicorn prometheus-client")
+        from hier_hf.server.bodies import Limits
         from hier_hf.server.command import serve as serve_models
-        from hier_hf.server.limits import Limits
 
         serve_models(models, host, port, device, backend, Limits(max_body_bytes, max_queue), token)
 

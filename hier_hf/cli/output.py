@@ -91,7 +91,7 @@ def print_table(title: str, rows: list[dict[str, Any]]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from hier_hf.hub.markdown import cell_text
+    from hier_hf.hub.card import cell_text
 
     table = Table(*map(cell_text, rows[0]), box=None)
     for row in rows:

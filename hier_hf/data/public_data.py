@@ -10,7 +10,8 @@ from pathlib import Path
 import pooch
 
 from ..models.common.errors import InputError
-from .io.locations import is_hub_id, paths_at
+from .io.hub_data import is_hub_id
+from .io.locations import paths_at
 
 logger = logging.getLogger("hier_hf")
 
@@ -197,7 +198,7 @@ def _from_archive(folder: str, inside: str, licence: str, url: str, checksum: st
 
 
 def _not_fetched(url: str, error: Exception, folder: str) -> InputError:
-    cause = "is not the file that we know" if "hash" in str(error) else "could not be fetched"
+    cause = "is not the file that we know" if type(error) is ValueError else "could not be fetched"
     return InputError(f"{url} {cause}. Try again, or put it in {folder}, under the folder HIER_HF_DATA names.")
 
 

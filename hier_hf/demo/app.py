@@ -4,24 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import resources
 
+import gradio
 import torch
 
 from ..models.common.errors import InputError
 from ..pretrained.catalogue import ready_made_models
 from ..runs.pool import MAX_UPLOAD_BYTES, PooledModel
-from . import aspects, conversation, documents, papers, threads
-from .answering import Answer, Tell, answer
-from .rendering import render
-from .tab import Request
+from ..tasks import TASKS
+from ..tasks.tab import Request
+from .answering import Answer, OnStatus, answer, render
+from .form import Form, add_route
 
-try:
-    import gradio
-except ImportError:
-    raise InputError("the demo needs gradio. Run: pip install gradio") from None
-from .form import Form
-from .routes import add_route
-
-TABS = (aspects.TAB, conversation.TAB, threads.TAB, documents.TAB, papers.TAB)
+TABS = sorted({task.tab.title: task.tab for task in TASKS.values() if task.tab}.values(), key=lambda tab: tab.position)
 _KEEP_FILES_SECONDS = 3600
 
 # From the place of a tab, those of some of its models and a request, to the answer.
@@ -79,8 +73,10 @@ def serve(
     page.block_thread()
 
 
-def _respond(served: list[list[PooledModel]], tab: int, chosen: Sequence[int], request: Request, tell: Tell) -> Answer:
-    return answer(TABS[tab], [served[tab][index] for index in chosen], request, tell)
+def _respond(
+    served: list[list[PooledModel]], tab: int, chosen: Sequence[int], request: Request, on_status: OnStatus
+) -> Answer:
+    return answer(TABS[tab], [served[tab][index] for index in chosen], request, on_status)
 
 
 def _on_lent_gpu(served: list[list[PooledModel]], lend_gpu: GpuLender) -> Callable[..., Answer]:
@@ -90,10 +86,10 @@ def _on_lent_gpu(served: list[list[PooledModel]], lend_gpu: GpuLender) -> Callab
 
     @lend_gpu
     def work(tab: int, chosen: Sequence[int], request: Request) -> Answer:
-        return _respond(served, tab, chosen, request, lambda news: None)
+        return _respond(served, tab, chosen, request, lambda status: None)
 
     for model in (model for own in served for model in own):
         with model.borrowed() as pipe:
             if torch.cuda.is_available():
                 pipe.device = pipe.model.to("cuda").device
-    return lambda tab, chosen, request, tell: work(tab, chosen, request)
+    return lambda tab, chosen, request, on_status: work(tab, chosen, request)

@@ -1,4 +1,4 @@
-"""One tab on the page: its controls, what they set off, and the places for progress and results."""
+"""One tab on the page: its controls, the places for progress and results, and its route for programs."""
 
 import json
 import tempfile
@@ -13,15 +13,13 @@ from typing import Any
 import gradio
 
 from ..runs.pool import PooledModel
-from .answering import Answer, Tell
-from .rendering import render
-from .tab import Control, Request, Tab
-from .uploads import table_columns
+from ..tasks.tab import Control, Request, Tab
+from .answering import Answer, OnStatus, render, table_columns
 
 # From the places of some of the tab's models, a request and what hears of the progress, to the answer.
-Respond = Callable[[Sequence[int], Request, Tell], Answer]
+Respond = Callable[[Sequence[int], Request, OnStatus], Answer]
 
-_SECONDS_BETWEEN_NEWS, _RUNS_AT_ONCE = 0.5, 8
+_SECONDS_BETWEEN_UPDATES, _RUNS_AT_ONCE = 0.5, 8
 # The browser adds a stamp of the inputs to each run, and gets it back with the results. Where the inputs on the page
 # have another stamp, the results are marked as those of an earlier input.
 _STAMP = "JSON.stringify(values.map((value) => (Array.isArray(value) ? value.map((file) => file.path) : value ?? '')))"
@@ -97,13 +95,13 @@ class Form:
         request = Request(text or "", list(map(str, files or [])), settings, columns)
         order = sorted(range(len(self._models)), key=lambda index: index != chosen)
 
-        news, started = ["Starting"], time.monotonic()
+        status, started = ["Starting"], time.monotonic()
         with ThreadPoolExecutor(1) as pool:
-            work = pool.submit(copy_context().run, self._respond, order, request, news.append)
+            work = pool.submit(copy_context().run, self._respond, order, request, status.append)
             while not work.done():
-                latest = next(filter(None, reversed(news)))
-                yield {self._status: render("status", news=latest, seconds=time.monotonic() - started)}
-                wait([work], _SECONDS_BETWEEN_NEWS)
+                latest = next(filter(None, reversed(status)))
+                yield {self._status: render("status", status=latest, seconds=time.monotonic() - started)}
+                wait([work], _SECONDS_BETWEEN_UPDATES)
         page, downloads = work.result()
         paths = kept(self._downloads, downloads)
         yield render("status", is_done=True), page, gradio.File(paths or None, visible=bool(paths)), stamp
@@ -133,3 +131,22 @@ def kept(component: Any, downloads: Mapping[str, bytes]) -> list[str]:
         for name, content in downloads.items():
             Path(folder, name).write_bytes(content)
         return [component.move_resource_to_block_cache(Path(folder, name)) for name in downloads]
+
+
+def add_route(tab: Tab, model_count: int, respond: Respond) -> None:
+    """Its components are never shown, so that the page can change while the route stays as it is."""
+    controls = tab.controls[:1]
+
+    def answer(chosen: int, text: str | None, upload: str | None, *values: Any) -> tuple[str, Any]:
+        settings = {control.name: value for control, value in zip(controls, values, strict=True)}
+        request = Request(text or "", [str(upload)] if upload else [], settings)
+        page, downloads = respond([chosen], request, lambda status: None)
+        lines = [content for name, content in downloads.items() if name.endswith(".jsonl")]
+        path = kept(download, {"results.jsonl": lines[0]})[0] if lines else None
+        return page, gradio.DownloadButton(value=path, visible=bool(lines))
+
+    with gradio.Column(visible=False):
+        inputs = [gradio.Dropdown(list(range(model_count)), value=0), gradio.Textbox(), gradio.File()]
+        inputs += [component_of(control) for control in controls]
+        outputs = [gradio.HTML(), download := gradio.DownloadButton()]
+        gradio.Button().click(answer, inputs, outputs, api_name=tab.name)

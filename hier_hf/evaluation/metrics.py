@@ -1,4 +1,4 @@
-"""`evaluate.Metric` classes that need no download.
+"""`evaluate.Metric` classes for classes, spans, numbers and retrieval. They need no download.
 
 Each is a function of counts that add up over items. So a bootstrap needs the counts of each record once, and then
 only sums them.
@@ -168,3 +168,69 @@ def class_f1(totals: Array) -> Array:
 def ratio(numerator: Any, denominator: Any) -> Array:
     """`numerator / denominator` for counts, and 0 where there is nothing to count."""
     return numerator / np.maximum(denominator, 1)
+
+
+class _MomentMetric(CountedMetric):
+    """Its counts are the sums of 1, x, y, xx, yy and xy, for predictions x and references y."""
+
+    item = datasets.Value("float64")
+
+    @classmethod
+    def count(cls, predictions: Sequence[float], references: Sequence[float], units: Sequence[int]) -> Array:
+        # Both are shifted alike, which changes no metric and keeps the squares from drowning the differences.
+        x, y = np.array([predictions, references], dtype=float) - np.mean(references)
+        return np.stack([np.bincount(units, terms) for terms in (x * 0 + 1, x, y, x * x, y * y, x * y)], axis=-1)
+
+
+class Pearson(_MomentMetric):
+    """The correlation of predictions and references; 0 where either is constant."""
+
+    key = "pearson"
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        n, x, y, xx, yy, xy = np.moveaxis(totals, -1, 0)
+        return _quotient(xy - x * y / n, np.sqrt(np.maximum((xx - x * x / n) * (yy - y * y / n), 0)), otherwise=0)
+
+
+class RSquared(_MomentMetric):
+    """The share of the references' variance that the predictions explain; 0 where they have none."""
+
+    key = "r2"
+
+    @staticmethod
+    def value(totals: Array) -> Array:
+        n, _, y, xx, yy, xy = np.moveaxis(totals, -1, 0)
+        spread = yy - y * y / n
+        return 1 - _quotient(xx - 2 * xy + yy, np.where(spread > 1e-12 * yy, spread, 0), otherwise=1)
+
+
+def _quotient(numerator: Array, denominator: Array, otherwise: float) -> Array:
+    return np.where(denominator > 0, numerator / np.where(denominator > 0, denominator, 1), otherwise)
+
+
+def ranks_of_own(queries: NDArray[Any], documents: NDArray[Any]) -> list[int]:
+    """For each row of `queries`, where the same row of `documents` comes by cosine. A tie counts against it."""
+    return [int(np.sum((cosines := documents @ query) >= cosines[row])) for row, query in enumerate(queries)]
+
+
+class RecallAtOne(MeanMetric):
+    """The share of queries whose own document comes first."""
+
+    key = "recall_at_1"
+    item = datasets.Value("int64")
+
+    @classmethod
+    def of_item(cls, prediction: int, reference: int) -> float:
+        return prediction <= reference
+
+
+class MeanReciprocalRank(MeanMetric):
+    """The mean of one over the rank of each query's own document."""
+
+    key = "mrr"
+    item = RecallAtOne.item
+
+    @classmethod
+    def of_item(cls, prediction: int, reference: int) -> float:
+        return min(1.0, reference / prediction)

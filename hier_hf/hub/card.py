@@ -1,9 +1,9 @@
-"""The model card of a training run, written from plain data."""
+"""The model card of a training run, written from plain data. A user's text stays text in it."""
 
 import math
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,43 @@ import jinja2
 import yaml
 from huggingface_hub import EvalResult, ModelCardData
 
-from ..models.common.errors import InputError, quoted
-from .markdown import escape, interval_text, table
-from .metadata import accepted, dataset_id
+from ..models.common.errors import InputError, printable, quoted
+from .metadata import dataset_id, valid_hub_metadata
+
+# An underscore inside a word is no emphasis, and is left as it is so that names stay readable in the source.
+_MARKUP = re.compile(r"[\\`*\[\]<>|$~&#!]|(?<![^\W_])_|_(?![^\W_])")
 
 _NON_COMMERCIAL = re.compile(r"\bnc\b|non-?commercial|research", flags=re.IGNORECASE)
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---\r?\n(.*?)\r?\n---\r?\n", flags=re.DOTALL)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
 )
+
+Result = Mapping[str, Any]
+
+
+def escape(value: object) -> str:
+    return _MARKUP.sub(lambda match: "\\" + match[0], printable(" ".join(str(value).split())))
+
+
+def interval_text(interval: Mapping[str, Any], signed: bool = False) -> str:
+    """In percent: "84.1 (81.7 to 86.3)"."""
+    value, low, high = (format(100 * interval[key], "+.1f" if signed else ".1f") for key in ("value", "low", "high"))
+    return f"{value} ({low} to {high})"
+
+
+def cell_text(value: object) -> str:
+    """A float is a fraction, and is shown in percent."""
+    return f"{100 * value:.1f}" if isinstance(value, float) else printable(str(value))
+
+
+def table(rows: Sequence[Mapping[str, object]]) -> str:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    lines = [map(escape, columns), ["---"] * len(columns)]
+    lines += [[escape(cell_text(row.get(column, ""))) for column in columns] for row in rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
 _TEMPLATES.filters.update(
     text=escape, table=table, interval=interval_text, python=repr, dedent=lambda text: textwrap.dedent(text).strip("\n")
 )
@@ -93,7 +121,7 @@ def with_accepted_metadata(card: bytes, repo_id: str) -> bytes:
         raise InputError(f"README.md: its front matter is no YAML ({quoted(error, 200)}). Mend it.") from None
     if found is None or not isinstance(metadata, dict):
         return card
-    mended = accepted(metadata | ({"base_model": None} if metadata.get("base_model") == repo_id else {}))
+    mended = valid_hub_metadata(metadata | ({"base_model": None} if metadata.get("base_model") == repo_id else {}))
     return card if mended == metadata else _front_matter(mended).encode() + card[found.end() :]
 
 
@@ -165,4 +193,48 @@ def write_card(
         has_recipe=(folder / "recipe.yaml").is_file(),
         plots=sorted(path.stem for path in folder.glob("plots/*.png")),
     )
-    (folder / "README.md").write_text(f"{_front_matter(accepted(front_matter.to_dict()))}\n{body}", encoding="utf-8")
+    (folder / "README.md").write_text(
+        f"{_front_matter(valid_hub_metadata(front_matter.to_dict()))}\n{body}", encoding="utf-8"
+    )
+
+
+def widget_example(hub_task: str, record: Result, result: Result, items: Sequence[Any]) -> dict[str, Any]:
+    """From a checked record, the pipeline's result for it, and that result's flat items."""
+    if hub_task == "question-answering":
+        output = {"answer": result["answer"], "score": round(result["score"], 3)}
+        return {"text": record["question"], "context": _text_of(record["context"]), "output": output}
+    if hub_task == "summarization":
+        return {"text": _text_of(record), "output": {"text": result["summary_text"]}}
+    return {"text": _text_of(record), "output": _bars(items)}
+
+
+def _bars(items: Sequence[Any]) -> list[dict[str, Any]]:
+    """The scores of a record's labels; or where it has several items, the label of each."""
+    if len(items) == 1 and "scores" in items[0].entry:
+        bars = sorted(items[0].entry["scores"].items(), key=lambda bar: -bar[1])[:10]
+    else:
+        bars = [(_caption(item), 1.0 if item.score is None else item.score) for item in items]
+    return [{"label": label, "score": round(score, 3)} for label, score in bars]
+
+
+def _caption(item: Any) -> str:
+    if isinstance(item.label, Mapping):
+        label = item.label.get("text", "none")
+    elif isinstance(item.label, list):
+        label = ", ".join(item.label) or "none"
+    else:
+        label = f"{item.label:.4g}" if isinstance(item.label, float) else str(item.label)
+    if item.turn is not None:
+        return f"message {item.turn}{'' if item.kind == 'turn' else f', {item.kind}'}: {label}"
+    return f"{item.place.get('term') or item.place.get('category') or item.kind}: {label}"
+
+
+def _text_of(value: Any) -> str:
+    """The texts of a record, a line for each message, section or context."""
+    if isinstance(value, list):
+        return "\n".join(map(_text_of, value))
+    title = next((value[key] for key in ("speaker", "heading", "title") if value.get(key)), None)
+    if parts := value.get("messages") or value.get("sections"):
+        return "\n".join(filter(None, [title, _text_of(parts)]))
+    text = value.get("text") or " ".join(sentence.strip() for sentence in value.get("sentences", []))
+    return f"{title}: {text}" if title else text

@@ -42,7 +42,7 @@ def dataset_id(name: str) -> str | None:
     return repo_id if "/" in repo_id and is_repo_id(repo_id) else None
 
 
-def accepted(metadata: Mapping[str, Any]) -> dict[str, Any]:
+def valid_hub_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """`metadata` with each value spelt as the Hub spells it, and without those that it has no spelling for."""
     mended = {
         **metadata,

@@ -1,6 +1,5 @@
 """Making the models known to transformers' Auto classes and `pipeline`. It imports no more than that needs."""
 
-import sys
 from collections import defaultdict
 from functools import cache
 from importlib import import_module
@@ -10,7 +9,7 @@ import transformers
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from .common.base_model import HierModel
-from .common.errors import EmptyRecord, InputError
+from .common.errors import InputError
 
 
 @cache
@@ -32,18 +31,7 @@ def model_class_of(config: transformers.PreTrainedConfig) -> type[HierModel]:
     return next((model for model in classes if model.__name__ in (config.architectures or [])), classes[0])
 
 
-def _adopt_earlier_errors() -> None:
-    """The code in a folder of an earlier release has errors of its own. Where it is loaded, ours replace them."""
-    loaded = {
-        name: vars(module) for name, module in sys.modules.copy().items() if name.startswith("transformers_modules.")
-    }
-    for name, names in loaded.items():
-        if "at_place" in loaded.get(f"{name.rpartition('.')[0]}.errors", ()):
-            names.update({error.__name__: error for error in (InputError, EmptyRecord) if error.__name__ in names})
-
-
 def register_with_transformers() -> None:
-    _adopt_earlier_errors()
     heads = defaultdict(list)
     for model in model_classes():
         config = model.config_class

@@ -1,31 +1,86 @@
-"""Merging a ready-made model's changes and its base into an ordinary saved folder in the user's cache."""
+"""Fetching a ready-made model's base, and merging its changes into an ordinary saved folder in the user's cache.
+
+A weight that training left alone is not stored. One that LoRA changed is stored as two thin factors, found here from
+the merged weight, so that using a ready-made model needs no adapter library. Any other is stored whole.
+"""
 
 import hashlib
 import json
 import logging
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 import torch
 from filelock import FileLock
-from huggingface_hub import cached_assets_path
+from huggingface_hub import (
+    cached_assets_path,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
 from safetensors.torch import load_file
+from torch import Tensor
+from tqdm.auto import tqdm
 from transformers import AutoConfig
 
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
+from ..models.common.errors import InputError
 from ..models.common.saving import writing_to
 from ..models.registration import model_class_of
-from .base_files import fetch_base, sha256
 from .catalogue import CHANGES_FILE, ENTRY_FILE, ReadyMade
-from .changes import apply_changes
 
 logger = logging.getLogger("hier_hf")
 
-_MODEL_CODE = Path(__file__).parents[1] / "models"
 _CONTENTS_FILE = "contents.json"
+
+LEFT_FACTOR, RIGHT_FACTOR = ":left", ":right"
+
+
+def fetch_base(model: ReadyMade) -> Path:
+    """The folder of the base, with its files checked. Those that the Hub's cache holds are not asked for again."""
+    paths = cached_files(model.base, tuple(model.base_files), model.revisions[model.base])
+    if missing := [name for name in model.base_files if name not in paths]:
+        paths |= _download(model, missing)
+    for name, known in model.base_files.items():
+        if "sha256" in known and sha256(paths[name]) != known["sha256"]:
+            raise InputError(
+                f"{name} of {model.base} is not the file that {model.name} was trained on: its checksum differs. "
+                f"Delete {paths[name].resolve()} and try again."
+            )
+    return paths["model.safetensors"].parent
+
+
+def _download(model: ReadyMade, names: list[str]) -> dict[str, Path]:
+    size = f"{sum(model.base_files[name]['bytes'] for name in names) / 1e6:,.0f} MB"
+    revision = model.revisions[model.base]
+    try:
+        get_hf_file_metadata(hf_hub_url(model.base, names[0], revision=revision))  # A download would retry for long.
+        logger.warning("First use of %s: downloading %s (%s).", model.name, model.base, size)
+        return {name: Path(hf_hub_download(model.base, name, revision=revision, tqdm_class=tqdm)) for name in names}
+    except Exception as error:  # The Hub's client raises errors of the network, the disk and its own, with no one base.
+        raise InputError(
+            f"{model.name} needs {model.base} ({size}), which is not in the cache and could not be "
+            f"downloaded ({str(error).strip().partition(chr(10))[0]}). Run this once with a connection to the Hub and "
+            f'HF_HUB_OFFLINE unset, or copy the folder of hier_hf.pretrained("{model.name}") from another machine.'
+        ) from error
+
+
+def cached_files(base: str, names: tuple[str, ...], revision: str) -> dict[str, Path]:
+    found = {name: try_to_load_from_cache(base, name, revision=revision) for name in names}
+    return {name: Path(path) for name, path in found.items() if isinstance(path, str) and Path(path).is_file()}
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def assembled(model: ReadyMade) -> Path:
@@ -76,7 +131,7 @@ def write_model(model: ReadyMade, base: Path, out: Path) -> None:
     merged = untrained_model(config, base)
     apply_changes(merged.state_dict(), load_file(model.folder / CHANGES_FILE))
     merged.config.text_config.name_or_path = model.base
-    merged.config.companion_revisions = {name: model.revisions[name] for name in config.companions} or None
+    merged.config.auxiliary_revisions = {name: model.revisions[name] for name in config.auxiliary_model_ids} or None
     shutil.copytree(
         model.folder, out, ignore=shutil.ignore_patterns(CHANGES_FILE, ENTRY_FILE), copy_function=shutil.copyfile
     )
@@ -92,8 +147,18 @@ def untrained_model(config: HierConfig, base: Path | str) -> HierModel:
 
 
 def _fingerprint(model: ReadyMade) -> str:
-    """It covers all that goes into the folder, so that another release never finds this one's copy."""
+    """A digest of the release and the model's own files, so that another release never finds this one's copy."""
     digest = hashlib.sha256(metadata.version("hier-hf").encode())
-    for path in [*sorted(model.folder.rglob("*.*")), *sorted(_MODEL_CODE.rglob("*.py"))]:
+    for path in sorted(model.folder.rglob("*.*")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def apply_changes(weights: Mapping[str, Tensor], changes: Mapping[str, Tensor]) -> None:
+    """Change `weights`, a model's `state_dict`, in place."""
+    for key, change in changes.items():
+        if key.endswith(LEFT_FACTOR):
+            name = key.removesuffix(LEFT_FACTOR)
+            weights[name].add_(change.double() @ changes[name + RIGHT_FACTOR].double())
+        elif not key.endswith(RIGHT_FACTOR):
+            weights[key].copy_(change)

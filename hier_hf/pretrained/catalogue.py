@@ -6,7 +6,7 @@ from pathlib import Path
 
 from typing_extensions import NotRequired, TypedDict
 
-from ..models.common.errors import InputError, quoted, suggest
+from ..models.common.errors import InputError, did_you_mean, quoted
 
 HOME = Path(__file__).parent
 ENTRY_FILE = "entry.json"
@@ -59,7 +59,7 @@ def ready_made_models() -> dict[str, ReadyMade]:
 def find_ready_made(name: str) -> ReadyMade:
     models = ready_made_models()
     if name not in models:
-        raise InputError(f"there is no ready-made model {quoted(name)}. {suggest(name, models)}")
+        raise InputError(f"there is no ready-made model {quoted(name)}. {did_you_mean(name, models)}")
     return models[name]
 
 

@@ -1,10 +1,12 @@
 # Aspect sentiment on your own reviews, with BERT-base. Pass --train.
 architecture: hag-moe
 backbone: google-bert/bert-base-uncased
+data:
+  augment:
+    joined_reviews: 0.1
 model:
   label_smoothing: 0.1
   tagging_loss_weight: 4
-  joined_reviews: 0.1
 training:
   warmup_steps: 0.1
   weight_decay: 0.01

@@ -6,13 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
-from importlib import util
 from pathlib import Path
 from typing import Any
 
 from ..models.common.errors import InputError, quoted
-from .columns import Column
-from .tables import Lines, cell_text, is_missing
+from .tables import Column, Lines, cell_text, is_missing
 
 logger = logging.getLogger("hier_hf")
 
@@ -23,11 +21,6 @@ _EXACT_DIGITS = 15
 # Characters that XML cannot hold, and text that already looks like Excel's escape for one.
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _OTHER_FORMATS = "Write .csv, .parquet or .jsonl, which have no such limit."
-
-
-def require_openpyxl() -> None:
-    if util.find_spec("openpyxl") is None:
-        raise InputError("writing .xlsx needs openpyxl. Run: pip install openpyxl")
 
 
 def check_fits(number: int, cells: Mapping[str, Any]) -> None:

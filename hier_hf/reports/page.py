@@ -1,16 +1,31 @@
 """What every report page has. A page takes results one at a time, and keeps only counts and a bounded few of them."""
 
+import heapq
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import count
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import jinja2
+from scipy.stats import binomtest
 
-from ..evaluation.items import Item
+from ..evaluation.results import Item
 from ..models.common.records import Record
-from .counting import Share
+
+_MOST_PERIODS = 16
+# From the finest to the coarsest. Each names a moment's period, so that the names sort by time.
+_PERIODS: list[Callable[[datetime], str]] = [
+    lambda moment: f"{moment:%Y-%m-%d %H}:00",
+    lambda moment: f"{moment:%Y-%m-%d}",
+    lambda moment: f"Week of {moment - timedelta(moment.weekday()):%Y-%m-%d}",
+    lambda moment: f"{moment:%Y-%m}",
+    lambda moment: f"{moment.year} Q{(moment.month + 2) // 3}",
+    lambda moment: f"{moment.year}",
+]
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -22,6 +37,46 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["percent"] = lambda share: f"{100 * share:.{0 if share == 0 or share >= 0.095 else 1}f}%"
 _TEMPLATES.filters["number"] = lambda number: f"{number:,}"
 _COMPARED_LABELS = 12
+
+_LISTED_RESULTS = 300
+
+
+class Share(NamedTuple):
+    """`part` out of `whole`, with its 95% Wilson interval."""
+
+    part: int
+    whole: int
+
+    @property
+    def value(self) -> float:
+        return self.part / max(1, self.whole)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return binomtest(self.part, self.whole).proportion_ci(method="wilson") if self.whole else (0.0, 1.0)
+
+
+def periods_of(moments: Collection[datetime]) -> dict[datetime, str]:
+    """Each moment's period, in the finest kind of period that gives few enough for one chart."""
+    has_hours = any(moment.hour for moment in moments)
+    kinds = _PERIODS if has_hours else _PERIODS[1:]
+    period = next((kind for kind in kinds if len(set(map(kind, moments))) <= _MOST_PERIODS), kinds[-1])
+    return {moment: period(moment) for moment in moments}
+
+
+class TopK:
+    """Keeps the `size` values of the highest rank. Of equal ones, the earlier stays."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._arrivals = size, count()
+        self._heap: list[tuple[float, int, Any]] = []
+
+    def add(self, rank: float, value: Any) -> None:
+        push = heapq.heappush if len(self._heap) < self._size else heapq.heappushpop
+        push(self._heap, (rank, -next(self._arrivals), value))
+
+    def values(self) -> list[Any]:
+        return [value for _, _, value in sorted(self._heap, reverse=True)]
 
 
 class Entry(NamedTuple):
@@ -41,7 +96,7 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class About:
+class ReportSource:
     """Where a page's results come from.
 
     Args:
@@ -97,9 +152,13 @@ class Tally:
 
 
 class Page(ABC):
-    """`explain` gives the explained results of some records, for the few that a page shows in detail."""
+    """A report. Its `template` extends "base.html".
 
-    template: ClassVar[str]
+    Args:
+        explain: Gives the explained results of some records, for the few that a page shows in detail.
+    """
+
+    template: ClassVar[Path]
 
     def __init__(self, explain: Callable[[list[Record]], list[Record]]) -> None:
         self._explain = explain
@@ -108,11 +167,12 @@ class Page(ABC):
     def add(self, entry: Entry) -> None: ...
 
     @abstractmethod
-    def content(self, about: About) -> Record:
+    def content(self, about: ReportSource) -> Record:
         """What the template needs."""
 
-    def render(self, about: About) -> str:
-        return _TEMPLATES.get_template(self.template).render(about=about, **self.content(about))
+    def render(self, about: ReportSource) -> str:
+        template = _TEMPLATES.from_string(self.template.read_text(encoding="utf-8"))
+        return template.render(about=about, **self.content(about))
 
 
 def pieces(text: str, marks: Sequence[Record]) -> Iterator[tuple[str, Record | None]]:
@@ -123,3 +183,26 @@ def pieces(text: str, marks: Sequence[Record]) -> Iterator[tuple[str, Record | N
             yield from [(text[done : mark["start"]], None), (text[mark["start"] : mark["end"]], mark)]
             done = mark["end"]
     yield text[done:], None
+
+
+class TextPage(Page):
+    """For models that answer in words. The first results are listed, under their groups if there are any."""
+
+    template = Path(__file__).parent / "templates" / "texts.html"
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._listed: list[Record] = []
+        self._count = 0
+
+    def add(self, entry: Entry) -> None:
+        self._count += 1
+        if self._count <= _LISTED_RESULTS:
+            [item], [cells] = entry.items, entry.cells
+            heading = next(iter(item.place.values()), entry.record.get("id", f"Row {entry.rows[0]}"))
+            shown = {"heading": heading, "text": item.label, "score": item.score, "evidence": cells.get("evidence")}
+            self._listed.append({"row": entry.rows[0], "group": entry.groups[0], **shown})
+
+    def content(self, about: ReportSource) -> Record:
+        groups = {group: [one for one in self._listed if one["group"] == group] for group in [*about.groups, None]}
+        return {"count": self._count, "listed": len(self._listed), "groups": groups}

@@ -8,9 +8,8 @@ from typing import Any
 import torch
 
 from ..data.sampling import sample
-from ..evaluation.items import ORIGIN, origin_of
-from ..evaluation.model_metrics import ModelMetric
-from ..evaluation.results import Evaluation
+from ..evaluation.results import ORIGIN, Evaluation, origin_of
+from ..evaluation.summary_metrics import ModelMetric
 from ..models.common.backbones import load_backbone_config
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
@@ -25,9 +24,8 @@ from .folder import require_empty
 from .loading import device_for, load_model, make_pipeline, put_on_backend
 from .predict import predictor
 from .recipe import Recipe
-from .records import read_labelled
+from .records import read_context, read_labelled
 from .splits import Split, check_tokenised
-from .trained_reading import reading_for
 
 # A bootstrap cannot draw the mistakes that a small sample happens to lack.
 _FEW_ITEMS = 20
@@ -97,7 +95,7 @@ def evaluate_saved(
     where = choose_device(device_for(backend, device))
     if out is not None:
         on_main(lambda: require_empty(out))
-    recipe, reading = reading_for(name, overrides, with_labels=True)
+    recipe, reading = read_context(name, overrides, with_labels=True)
     model, processor = load_model(name, recipe.model)
     task, pipe = recipe.task, make_pipeline(model, processor, where)
     put_on_backend(pipe, name, backend)
@@ -114,7 +112,7 @@ def evaluate_saved(
     if recipe.data.skip_invalid:
         check_tokenised("test", test, task, processor, model.config, recipe.data)
     evaluation = evaluate_with(task, chosen_metrics(recipe, pipe.device), predictor(pipe), test.records, model.config)
-    evaluation.draw(recipe.bootstrap_samples)
+    evaluation.set_bootstrap_samples(recipe.bootstrap_samples)
     if out is not None:
         on_main(lambda: write_evaluations({"test": evaluation}, out))
     return evaluation

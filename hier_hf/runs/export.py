@@ -11,23 +11,23 @@ from typing import Any
 
 from huggingface_hub import snapshot_download
 
-from ..backends.graph_files import GRAPHS_FOLDER
-from ..data.io.reading import Reading
+from ..backends.onnx_encoder import GRAPHS_FOLDER
+from ..data.io.reading import ReadContext
 from ..data.public_data import locate
-from ..hub.repository import PLOTS
+from ..hub.pushing import PLOTS
 from ..models.common.base_config import HierConfig
 from ..models.common.base_pipeline import HierPipeline, in_chunks
 from ..models.common.records import Record
 from ..models.common.saving import staged
 from ..reports.json_files import write_json
 from ..tasks.base import Task
-from .folder import RECIPE_FILE, describe_machine, require_empty
+from .folder import describe_machine, require_empty
 from .loading import device_for, load_pipeline, put_on_backend, saved_at
 from .notices import report_counts
 from .predict import CHUNK_CHARACTERS, predictor
 from .recipe import Recipe
-from .recipe_files import load_recipe
-from .trained_reading import reading_for
+from .recipe_files import RECIPE_FILE, load_recipe
+from .records import read_context
 
 _DOCUMENTS = ("README.md", "LICENSE", RECIPE_FILE, "run.json", "metrics.json", PLOTS)
 _RECORDS = 300
@@ -37,7 +37,7 @@ _NUMBER_TOLERANCE = 0.05
 
 
 @dataclass
-class Check:
+class BackendComparison:
     """A back end against the float model on torch, on the same records.
 
     Args:
@@ -79,11 +79,11 @@ class Check:
 
 def export_saved(
     name: str, out: Path, backend: str, location: str | None, overrides: Mapping[str, Any]
-) -> Check | None:
+) -> BackendComparison | None:
     """Write the folder `out`. The check is on the records at `location`, or on bundled ones; torch needs none."""
     device_for(backend, "cpu")
     require_empty(out)
-    recipe, reading = reading_for(name, overrides, with_labels=False)
+    recipe, reading = read_context(name, overrides, with_labels=False)
     pipe, check = load_pipeline(name, "cpu", overrides=recipe.model), None
     records = _records(recipe, reading, pipe.model.config, location)
     if graphs := put_on_backend(pipe, name, backend):
@@ -103,7 +103,7 @@ def export_saved(
 
 def compare_backends(
     task: Task[Any], plain: HierPipeline, fast: HierPipeline, records: Sequence[Record], backend: str
-) -> Check:
+) -> BackendComparison:
     """The two take turns, a few records at a time, so that a change in the machine's load falls on both."""
     predictors, seconds = [predictor(plain), predictor(fast)], [0.0, 0.0]
     results: tuple[list[Record], list[Record]] = ([], [])
@@ -125,15 +125,15 @@ def compare_backends(
     )
     same = [key for key in expected.keys() & found.keys() if _agree(expected[key].label, found[key].label)]
     change = sum(abs((expected[key].score or 0) - (found[key].score or 0)) for key in same) / max(1, len(same))
-    return Check(backend, len(records), len(expected | found), len(same), change, seconds[0] / seconds[1])
+    return BackendComparison(backend, len(records), len(expected | found), len(same), change, seconds[0] / seconds[1])
 
 
-def _records(recipe: Recipe, reading: Reading, config: HierConfig, location: str | None) -> list[Record]:
+def _records(recipe: Recipe, reading: ReadContext, config: HierConfig, location: str | None) -> list[Record]:
     """The first few at `location`; by default, those of the architecture's sample recipe."""
     locations = [location]
     if location is None:
         sample = load_recipe(f"{recipe.architecture}/sample").data
-        locations, reading = [sample.test, sample.train], Reading(sample, with_labels=False)
+        locations, reading = [sample.test, sample.train], ReadContext(sample, with_labels=False)
     found = chain.from_iterable(recipe.task.read(locate(one), reading, config, "test") for one in locations if one)
     records = list(islice(found, recipe.data.max_test or _RECORDS))
     if location is not None:

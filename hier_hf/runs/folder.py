@@ -17,17 +17,17 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
 from ..models.common.errors import InputError
+from ..models.common.migration import migrate_run
 from ..reports.json_files import partial_path, write_json
 from .devices import on_main, process_count
 
 logger = logging.getLogger("hier_hf")
 
-RECIPE_FILE = "recipe.yaml"
 ADAPTER = "adapter"
 CHECKPOINTS = "checkpoints"
 PRETRAINING = "pretraining"
 FOLDS = "folds"
-KEPT_RESULTS = Path("predictions", ".kept")
+
 _STARTED = Path("logs", "started.json")
 _LOCK = Path("logs", "lock")
 FINISHED = Path("logs", "finished.json")
@@ -36,10 +36,10 @@ _FREE_TO_CHANGE = dict.fromkeys(["card", "calibrate"])
 _LIBRARIES = ("hier-hf", "torch", "transformers", "tokenizers", "accelerate", "datasets")
 
 
-def require_empty(folder: Path, mend: str = "Choose another --out, or delete it.") -> None:
+def require_empty(folder: Path, hint: str = "Choose another --out, or delete it.") -> None:
     own = {folder / _LOCK, partial_path(folder / _STARTED)}  # All that a run leaves if it dies as it starts.
     if folder.exists() and (not folder.is_dir() or any(path.is_file() for path in set(folder.rglob("*")) - own)):
-        raise InputError(f"{folder} exists and is not empty. {mend}")
+        raise InputError(f"{folder} exists and is not empty. {hint}")
 
 
 def check_free(folder: Path, resume: bool) -> None:
@@ -107,6 +107,23 @@ def started_with(folder: Path, default: dict[str, Any]) -> dict[str, Any]:
     return json.loads((folder / _STARTED).read_bytes()) if (folder / _STARTED).is_file() else default
 
 
+def open_started_run(folder: Path) -> dict[str, Any]:
+    """The note of the run that has begun in `folder`, brought into today's format. It is empty if none has."""
+    if started := started_with(folder, {}):
+        config = checkpoint_config(folder)
+        migrated = migrate_run(started, json.loads(config.read_bytes()) if config else {})
+        if migrated != started:
+            note_start(folder, migrated)
+        return migrated
+    return {}
+
+
+def checkpoint_config(folder: Path) -> Path | None:
+    """The `config.json` of any of a run's whole checkpoints."""
+    configs = (folder / CHECKPOINTS).glob("checkpoint-*/config.json")
+    return next((path for path in configs if path.with_name("trainer_state.json").exists()), None)
+
+
 def mark_finished(folder: Path, keep_checkpoints: bool = True) -> None:
     write_json(folder / FINISHED, {})
     if not keep_checkpoints:
@@ -161,5 +178,5 @@ def _differences(before: Any, now: Any, key: str = "") -> Iterator[str]:
     if isinstance(before, dict) and isinstance(now, dict):
         for name in {**before, **now}:
             yield from _differences(before.get(name), now.get(name), f"{key}.{name}".lstrip("."))
-    elif before != now:
+    elif before != now and not (before is None and key.endswith(".sha256")):
         yield f"{key} was {before} and is now {now}"

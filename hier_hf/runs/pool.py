@@ -10,12 +10,11 @@ from ..pretrained.catalogue import named_by
 from ..tasks import task_of
 from .devices import choose_device
 from .loading import load_config, load_pipeline
-from .trained_reading import trained_with
+from .records import trained_with
 
 # A visitor's text is held to less than a model's own limit, since others wait meanwhile.
 MAX_CHARACTERS = 300_000
 MAX_UPLOAD_BYTES = 10 * 1024**2
-MAX_RECORDS = 2000
 
 
 class PooledModel:
@@ -33,18 +32,18 @@ class PooledModel:
         return self.task.model_class.pipeline_class.task_name
 
     @contextmanager
-    def borrowed(self, tell: Callable[[str], None] = lambda news: None) -> Iterator[HierPipeline]:
+    def borrowed(self, on_status: Callable[[str], None] = lambda status: None) -> Iterator[HierPipeline]:
         """Its pipeline, for one visitor at a time, since a tokenizer cannot be shared between threads.
 
-        `tell` hears of the wait, of the loading, and of the pipeline's own progress.
+        `on_status` hears of the wait, of the loading, and of the pipeline's own progress.
         """
-        tell(f"Waiting for {self.title}")
+        on_status(f"Waiting for {self.title}")
         with self._lock:
             if self._pipe is None:
-                tell(f"Loading {self.title}{self._download_note()}")
+                on_status(f"Loading {self.title}{self._download_note()}")
                 limit = {"max_characters": min(MAX_CHARACTERS, self.config.max_characters)}
                 self._pipe = load_pipeline(self.name, self._device, overrides=limit)
-            self._pipe.tell_progress = tell
+            self._pipe.on_status = on_status
             try:
                 yield self._pipe
             finally:

@@ -1,109 +1,231 @@
-"""Running a pipeline over records: shared among processes, in the device's precision, and streamed."""
+"""The one way to predict: from located records to outcomes. The command, Python, the demo and the server share it."""
 
-import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cache
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import torch
-
-from ..data.io.reading import Blank, Reading, WithPlace
+from ..data.io.locations import Location
+from ..data.io.reading import Blank, LocatedRecord, Place, ReadContext, Row, rows_at
+from ..models.common.base_config import HierConfig
 from ..models.common.base_pipeline import HierPipeline, in_chunks
-from ..models.common.errors import InputError, at_place, quoted, suggest
+from ..models.common.base_processor import UNKNOWN_TEXT, unknown_text_notice
+from ..models.common.errors import InputError, at_place, did_you_mean, located, quoted
 from ..models.common.records import Record
-from ..models.common.state_memory import StateMemory
-from ..reports.json_files import write_json
-from ..tasks.base import Predict
-from .devices import autocast, on_main, split_among_processes
-from .folder import KEPT_RESULTS
-from .loading import load_model, make_pipeline
-from .notices import report_counts
-from .prediction_input import PredictionInput
-from .progress import Progress
-from .records import checksum
+from ..tasks import task_of, task_reading
+from ..tasks.base import Predict, Task
+from .devices import autocast, split_among_processes
+from .loading import load_pipeline
+from .notices import Progress, report_counts
+from .records import read_context
 
 # A few seconds' work on a CPU. Progress is shown, and a long job is saved, after each chunk of this size.
 CHUNK_CHARACTERS = 60_000
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    """What a user asks of a prediction.
+
+    Args:
+        overrides: Dotted settings under `data` and `model`, as `--set` gives them.
+        pipeline: The pipeline's own options, such as `explain`. One that is None or False is not set.
+        questions: Each is put to all of the input's texts together.
+    """
+
+    device: str | None = None
+    backend: str = "torch"
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    pipeline: Mapping[str, Any] = field(default_factory=dict)
+    questions: Sequence[str] = ()
+
+
+class Outcome(NamedTuple):
+    """A record and its result. A `Blank` has an empty result, and an `InputError` that was skipped has an `error`."""
+
+    place: Place
+    record: Any
+    result: Record
+
+    @property
+    def is_answered(self) -> bool:
+        return isinstance(self.record, dict) and "error" not in self.result
+
+
+@dataclass
+class PredictionInput:
+    """What is to be predicted. `reading` holds the options for reading it, and gains the counts."""
+
+    task: Task[Any]
+    config: HierConfig
+    location: Location
+    reading: ReadContext
+    questions: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.reading = replace(
+            self.reading,
+            with_labels=False,
+            keeps_rows=True,
+            reads_notes=self.task.record_kind in ("documents", "questions"),
+        )
+
+    @property
+    def name(self) -> str:
+        if not isinstance(self.location, str):
+            return "a table"
+        return "standard input" if self.location == "-" else Path(self.location).resolve().name
+
+    def read(self) -> Iterator[LocatedRecord]:
+        if self.questions:
+            return self._read_questions()
+        return self.task.read_with_places(self.location, self.reading, self.config, "test")
+
+    def rows_of(self, place: Place, record: Any) -> Sequence[Row]:
+        """The rows that a record's results are put beside."""
+        if not isinstance(record, dict):
+            return rows_at(place)
+        return self.task.shown_rows(record, rows_at(place), self.config, self.reading.options.columns)
+
+    def count_remarks(self, outcome: Outcome) -> None:
+        """Count what the user should hear of a result without reading it."""
+        if outcome.is_answered:
+            self.reading.counts.update(self.task.remarks(outcome.result))
+            _count_unknown_text(outcome, self.config, self.reading)
+
+    def _read_questions(self) -> Iterator[LocatedRecord]:
+        """The input is read as documents. Each is known by its name or id, and otherwise by its place."""
+        self.task.asking("", {})  # A model for another job says so before any file is read.
+        texts: dict[str, str] = {}
+        of_documents = replace(self.reading)  # It shares the counts, and numbers its rows apart.
+        for place, document in task_reading("documents").read_with_places(
+            self.location, of_documents, self.config, "test"
+        ):
+            if isinstance(document, dict):
+                title = str(document.get("id", place))
+                texts[str(place) if title in texts else title] = document["text"]
+        with located(self.name):
+            first = self.task.check(self.task.asking(self.questions[0], texts), self.reading, self.config)
+            records = [self.task.check(first | {"question": one}, self.reading, self.config) for one in self.questions]
+        for number, record in enumerate(records, 1):
+            yield self.reading.with_row(f"question {number}", {"question": record["question"]}), record
+
+
+@dataclass
+class Prediction:
+    """One model over one input. `options` are the pipeline's, checked."""
+
+    model_name: str
+    pipe: HierPipeline
+    source: PredictionInput
+    options: Record
+
+    def outcomes(
+        self, records: Iterable[LocatedRecord], on_progress: Callable[[int], None] | None = None
+    ) -> Iterator[Outcome]:
+        return predict_records(self.pipe, records, self.options, self.source.reading, on_progress)
+
+
+def open_prediction(model: str | HierPipeline, location: Location, options: PredictOptions) -> Prediction:
+    """Load the model, unless a pipeline is given, and check the options. Nothing is read yet."""
+    if isinstance(model, HierPipeline):
+        name, pipe = model.model.name_or_path, model
+        _, reading = read_context(name, options.overrides, with_labels=False, config=pipe.model.config)
+    else:
+        name = model
+        recipe, reading = read_context(name, options.overrides, with_labels=False)
+        pipe = load_pipeline(name, options.device, options.backend, recipe.model)
+    config = pipe.model.config
+    source = PredictionInput(task_of(config), config, location, reading, options.questions)
+    return Prediction(name, pipe, source, checked_options(pipe, options.pipeline))
 
 
 def checked_options(pipe: HierPipeline, options: Mapping[str, Any]) -> Record:
     """Those that are set. One that this pipeline does not take, or that makes no sense, is refused before any work."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     for name in given.keys() - pipe.options:
-        raise InputError(f"{pipe.task_name} has no option {quoted(name)}. {suggest(name, pipe.options)}")
+        raise InputError(f"{pipe.task_name} has no option {quoted(name)}. {did_you_mean(name, pipe.options)}")
     pipe([], **given)
     return given
 
 
-def predict_lines(pipe: HierPipeline, source: PredictionInput, options: Record) -> Iterator[Record]:
-    """A result for each record, as it comes. One that is skipped as invalid gets `{"error": ...}`."""
-    reading = source.fresh_reading()
+def predict_records(
+    pipe: HierPipeline,
+    records: Iterable[LocatedRecord],
+    options: Record,
+    reading: ReadContext,
+    on_progress: Callable[[int], None] | None = None,
+    chunk_characters: int | None = None,
+) -> Iterator[Outcome]:
+    """The outcome of each record, in order, a chunk at a time. Where there are several processes, they share the work.
+
+    `reading` decides whether a record that the model refuses ends the work, or is counted and skipped. `on_progress`
+    hears of the number of records in each finished chunk.
+    """
+    for chunk in chunks_of(records, chunk_characters or CHUNK_CHARACTERS):
+        valid = [record for _, record in chunk if not isinstance(record, InputError | Blank)]
+        results = iter(split_among_processes(lambda share: _results_or_errors(pipe, share, options), valid))
+        for place, record in chunk:
+            if isinstance(record, Blank):
+                yield Outcome(place, record, {**record.identity, **pipe.empty_result()})
+            elif isinstance(record, InputError):
+                yield Outcome(place, record, {"error": str(record)})
+            elif isinstance(result := next(results), InputError):
+                error = at_place(place, result)
+                reading.reject(error)
+                yield Outcome(place, record, {"error": str(error)})
+            else:
+                yield Outcome(place, record, result)
+        if on_progress:
+            on_progress(len(chunk))
+
+
+def chunks_of(
+    records: Iterable[LocatedRecord], characters: int, grows: bool | None = None
+) -> Iterator[list[LocatedRecord]]:
+    """Neither a place nor an error's message counts towards the size, since those hold the path as it was typed."""
+    return in_chunks(records, characters, lambda pair: len(str(pair[1])) if isinstance(pair[1], dict) else 0, grows)
+
+
+def stream_results(prediction: Prediction) -> Iterator[Record]:
+    """The result of each record as it comes, with progress and then the counts on stderr."""
+    source = prediction.source
     with closing(Progress(None, shown=not sys.stdout.isatty())) as progress:
-        for chunk in in_chunks(source.read(reading), CHUNK_CHARACTERS):
-            for (_, record), result in zip(chunk, chunk_results(pipe, chunk, reading, options), strict=True):
-                reading.counts.update(source.remarks(record, result))
-                yield result
-            progress.advance(len(chunk))
-    report_counts(str(source.location), reading)
+        for outcome in prediction.outcomes(source.read(), progress.advance):
+            source.count_remarks(outcome)
+            yield outcome.result
+    report_counts(str(source.location), source.reading)
 
 
 def predictor(pipe: HierPipeline) -> Predict:
+    """The function through which an evaluation gets the results of checked records."""
+
     def predict(records: Sequence[Record], **options: Any) -> list[Record]:
-        results, reading = list[Record](), Reading()
+        numbered, reading = [(f"record {index}", record) for index, record in enumerate(records)], ReadContext()
         with closing(Progress(len(records))) as progress:
-            for chunk in in_chunks([(f"record {index}", record) for index, record in enumerate(records)]):
-                results += chunk_results(pipe, chunk, reading, options)
-                progress.advance(len(chunk))
+            outcomes = list(predict_records(pipe, numbered, options, reading, progress.advance))
+        for outcome in outcomes:
+            _count_unknown_text(outcome, pipe.model.config, reading)
         report_counts("the records to score", reading)
-        return results
+        return [outcome.result for outcome in outcomes]
 
     return predict
 
 
-def run_predictor(folder: Path, device: torch.device, memory: StateMemory | None = None) -> Predict:
-    """The pipeline of a run's saved model. Its results are kept in the folder, so none is computed twice."""
-
-    @cache
-    def afresh() -> Predict:
-        model, processor = load_model(str(folder))
-        model.backbone.state_memory = memory
-        return predictor(make_pipeline(model, processor, device))
-
-    def predict(records: Sequence[Record], **options: Any) -> list[Record]:
-        kept = folder / KEPT_RESULTS / f"{checksum([options, *records])}.json"
-        if not on_main(kept.is_file):
-            results = afresh()(records, **options)
-            on_main(lambda: write_json(kept, results, indent=None))
-        return on_main(lambda: json.loads(kept.read_text(encoding="utf-8")))
-
-    return predict
+def _count_unknown_text(outcome: Outcome, config: HierConfig, reading: ReadContext) -> None:
+    if outcome.result.get("notice") == UNKNOWN_TEXT:
+        reading.counts[unknown_text_notice(config.model_type)] += 1
 
 
-def chunk_results(
-    pipe: HierPipeline, chunk: Sequence[WithPlace], reading: Reading, options: Record
-) -> Iterator[Record]:
-    valid = [record for _, record in chunk if not isinstance(record, InputError | Blank)]
-    reading.counts.update(notice for record in valid for notice in pipe.processor.unknown_text(record))
-    results = iter(split_among_processes(lambda share: _attempt(pipe, share, options), valid))
-    for place, record in chunk:
-        if isinstance(record, Blank):
-            yield {**record.identity, **pipe.empty_result()}
-            continue
-        result = record if isinstance(record, InputError) else next(results)
-        if isinstance(result, InputError) and result is not record:
-            reading.reject(result := at_place(place, result))
-        yield {"error": str(result)} if isinstance(result, InputError) else result
-
-
-def _attempt(pipe: HierPipeline, records: Sequence[Record], options: Record) -> list[Record | InputError]:
+def _results_or_errors(pipe: HierPipeline, records: Sequence[Record], options: Record) -> list[Record | InputError]:
     """Some faults show only once a record is tokenised. Halving finds the records that have them."""
     try:
         with autocast(pipe.device):
             return pipe(list(records), **options)
     except InputError as error:
-        if (half := len(records) // 2) == 0:
+        if len(records) < 2:
             return [error]
-    return _attempt(pipe, records[:half], options) + _attempt(pipe, records[half:], options)
+    half = len(records) // 2
+    return _results_or_errors(pipe, records[:half], options) + _results_or_errors(pipe, records[half:], options)

@@ -1,177 +1,232 @@
-"""`predict --out`: check the whole input, predict into a journal, and then write the table or the page."""
+"""`predict --out`: check the whole input, predict into a journal, and then write the table or the report."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+import json
+import logging
+import pickle
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..backends import graphs_in_use
-from ..data.io.reading import Reading, WithPlace
-from ..data.io.rows import Row
-from ..evaluation.items import Item
-from ..models.common.base_pipeline import HierPipeline, in_chunks
-from ..models.common.errors import InputError, quoted, suggest
+from ..data.formats.conversations.table import Interleaved
+from ..data.io.hub_data import is_hub_id
+from ..data.io.locations import Location, files_at
+from ..data.io.reading import LocatedRecord
+from ..models.common.errors import InputError
 from ..models.common.records import Record
-from ..reports import excel, tables
-from ..reports.columns import Layout
-from ..reports.json_files import json_line
-from ..reports.page import About
-from .by_column import ByColumn
+from ..models.common.saving import writing_to
+from ..reports.json_files import json_line, partial_path
+from . import folder
 from .devices import on_main
-from .journal import INPUT, MODEL, RELEASE, Journal
-from .notices import report_counts
-from .predict import CHUNK_CHARACTERS, chunk_results
-from .prediction_input import PredictionInput, Survey
-from .progress import Progress
-from .result_rows import Outcome, fill_page, outcomes, table_lines
+from .notices import Progress, report_counts
+from .predict import CHUNK_CHARACTERS, Outcome, Prediction, PredictionInput, chunks_of
+from .results import InputSummary, Output, ResultTable, summarise_input
 
-_TABLE_WRITERS = {
-    ".csv": tables.write_csv,
-    ".xlsx": excel.write_xlsx,
-    ".parquet": tables.write_parquet,
-    ".jsonl": tables.write_jsonl,
-}
-_PAGE = ".html"
+logger = logging.getLogger("hier_hf")
+
+INPUT, MODEL, RELEASE = "the input's checksum", "the model's checksum", "hier-hf's version"
 
 
-@dataclass
-class Output:
-    """The file to write. `by` names the column whose values a page compares."""
+class Journal:
+    """The results so far, in a hidden folder beside the file that will be written.
 
-    path: Path
-    by: str | None = None
-    resume: bool = False
-    overwrite: bool = False
+    Each line holds those of one chunk of records. A line that a kill cut short is dropped.
+    """
 
-    def __post_init__(self) -> None:
-        if self.kind not in (kinds := [*_TABLE_WRITERS, _PAGE]):
-            raise InputError(f"--out cannot write a file that ends in {quoted(self.kind)}. {suggest(self.kind, kinds)}")
-        if self.by is not None and self.kind != _PAGE:
-            raise InputError("--by compares groups in a report. Give --out a name that ends in .html.")
-        if self.kind == ".xlsx":
-            excel.require_openpyxl()
+    def __init__(self, out: Path) -> None:
+        self.out, self.folder = out, partial_path(out)
+        self._results = self.folder / "results.jsonl"
+        self._may_replace = self.folder / "may-replace"
+        self._draft = self.folder / f"draft{out.suffix}"
 
-    @property
-    def kind(self) -> str:
-        return self.path.suffix.lower()
+    def check_free(self, location: object, resume: bool, overwrite: bool) -> None:
+        """Refuse to write over the input, or unasked over anything else."""
+        if self.out.is_dir():
+            raise InputError(f"{self.out} is a folder. Give --out a file's name.")
+        is_local = isinstance(location, str) and location != "-" and not is_hub_id(location)
+        if self.out.exists() and is_local and any(map(self.out.samefile, files_at(str(location)))):
+            raise InputError(f"{self.out} is the input, which is never overwritten. Choose another --out.")
+        if self.out.exists() and not overwrite and not (resume and self._may_replace.exists()):
+            raise InputError(f"{self.out} exists. Pass --overwrite to replace it, or choose another --out.")
+        if self._results.exists() and not (resume or overwrite):
+            raise InputError(f"an earlier run for {self.out} was stopped. Pass --resume to go on, or --overwrite.")
+        if self.folder.exists():
+            folder.require_unlocked(self.folder)
+            if not (resume and self._results.exists()):
+                shutil.rmtree(self.folder)
 
-    def check_free(self, location: object) -> None:
-        on_main(lambda: Journal(self.path).check_free(location, self.resume, self.overwrite))
+    @contextmanager
+    def opened(self, made_from: Mapping[str, Any], overwrite: bool) -> Iterator[None]:
+        """Keep other runs out, and refuse results that were made from anything else. Success clears the folder away."""
+        on_main(lambda: self._compare(made_from))
+        try:
+            with folder.claimed(self.folder, made_from, resume=True):
+                if overwrite:
+                    on_main(self._may_replace.touch)
+                yield
+        except OSError as error:
+            raise InputError(f"{error} Then run the same command with --resume.") from error
+        on_main(lambda: shutil.rmtree(self.folder))
+
+    def _compare(self, made_from: Mapping[str, Any]) -> None:
+        before = folder.started_with(self.folder, dict(made_from))
+        if before[RELEASE] != made_from[RELEASE]:  # Its results may have other keys, and other values.
+            logger.warning("The stopped run was begun by hier-hf %s, so its records are done again.", before[RELEASE])
+            self._results.unlink(missing_ok=True)
+            folder.note_start(self.folder, made_from)
+            return
+        for key, what in {INPUT: "input", MODEL: "model"}.items():
+            if before[key] != made_from[key]:
+                raise InputError(
+                    f"the {what} has changed since the run for {self.out} was stopped. Put it back as it was, or pass "
+                    "--overwrite in place of --resume to start again."
+                )
+
+    def count_finished(self) -> int:
+        """The number of records that are done. A last line that is not whole is cut off."""
+        size = count = 0
+        with self._results.open("a+b") as file:
+            file.seek(0)
+            for line in file:
+                if line.endswith(b"\n"):
+                    size, count = size + len(line), count + len(json.loads(line))
+            file.truncate(size)
+        return count
+
+    def append(self, results: Sequence[Record]) -> None:
+        with writing_to(self.out), self._results.open("ab") as file:
+            file.write(json_line(results).encode())
+
+    def results(self) -> Iterator[Record]:
+        with self._results.open("rb") as file:
+            for line in file:
+                yield from json.loads(line)
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """A path to write to. It becomes the output once it is whole."""
+        try:
+            with writing_to(self.out):
+                yield self._draft
+            if self.out.exists() and not self._may_replace.exists():
+                raise InputError(f"{self.out} has appeared meanwhile. Pass --resume --overwrite to replace it.")
+            self._may_replace.touch()
+            self._draft.replace(self.out)
+        finally:
+            self._draft.unlink(missing_ok=True)
 
 
-class Prediction:
-    """One model over one input. `options` go to the pipeline."""
+class Spool:
+    """The records of the input, kept on disk. A file may be saved again at any time, and a pipe lasts for one pass."""
 
-    def __init__(self, model_name: str, pipe: HierPipeline, source: PredictionInput, options: Record) -> None:
-        self._model_name = Path(model_name).name if Path(model_name).is_absolute() else model_name
-        self._pipe, self._source, self._options = pipe, source, options
-        source.task.require_items(source.config, options)
+    def __init__(self, source: PredictionInput, scratch: Path) -> None:
+        self._source, self._scratch, self._path = source, scratch, scratch / "records"
+        self.checksum = ""
 
-    def write(
-        self, output: Output, collect: Callable[[Layout, Iterator[tuple[Row, Record]]], Any] | None = None
-    ) -> Any:
-        """Write the output. `collect` gets the table's layout and lines as well, and its result is returned."""
-        journal, by = Journal(output.path), None if output.by is None else ByColumn(output.by)
-        with self._source.surveyed(partial(_check_row, output, by)) as survey:
-            if by is not None:
-                by.settle(survey.columns, self._source.settings.options.time_format)
-            with journal.opened(self._made_from(survey), output.overwrite):
-                self._predict(journal, survey)
-                return on_main(lambda: self._finish(journal, survey, output, by, collect))
+    def fill(self, output: Output) -> InputSummary:
+        """Read the input. Chats are held in memory all at once only if they turn out to interleave."""
+        source, reading = self._source, self._source.reading
+        if source.location == "-":
+            reading.saved_stdin = self._scratch / "input"
+            with reading.saved_stdin.open("wb") as file:
+                shutil.copyfileobj(sys.stdin.buffer, file)
+        if isinstance(source.location, str) and not is_hub_id(source.location) and not reading.options.streaming:
+            try:
+                source.reading = reading.restarted(replace(reading.options, streaming=True))
+                return summarise_input(source, self._read_and_keep(), output)
+            except Interleaved:
+                source.reading = reading
+        return summarise_input(source, self._read_and_keep(), output)
 
-    def _predict(self, journal: Journal, survey: Survey) -> None:
-        """The journal holds whole chunks. A resumed run cuts the same ones, so its scores agree to the last digit."""
-        done = on_main(journal.count_finished)
-        chunks = _after(in_chunks(self._source.records(), CHUNK_CHARACTERS, size_of=_size), done)
-        with closing(Progress(survey.records, done)) as progress:
-            for results in self.results_of(chunks, survey.reading):
-                on_main(partial(journal.append, results))
-                progress.advance(len(results))
-        progress.print_line()
+    def records(self) -> Iterator[LocatedRecord]:
+        with self._path.open("rb") as file:
+            while file.peek(1):
+                yield pickle.load(file)
 
-    def results_of(self, chunks: Iterable[list[WithPlace]], reading: Reading) -> Iterator[list[Record]]:
-        """The results of each chunk, in order. A subclass may have other machines work them out."""
-        return (list(chunk_results(self._pipe, chunk, reading, self._options)) for chunk in chunks)
+    def _read_and_keep(self) -> Iterator[LocatedRecord]:
+        digest = hashlib.sha256()
+        with self._path.open("wb") as file:
+            for place, record in self._source.read():
+                with writing_to(f"a copy of the input in {tempfile.gettempdir()} (TMPDIR moves it)"):
+                    pickle.dump((place, record), file)
+                    file.flush()
+                content = None if isinstance(record, InputError) else record
+                digest.update(json_line([self._source.rows_of(place, record), content]).encode())
+                yield place, record
+        self.checksum = digest.hexdigest()
 
-    def write_known(self, results: Sequence[Record], output: Output) -> None:
-        """Write the output from the results of all the input's records, where the caller has them already."""
-        with self._source.surveyed(partial(_check_row, output, None)) as survey:
-            self._write_file(output.path, output.kind, partial(iter, results), survey, None)
 
-    def _finish(self, journal: Journal, survey: Survey, output: Output, by: ByColumn | None, collect: Any) -> Any:
+def check_output(output: Output, location: Location) -> None:
+    """Refuse to write over the input, or unasked over anything else."""
+    on_main(lambda: Journal(output.path).check_free(location, output.resume, output.overwrite))
+
+
+def predict_to_file(
+    prediction: Prediction,
+    output: Output,
+    collect: Callable[[ResultTable], Any] | None = None,
+    predict_chunks: Callable[[Iterable[list[LocatedRecord]]], Iterable[list[Record]]] | None = None,
+) -> Any:
+    """Write the output, and give what `collect` makes of the table.
+
+    The journal holds whole chunks, and a resumed run cuts the same ones, so its scores agree to the last digit.
+    `predict_chunks` gives the results of each, where other machines are to work them out.
+    """
+    source, journal = prediction.source, Journal(output.path)
+    source.task.require_items(source.config, prediction.options)
+
+    def predict_here(chunks: Iterable[list[LocatedRecord]]) -> Iterator[list[Record]]:
+        return ([outcome.result for outcome in prediction.outcomes(chunk)] for chunk in chunks)
+
+    def outcomes() -> Iterator[Outcome]:
+        return (Outcome(*pair, result) for pair, result in zip(spool.records(), journal.results(), strict=True))
+
+    def finish() -> Any:
+        table = ResultTable(prediction, summary, outcomes)
         with journal.draft() as draft:
-            layout, cells_of = self._write_file(draft, output.kind, journal.results, survey, by)
-        report_counts(self._source.name, survey.reading)
-        return collect and collect(layout, table_lines(outcomes(self._source, journal.results(), cells_of, Counter())))
+            table.write(draft)
+        report_counts(source.name, source.reading)
+        return collect(table) if collect else None
 
-    def _write_file(
-        self, path: Path, kind: str, results: Callable[[], Iterable[Record]], survey: Survey, by: ByColumn | None
-    ) -> tuple[Layout, Callable[[Item], Record]]:
-        task, explains = self._source.task, self._options.get("explain", False)
-        cells_of = task.cell_maker(self._pipe, results, self._options)
-        added_columns = task.table_columns(self._source.config) | ({"explanation": str} if explains else {})
-        layout = Layout(survey.columns.values(), added_columns)
-
-        cells_of = partial(_explained, cells_of) if explains else cells_of
-        found = outcomes(self._source, results(), cells_of, survey.reading.counts)
-        if kind == _PAGE:
-            path.write_bytes(self._page(found, survey, by).encode(errors="backslashreplace"))
-        else:
-            lines = (layout.line(row.cells, cells) for row, cells in table_lines(found))
-            _TABLE_WRITERS[kind](path, layout.columns, lines)
-        return layout, cells_of
-
-    def _page(self, found: Iterable[Outcome], survey: Survey, by: ByColumn | None) -> str:
-        page = self._source.task.page_class(partial(self._pipe, **{**self._options, "explain": True}))
-        about = About(self._model_name, self._source.name)
-        if by is not None:
-            about.by, about.groups, about.is_trend = by.name, by.groups, by.is_trend
-        fill_page(page, about, found, by)
-        about.notes = survey.reading.notes()
-        return page.render(about)
-
-    def _made_from(self, survey: Survey) -> Record:
-        """What a resumed run must share with the first. The reading settings count through the records they give.
-
-        The backbone's configuration is left out, since it holds the model's path. Its weights stand for it.
-        """
-        model = hashlib.sha256(json_line({**self._source.config.settings(), "text_config": None}).encode())
-        for tensor in self._pipe.model.state_dict().values():
-            model.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
-        return {
-            INPUT: survey.checksum[:16],
-            MODEL: model.hexdigest()[:16],
-            RELEASE: metadata.version("hier-hf"),
-            "device": self._pipe.device.type,
-            "the ONNX graph": ", ".join(graphs_in_use(self._pipe.model)) or None,
-            **self._options,
-        }
+    with tempfile.TemporaryDirectory() as scratch:
+        spool = Spool(source, Path(scratch))
+        summary = spool.fill(output)
+        with journal.opened(_fingerprint(prediction, spool.checksum), output.overwrite):
+            done = on_main(journal.count_finished)
+            chunks = chunks_of(islice(spool.records(), done, None), CHUNK_CHARACTERS, grows=False)
+            with closing(Progress(summary.records, done)) as progress:
+                for results in (predict_chunks or predict_here)(chunks):
+                    on_main(partial(journal.append, results))
+                    progress.advance(len(results))
+            progress.print_line()
+            return on_main(finish)
 
 
-def _check_row(output: Output, by: ByColumn | None, row: Row) -> None:
-    if output.kind == ".xlsx":
-        excel.check_fits(row.number, row.cells)
-    if by is not None:
-        by.see(row.cells)
+def _fingerprint(prediction: Prediction, input_checksum: str) -> Record:
+    """What a resumed run must share with the first. The reading settings count through the records they give.
 
-
-def _after(chunks: Iterable[list[WithPlace]], records: int) -> Iterator[list[WithPlace]]:
-    for chunk in chunks:
-        if (records := records - len(chunk)) < 0:
-            yield chunk
-
-
-def _size(placed: tuple[str, Any]) -> int:
-    """Neither a place nor an error's message counts, since those hold the input's path as it was typed."""
-    return len(str(placed[1])) if isinstance(placed[1], dict) else 0
-
-
-def _explained(cells_of: Callable[[Item], Record], item: Item) -> Record:
-    return {**cells_of(item), "explanation": item.entry}
+    The backbone's configuration is left out, since it holds the model's path. Its weights stand for it.
+    """
+    model = prediction.pipe.model
+    digest = hashlib.sha256(json_line({**model.config.settings(), "text_config": None}).encode())
+    for tensor in model.state_dict().values():
+        digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
+    return {
+        INPUT: input_checksum[:16],
+        MODEL: digest.hexdigest()[:16],
+        RELEASE: metadata.version("hier-hf"),
+        "device": prediction.pipe.device.type,
+        "the ONNX graph": ", ".join(graphs_in_use(model)) or None,
+        **prediction.options,
+    }

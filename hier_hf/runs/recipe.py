@@ -13,12 +13,11 @@ from typing_extensions import Self
 from ..data.io.reading import ReadOptions
 from ..evaluation.intervals import RESAMPLES
 from ..hub.card import CardSettings
-from ..models.common.errors import InputError, located, quoted
+from ..models.common.errors import InputError, check_names, check_range, check_settings, check_type, located, quoted
+from ..models.common.migration import migrate_recipe
 from ..models.common.records import Record
-from ..models.common.settings import check_names, check_range, check_settings, check_type
 from ..tasks import get_task
-from ..tasks.base import Task, plain_key
-from .mixing import SourceSettings
+from ..tasks.base import Augmentation, Task, plain_key
 
 SPLITS = ("train", "validation", "test")
 _SAMPLES_KEY = "bootstrap_samples"
@@ -26,10 +25,43 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 100, 100_000
 _PATH_SETTINGS = ("accelerator_config", "deepspeed", "fsdp_config", "resume_from_checkpoint")
 _OUTSIDE_SETTINGS = ("use_liger_kernel", "trackio_space_id")
 
+_PARTS = ("data", "card", "training", "pretraining")
+
+
+@dataclass
+class SourceSettings:
+    """One entry of `data.sources`. A source without `train` only measures the model.
+
+    Args:
+        weight: How many times an epoch goes through the source; 0.5 is a random half of it.
+        fully_annotated: False where the texts hold more than is marked. Such a source teaches labels, but not what to
+            find.
+        format, columns, labels, skip_invalid: As under `data`, for this source alone.
+    """
+
+    train: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    weight: float = 1.0
+    fully_annotated: bool = True
+    format: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    labels: dict[Any, Any] = field(default_factory=dict)
+    skip_invalid: bool = False
+
+    def __post_init__(self) -> None:
+        check_range(self, "weight", low=0, high=1000)
+
 
 @dataclass
 class DataSettings(ReadOptions):
-    """The `data` part of a recipe. `seed` draws the samples and the held-out share, apart from the training seed."""
+    """The `data` part of a recipe.
+
+    Args:
+        seed: Draws the samples and the held-out share, apart from the training seed.
+        augment: The fields of the task's `augmentation_class`.
+        split_by_exact_text: Near copies of a text may fall on both sides of a split, as in a run of format 1.
+    """
 
     train: str | None = None
     validation: str | None = None
@@ -41,10 +73,11 @@ class DataSettings(ReadOptions):
     folds: int | None = None
     seed: int = 0
     sources: dict[str, Any] = field(default_factory=dict)
-    # A run that began in format 1 goes on with the split that it began with.
-    split_as_format_1: bool = False
+    augment: dict[str, Any] = field(default_factory=dict)
+    split_by_exact_text: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_range(self, "max_train", "max_validation", "max_test", "max_file_bytes", "max_depth", low=1)
         check_range(self, "validation_share", low=0, high=0.9)
         check_range(self, "folds", low=2, high=100)
@@ -77,9 +110,6 @@ class DataSettings(ReadOptions):
         return any(named) or self.held_share > 0
 
 
-_PARTS = ("data", "card", "training", "pretraining")
-
-
 def _owner_of(part: str) -> type:
     """The class whose fields are the settings of a part."""
     if part in ("data", "card"):
@@ -91,7 +121,7 @@ def _owner_of(part: str) -> type:
 
 @dataclass
 class Recipe:
-    """`defaults` has `model` and `training` settings for plenty of data. With it, the data's size may choose others."""
+    """The settings of a run. `defaults` has those for plenty of data; with it, the data's size may choose others."""
 
     architecture: str
     backbone: str | None = None
@@ -109,7 +139,7 @@ class Recipe:
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
-        settings = {key: value for key, value in settings.items() if value is not None}
+        settings = {key: value for key, value in migrate_recipe(settings).items() if value is not None}
         check_names(settings, [part.name for part in dataclasses.fields(cls)])
         if "architecture" not in settings:
             raise InputError("it names no architecture. Copy a recipe from `hier-hf recipes`.")
@@ -125,10 +155,13 @@ class Recipe:
         task = recipe.task
         if recipe.defaults:
             with located("defaults"):
-                check_names(recipe.defaults, ("model", "training"))
+                check_names(recipe.defaults, ("data", "model", "training"))
                 for part, values in recipe.defaults.items():
                     check_type(part, values, dict)
             recipe.with_defaults()
+        with located("data.augment"):
+            check_settings(recipe.data.augment, task.augmentation_class)
+            _ = recipe.augmentation
         with located("model"):
             task.config_class.from_settings(**recipe.model)
         with located("metrics"):
@@ -146,12 +179,16 @@ class Recipe:
         return get_task(self.architecture)
 
     @property
+    def augmentation(self) -> Augmentation:
+        return self.task.augmentation_class(**self.data.augment)
+
+    @property
     def bootstrap_samples(self) -> Any:
         return self.metrics.get(_SAMPLES_KEY, RESAMPLES)
 
     def group_of(self, record: Record) -> Hashable:
         """Records with the same value stay on one side of a split."""
-        return self.task.group_of(record) if self.data.split_as_format_1 else plain_key(self.task.group_of(record))
+        return self.task.group_of(record) if self.data.split_by_exact_text else plain_key(self.task.group_of(record))
 
     def to_dict(self) -> dict[str, Any]:
         """The settings that differ from leaving them out."""
@@ -168,8 +205,8 @@ class Recipe:
             filled = {**defaults.get(part, {}), **(chosen or {}).get(part, {})}
             own = settings.get(part, {})
             settings[part] = {key: value for key, value in filled.items() if value is not None} | own
-            if own.get("learning_rates"):  # Setting one group's rate leaves the others' as they were.
-                settings[part]["learning_rates"] = {**(filled.get("learning_rates") or {}), **own["learning_rates"]}
+            for key in filter(own.get, ("learning_rates", "augment")):  # Setting one entry leaves the others alone.
+                settings[part][key] = {**(filled.get(key) or {}), **own[key]}
         return self.from_dict(settings)
 
     def with_settings(self, overrides: Mapping[str, Any]) -> Self:
@@ -200,5 +237,8 @@ def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
             raise InputError(f"{quoted(key)}: {parent} has no parts. Set it whole.")
         settings = settings[parent]
     if not parents and last in (*_PARTS, "model") and isinstance(value, dict):
-        value = {**settings.get(last, {}), **value}
+        earlier = settings.get(last, {})
+        if isinstance(value.get("augment"), dict):
+            value["augment"] = earlier.get("augment", {}) | value["augment"]
+        value = earlier | value
     settings[last] = value

@@ -10,14 +10,16 @@ from ruamel import yaml
 
 from ..data.io.locations import paths_at
 from ..data.io.source import Source
-from ..models.common.errors import InputError, located, quoted, suggest
-from .folder import RECIPE_FILE
+from ..models.common.errors import InputError, did_you_mean, located, quoted
+from ..models.common.migration import migrate_run_recipe
 from .recipe import SPLITS, Recipe
 
 logger = logging.getLogger("hier_hf")
 
 _TIED_TO_DATA = ("data.validation", "data.test", "card.data", "card.data_credit", "card.data_license", "card.limits")
 _RECIPES = Path(__file__).parents[1] / "recipes"
+
+RECIPE_FILE = "recipe.yaml"
 
 
 def packaged_recipes() -> dict[str, Path]:
@@ -30,7 +32,7 @@ def find_recipe(name: str) -> Path:
     if Path(name).is_file():
         return Path(name)
     if name not in packaged:
-        raise InputError(f"{quoted(name, 200)} is neither a file nor a packaged recipe. {suggest(name, packaged)}")
+        raise InputError(f"{quoted(name, 200)} is neither a file nor a packaged recipe. {did_you_mean(name, packaged)}")
     return packaged[name]
 
 
@@ -45,7 +47,7 @@ def load_recipe(name: str, without: Iterable[str] = ()) -> Recipe:
         if not isinstance(settings, dict):
             raise InputError("it is no recipe. Copy one from `hier-hf recipes`.")
         if path.name == RECIPE_FILE and path.with_name("run.json").is_file():
-            settings.setdefault("calibrate", False)  # A run that calibrates says so in the recipe that it saves.
+            settings = migrate_run_recipe(settings)
         recipe = Recipe.from_dict(settings | dict.fromkeys(without))
     for settings in [vars(recipe.data), *filter(None, recipe.data.sources.values())]:
         for split in SPLITS:

@@ -1,30 +1,42 @@
-"""A recipe's data: read, sampled, and with a share held out."""
+"""A recipe's data: read, checked, sampled, mixed from its sources, and with a share held out.
 
-from collections.abc import Iterator
+A record of one of several sources carries that source's name under `source`.
+"""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from heapq import nsmallest
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
+from random import Random
+from statistics import median
 from typing import Any
 from zlib import crc32
 
-from ..data import record_stream
-from ..data.io.locations import is_hub_id
-from ..data.io.reading import Reading, ReadOptions
+from ..data import record_sets
+from ..data.io.hub_data import is_hub_id
+from ..data.io.reading import ReadContext, ReadOptions
 from ..data.public_data import locate
-from ..data.record_stream import RecordStream
+from ..data.record_sets import RecordStream
 from ..data.sampling import hold_out, sample
 from ..models.common.base_config import HierConfig
 from ..models.common.base_processor import HierProcessor
-from ..models.common.errors import InputError, at_place, located
+from ..models.common.errors import InputError, at_place, located, quoted
 from ..models.common.records import Record
+from ..reports.json_files import write_json, write_json_lines
 from ..tasks.base import Task
-from .data_checks import require_classes
-from .mixing import without_held_texts
 from .notices import report_counts, report_labels
 from .recipe import SPLITS, DataSettings, Recipe
 from .records import checksum, read_labelled, stream_records
+
+logger = logging.getLogger("hier_hf")
+
+_FEW_CLASSES, _LONGEST_NAME = 20, 40
+
+_CHECKSUMS = "checksums.json"
 
 
 @dataclass
@@ -56,7 +68,7 @@ def read_splits(recipe: Recipe, hold_out_from: int = 0) -> dict[str, Split]:
             whole = splits.setdefault(split, Split("", []))
             whole.name = f"{whole.name}, {name}".removeprefix(", ")
             whole.records += [record | marks for record in part.records]
-    if sources or not data.split_as_format_1:
+    if sources or not data.split_by_exact_text:
         held = [record for split, part in splits.items() if split != "train" for record in part.records]
         splits["train"].records = without_held_texts(task, splits["train"].records, held)
 
@@ -73,7 +85,7 @@ def _read_source(
     for split in SPLITS:
         if (location := getattr(data, split)) is None:
             continue
-        location, reading = locate(location), Reading(data, spellings=spellings)
+        location, reading = locate(location), ReadContext(data, spellings=spellings)
         records: Any
         if split == "train" and data.streaming:
             records = _stream(task, location, reading, config, data.max_train)
@@ -90,7 +102,7 @@ def _read_source(
     return splits
 
 
-def _stream(task: Task[Any], location: str, reading: Reading, config: HierConfig, most: int | None) -> RecordStream:
+def _stream(task: Task[Any], location: str, reading: ReadContext, config: HierConfig, most: int | None) -> RecordStream:
     """The first `most` records. One pass is made here, to check them and to tell what was dropped."""
     if location == "-":
         raise InputError("data.streaming reads the data at each epoch, and standard input lasts for one. Give a file.")
@@ -98,7 +110,7 @@ def _stream(task: Task[Any], location: str, reading: Reading, config: HierConfig
         pass
 
     def read() -> Iterator[Record]:
-        return islice(task.read(location, Reading(reading.options, spellings=reading.spellings), config), most)
+        return islice(task.read(location, ReadContext(reading.options, spellings=reading.spellings), config), most)
 
     return RecordStream(read)
 
@@ -106,11 +118,11 @@ def _stream(task: Task[Any], location: str, reading: Reading, config: HierConfig
 def _hold_out(recipe: Recipe, train: Split, data: DataSettings) -> tuple[Split, Split]:
     """Of a stream, the share is of one block's worth of records, which a hash picks from its whole length."""
     task, group_of, drawn_from = recipe.task, recipe.group_of, train.records
-    if data.streaming and data.split_as_format_1:
-        drawn_from = list(islice(drawn_from, record_stream.BLOCK_RECORDS))
+    if data.streaming and data.split_by_exact_text:
+        drawn_from = list(islice(drawn_from, record_sets.BLOCK_RECORDS))
     elif data.streaming:
         hashed = ((crc32(ascii(group_of(one)).encode()), index, one) for index, one in enumerate(drawn_from))
-        drawn_from = [one for *_, one in sorted(nsmallest(record_stream.BLOCK_RECORDS, hashed), key=itemgetter(1))]
+        drawn_from = [one for *_, one in sorted(nsmallest(record_sets.BLOCK_RECORDS, hashed), key=itemgetter(1))]
     kept: Any
     kept, held = hold_out(drawn_from, data.held_share, group_of, task.labels_of, data.seed)
     if not task.count_labels(held) or not task.count_labels(kept):
@@ -126,7 +138,7 @@ def check_tokenised(
     split: str, part: Split, task: Task[Any], processor: HierProcessor, config: HierConfig, options: ReadOptions
 ) -> None:
     """Count what will be cut, and find the faults that show only in tokens. Records that are skipped leave `part`."""
-    reading, bad = Reading(options), set()
+    reading, bad = ReadContext(options), set()
     with located(part.name):
         task.require_targets(part.records, config)
     for index, record in enumerate(part.records):
@@ -143,3 +155,98 @@ def check_tokenised(
         kept = RecordStream(lambda: (record for index, record in enumerate(whole) if index not in bad))
         part.records = kept if isinstance(whole, RecordStream) else list(kept)
     report_counts(split, reading)
+
+
+def by_source(records: Sequence[Record]) -> dict[str, list[Record]]:
+    """The records of each source. Those of a recipe's own `data.train`, `validation` or `test` are under ""."""
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(record.get("source", ""), []).append(record)
+    return groups
+
+
+def without_held_texts(task: Task[Any], train: Any, held: Sequence[Record]) -> Any:
+    """`train`, a list or a stream, less the texts that are also in `held`, whatever their case and punctuation.
+
+    Where all of it is, the user is scoring on the training data on purpose. It stays, and the figures get a warning.
+    """
+    held_keys = set(map(task.text_key, held))
+
+    def others(records: Sequence[Record]) -> list[Record]:
+        return [record for record in records if task.text_key(record) not in held_keys]
+
+    kept = train.by_block(others) if isinstance(train, RecordStream) else others(train)
+    if not any(map(task.labels_of, kept)):
+        return train
+    if removed := len(train) - len(kept):
+        logger.warning("train: records that are also in a validation or test set, left out: %s", f"{removed:,}")
+    return kept
+
+
+def weighted_records(
+    recipe: Recipe, records: Sequence[Record], reading: ReadContext, config: HierConfig
+) -> list[Record]:
+    """What the trainer gets. Each pass through a source has augmentations of its own."""
+    task, sources, mixed = recipe.task, recipe.data.named_sources(), []
+    for name, members in by_source(records).items():
+        passes, share = divmod(sources[name].weight if sources and name else 1, 1)
+        for index in range(int(passes) + (share > 0)):
+            prepared = task.training_records(members, reading if index == 0 else ReadContext(recipe.data), config)
+            prepared = recipe.augmentation.apply(task, prepared, config, Random(index))
+            mixed += prepared if index < passes else Random(0).sample(prepared, round(share * len(prepared)))
+    return mixed
+
+
+def require_classes(task: Task[Any], records: Sequence[Record]) -> None:
+    """Refuse labels that are texts or ids. They would become class names, which are published with the model."""
+    counts = task.count_labels(records)
+    if not task.has_classes or sum(count == 1 for count in counts.values()) <= 0.75 * counts.total():
+        return
+    if len(counts) >= _FEW_CLASSES or median(map(len, counts)) > _LONGEST_NAME:
+        raise InputError(
+            f"nearly every record has a class of its own: {counts.total():,} labels make {len(counts):,} classes, such "
+            f"as {quoted(next(iter(counts)))}. The label column may hold texts or ids. Name the right columns with "
+            "--set data.columns.text=NAME and --set data.columns.label=NAME, or list the classes in model.labels."
+        )
+
+
+def evaluation_warnings(
+    task: Task[Any], train: Sequence[Record], held: Mapping[str, Sequence[Record]]
+) -> dict[str, list[str]]:
+    """What makes each held-out set's figures mislead. It is logged at once, and belongs in the card as well."""
+    held_keys = {task.text_key(record) for records in held.values() for record in records}
+    shared, seen = held_keys.intersection(map(task.text_key, train)), task.count_labels(train)
+    warnings: dict[str, list[str]] = {split: [] for split in held}
+    for split, records in held.items():
+        if count := sum(task.text_key(record) in shared for record in records):
+            warnings[split].append(
+                f"{count:,} of the {len(records):,} {split} records are also in the training data, so these figures "
+                "are too high."
+            )
+        if task.has_classes and (unseen := sorted(task.count_labels(records).keys() - seen.keys())):
+            names = ", ".join(map(quoted, unseen[:_FEW_CLASSES])) + ", ..." * (len(unseen) > _FEW_CLASSES)
+            warnings[split].append(f"The {split} data has classes that training never sees: {names}.")
+        for warning in warnings[split]:
+            logger.warning("Warning: %s", warning)
+    return warnings
+
+
+def save_splits(splits: Mapping[str, Split], folder: Path) -> None:
+    """The checksums are written last, so a folder that has them is whole. It is not written again."""
+    if not (folder / _CHECKSUMS).is_file():
+        for split, part in splits.items():
+            write_json_lines(folder / f"{split}.jsonl", part.records)
+        write_json(folder / _CHECKSUMS, {split: part.describe() for split, part in splits.items()})
+
+
+def load_splits(folder: Path) -> dict[str, Split]:
+    splits = {}
+    for split, known in json.loads((folder / _CHECKSUMS).read_bytes()).items():
+        path = folder / f"{split}.jsonl"
+        try:
+            splits[split] = Split(known["name"], list(map(json.loads, path.read_bytes().splitlines())))
+        except (FileNotFoundError, ValueError):
+            splits[split] = Split(known["name"], [])
+        if splits[split].describe() != known:
+            raise InputError(f"{path} has changed since it was saved. Delete {folder}, and pass --resume.")
+    return splits

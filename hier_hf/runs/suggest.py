@@ -1,80 +1,55 @@
-"""`hier-hf suggest`: the records that are most worth labelling, as a sheet with the model's guesses filled in."""
+"""`hier-hf suggest`: a sample of the records, as a sheet to label with the model's guesses filled in."""
 
-import heapq
+import hashlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from sklearn.cluster import KMeans
-from sklearn.feature_extraction.text import TfidfVectorizer
+from typing import Any
 
 from ..data.formats.sheets import CONFIRMED, SUGGESTED, sheet_row
 from ..data.io.locations import paths_at
-from ..data.io.reading import Reading, WithPlace
-from ..data.io.rows import rows_at
+from ..data.io.reading import LocatedRecord, ReadContext, rows_at
 from ..data.public_data import locate
-from ..models.common.base_pipeline import HierPipeline, in_chunks
-from ..models.common.errors import InputError, quoted
-from ..models.common.records import Record
+from ..models.common.errors import InputError, quoted, require
 from ..models.common.saving import writing_to
-from ..reports.columns import Column
-from ..reports.excel import require_openpyxl, write_xlsx
-from ..reports.tables import write_csv
+from ..reports.excel import write_xlsx
+from ..reports.page import TopK
+from ..reports.tables import Column, write_csv
 from ..tasks.base import Task
-from .devices import choose_device
-from .loading import load_model, make_pipeline
-from .notices import report_counts
-from .predict import CHUNK_CHARACTERS, checked_options, chunk_results
-from .prediction_input import PredictionInput
-from .progress import Progress
-from .trained_reading import reading_for, trained_with
+from .notices import Progress, report_counts
+from .predict import Outcome, PredictionInput, PredictOptions, open_prediction
+from .records import trained_with
 
 logger = logging.getLogger("hier_hf")
 
+# The model reads this many records for each that goes into the sheet, to find those in which it sees nothing.
+_DRAWN_FOR_EACH = 3
 _WRITERS = {".xlsx": write_xlsx, ".csv": write_csv}
-# The choice is made among this many times as many of the least sure records.
-_SHORTLIST = 4
-_COMPARED_CHARACTERS = 5000
 
 
-class Candidate(NamedTuple):
-    doubt: float | None
-    row: int
-    record: Record
-    result: Record
-
-
-def suggest_saved(
-    name: str,
-    location: str,
-    out: Path,
-    count: int,
-    labelled: Sequence[str],
-    overrides: Mapping[str, Any],
-    device: str | None,
-    options: Mapping[str, Any] | None = None,
-) -> int:
+def write_sheet(model: str, data: str, out: Path, count: int, labelled: Sequence[str], options: PredictOptions) -> int:
     """Write the sheet, and give the number of records in it. Those in the files `labelled` are left out."""
     if out.suffix.lower() not in _WRITERS:
         raise InputError(f"a sheet cannot be {quoted(out.name)}. Give --out a name that ends in .xlsx or .csv.")
     if out.exists():
         raise InputError(f"{out} exists, and may hold someone's work. Choose another --out.")
     if out.suffix.lower() == ".xlsx":
-        require_openpyxl()
-    recipe, reading = reading_for(name, overrides, with_labels=False)
-    pipe = make_pipeline(*load_model(name, recipe.model), choose_device(device))
-    source = PredictionInput(recipe.task, pipe.model.config, locate(location), reading)
+        require("writing .xlsx", "openpyxl")
+    prediction = open_prediction(model, locate(data), options)
+    source, task = prediction.source, prediction.source.task
+    task.require_items(source.config, prediction.options)
 
-    source.task.require_items(source.config, options := checked_options(pipe, options or {}))
-    chosen = choose(source.task, _candidates(pipe, source, _labelled_keys(name, source, labelled), options), count)
-    if not chosen:
-        raise InputError(f"{location}: everything in it is labelled already. Give records without labels.")
+    drawn = _random_sample(source, _labelled_keys(model, source, labelled), _DRAWN_FOR_EACH * count)
+    with closing(Progress(len(drawn))) as progress:
+        outcomes = [outcome for outcome in prediction.outcomes(drawn, progress.advance) if outcome.is_answered]
+    report_counts(str(source.location), source.reading)
+    if not (chosen := choose(task, outcomes, count)):
+        raise InputError(f"{data}: everything in it is labelled already. Give records without labels.")
     rows = [
-        sheet_row({**cells, "row": one.row})
-        for one in chosen
-        for cells in source.task.sheet_rows(one.record, one.result, source.config)
+        sheet_row({**cells, "row": rows_at(place)[0].number})
+        for place, record, result in chosen
+        for cells in task.sheet_rows(record, result, source.config)
     ]
     filled = dict.fromkeys(name for row in rows for name in row)
     names = [name for name in filled if name not in ("score", "row", SUGGESTED) and ", part " not in name]
@@ -86,72 +61,50 @@ def suggest_saved(
     return len(chosen)
 
 
-def choose(task: Task[Any], candidates: Iterator[Candidate], count: int) -> list[Candidate]:
-    """The least sure records, and for a third of the sheet the longest in which nothing was found."""
-    doubtful: list[tuple[float, int, Candidate]] = []
-    empty: list[tuple[float, int, Candidate]] = []
-    for order, one in enumerate(candidates):
-        heap, worth = (empty, len(task.text_key(one.record))) if one.doubt is None else (doubtful, one.doubt)
-        (heapq.heappush if len(heap) < _SHORTLIST * count else heapq.heappushpop)(heap, (worth, -order, one))
-    misses = min(len(empty), max(round(count / 3), count - len(doubtful)))
-    shares = [(doubtful, count - misses), (empty, misses)]
-    return [one for heap, share in shares for one in _unlike(task, [e[2] for e in sorted(heap, reverse=True)], share)]
+def choose(task: Task[Any], outcomes: Sequence[Outcome], count: int) -> list[Outcome]:
+    """The first with findings, and for up to a third of the sheet, the longest in which nothing was found."""
+    found = [one for one in outcomes if task.items(one.record, one.result)]
+    empty = [one for one in outcomes if not task.items(one.record, one.result)]
+    empty.sort(key=lambda one: -len(task.text_key(one.record)))
+    misses = min(len(empty), max(round(count / 3), count - len(found)))
+    return found[: count - misses] + empty[:misses]
 
 
-def _unlike(task: Task[Any], shortlist: list[Candidate], count: int) -> list[Candidate]:
-    """The records are put into `count` groups by their wording, and each gives its first."""
-    if len(shortlist := shortlist[: _SHORTLIST * count]) <= count:
-        return shortlist
-    texts = [str(task.group_of(one.record))[:_COMPARED_CHARACTERS] for one in shortlist]
-    vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), max_features=10_000, sublinear_tf=True)
-    groups = KMeans(count, n_init=1, random_state=0).fit_predict(vectors.fit_transform(texts)).tolist()
-    firsts = {groups.index(group) for group in groups}
-    # Where records are so alike that groups stay empty, the next least sure ones fill the sheet.
-    places = sorted(range(len(shortlist)), key=lambda place: place not in firsts)[:count]
-    return [shortlist[place] for place in sorted(places)]
-
-
-def _candidates(
-    pipe: HierPipeline, source: PredictionInput, labelled: set[str], options: Record
-) -> Iterator[Candidate]:
-    reading, task, seen = source.fresh_reading(), source.task, set[int]()
-
-    def unlabelled() -> Iterator[WithPlace]:
-        for place, record in source.read(reading):
-            if not isinstance(record, dict):
-                continue
-            if (key := task.text_key(record)) in labelled:
-                reading.counts["records that are labelled already, left out"] += 1
-            elif hash(key) not in seen:
-                seen.add(hash(key))
-                yield place, record
-
-    with closing(Progress(None)) as progress:
-        for chunk in in_chunks(unlabelled(), CHUNK_CHARACTERS):
-            for (place, record), result in zip(chunk, chunk_results(pipe, chunk, reading, options), strict=True):
-                if "error" not in result:
-                    yield Candidate(task.doubt(record, result), rows_at(place)[0].number, record, result)
-            progress.advance(len(chunk))
-    report_counts(str(source.location), reading)
+def _random_sample(source: PredictionInput, labelled: set[str], count: int) -> list[LocatedRecord]:
+    """`count` distinct records that are not `labelled`. A hash picks them, so the same file gives the same ones."""
+    sample, seen = TopK(count), set[bytes]()
+    for place, record in source.read():
+        if not isinstance(record, dict):
+            continue
+        key = source.task.text_key(record)
+        digest = hashlib.blake2b(ascii(key).encode(), digest_size=8).digest()
+        if key in labelled:
+            source.reading.counts["records that are labelled already, left out"] += 1
+        elif digest not in seen:
+            seen.add(digest)
+            sample.add(int.from_bytes(digest, "big"), (place, record))
+    return sample.values()
 
 
 def _labelled_keys(name: str, source: PredictionInput, files: Sequence[str]) -> set[str]:
-    """Of `files`; of the model's own training data, if it is still there; and of the input's labelled records."""
+    """The text keys of `files`, of the model's training data if it is still there, and of labelled input."""
     task, config, trained = source.task, source.config, trained_with(name)
     classes = {label.casefold() for label in task.class_names(config)}
 
-    def keys(location: Any, reading: Reading, of_any_class: bool = True) -> Iterator[str]:
+    def keys(location: Any, reading: ReadContext, of_any_class: bool = True) -> Iterator[str]:
         for record in task.read(location, reading, config):
             labels = {label.casefold() for label in task.labels_of(record)}
             if labels and (of_any_class or not classes or labels & classes):
                 yield task.text_key(record)
 
-    found = {key for file in files for key in keys(locate(file), Reading(usual_columns=trained.columns))}
+    found = {key for file in files for key in keys(locate(file), ReadContext(usual_columns=trained.columns))}
     if trained.train and paths_at(Path(trained.train)):
         with suppress(InputError):
-            found.update(keys(trained.train, Reading(trained)))
+            found.update(keys(trained.train, ReadContext(trained)))
     if source.location != "-":
         with suppress(InputError):  # Raw input may have columns that look like labels, and are none.
-            given = source.settings
-            found.update(keys(source.location, Reading(given.options, True, given.usual_columns), of_any_class=False))
+            given = source.reading
+            found.update(
+                keys(source.location, ReadContext(given.options, True, given.usual_columns), of_any_class=False)
+            )
     return found

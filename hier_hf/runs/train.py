@@ -1,96 +1,139 @@
-"""From a recipe to a folder that is a complete Hub repository."""
+"""From a resolved run to a folder that is a complete Hub repository."""
 
 import json
 import logging
-from pathlib import Path
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import torch
-
-from ..models.common.state_memory import StateMemory
-from ..training.freezing import keeps_states
+from ..data.sampling import deal_folds
+from ..evaluation.calibration import FEWEST_LABELS, fitted_settings
+from ..models.common.base_config import HierConfig
+from ..models.common.base_pipeline import HierPipeline
+from ..models.common.errors import InputError
+from ..models.common.records import Record
+from ..tasks.base import Predict
 from . import folder
-from .calibrating import calibrate
-from .data_checks import held_warnings
-from .devices import choose_device, on_main, process_count
-from .evaluate import chosen_metrics
+from .devices import on_main
 from .fit import Fit
-from .folds import Folds
-from .predict import run_predictor
-from .preparation import training_arguments
-from .prepared_data import load_splits
-from .recipe import SPLITS, Recipe
-from .scoring import Scoring, held_sets
-from .sizing import as_started, sized
-from .splits import Split
+from .loading import load_model, make_pipeline
+from .notices import silenced
+from .predict import predictor
+from .run import Run, model_settings
+from .scoring import ResultCache, evaluation_sets, score, write_report
+from .splits import Split, evaluation_warnings
 
 logger = logging.getLogger("hier_hf")
 
+_UNCALIBRATED = {"score_temperature": 1.0, "label_thresholds": None}
 
-def train(
-    recipe: Recipe,
-    out: Path,
-    start_from: str | None = None,
-    device_name: str | None = None,
-    resume: bool = False,
-    prepared: Path | None = None,
-) -> dict[str, Any]:
-    """Train, save into `out`, evaluate what was saved, and give the figures of each split.
 
-    `prepared` is a folder in which a comparison has saved the recipe's data.
+def train(run: Run, results: ResultCache | None = None) -> dict[str, Any]:
+    """Train, calibrate, save, score and write the card. It gives the figures of each split.
+
+    `results` gains the predictions of the saved model, for a caller that will score it again.
     """
-    device = choose_device(device_name)
-    on_main(lambda: folder.check_free(out, resume))
-    training_arguments(recipe.with_defaults(), out, device)  # These two show a fault before any data is read.
-    chosen_metrics(recipe, device)
-    recipe, marks = as_started(recipe, out)
-    recipe, splits = (recipe, load_splits(prepared)) if prepared else sized(recipe, start_from)
-    data = {split: part.describe() for split, part in splits.items()}
-    made_from = {**recipe.to_dict(), **marks, "from": start_from, "records": data, "processes": process_count()}
-    made_from["data"] = {
-        key: value for key, value in made_from["data"].items() if key not in (*SPLITS, "split_as_format_1")
-    }
-    if "apart" not in marks:  # Today's readers keep more of a record than those of format 1, so its checksum differs.
-        begun = on_main(lambda: folder.started_with(out, {})["records"])
-        made_from["records"] = {
-            split: part | {"sha256": begun.get(split, part)["sha256"]} for split, part in data.items()
-        }
+    if folder.is_finished(run.out):
+        with folder.claimed(run.out, run.note(), run.resume):
+            logger.info("%s is already finished.", run.out)
+            return json.loads((run.out / "metrics.json").read_text(encoding="utf-8"))
 
-    if folder.is_finished(out):
-        with folder.claimed(out, made_from, resume):
-            logger.info("%s is already finished.", out)
-            return json.loads((out / "metrics.json").read_text(encoding="utf-8"))
+    fit, folds = Fit(run), Folds(run) if run.recipe.data.folds else None
+    warnings = evaluation_warnings(run.recipe.task, run.splits["train"].records, evaluation_sets(run.splits))
+    with folder.claimed(run.out, run.note(), run.resume):
+        on_main(run.write_recipe)
+        if folds:
+            folds.train()
 
-    fit = Fit(recipe, splits, out, device, start_from)
-    memory = fit.memory = StateMemory() if keeps_states(fit.model, fit.args) and not recipe.pretraining else None
-    folds = Folds(recipe, splits, out, device, memory) if recipe.data.folds else None
-    warnings = held_warnings(recipe.task, splits["train"].records, held_sets(splits))
-    with folder.claimed(out, made_from, resume):
+        pipe = fit.train()
+        fit.facts |= calibrate(run, pipe, folds)
+        fit.save()
+        evaluations = score(run, pipe, folds.predictor(pipe.model.config) if folds else None, results)
+        figures = write_report(run, evaluations, warnings, fit.facts)
+
+        on_main(lambda: folder.mark_finished(run.out))
         if folds:
-            folds.train(start_from)
-            logger.info("Training on all of the data")
-        facts = {"data": data, **fit.run()}
-        del fit  # The saved model is loaded next, and the two need not be in memory at once.
-        facts |= _fit_on_held(recipe, splits, out, device, folds, memory)
-        figures = Scoring(recipe, splits, out, device, start_from, memory).report(facts, warnings, folds)
-        on_main(lambda: folder.mark_finished(out))
-        if folds:
-            folds.clear()
+            on_main(lambda: shutil.rmtree(run.out / folder.FOLDS))
     return figures
 
 
-def _fit_on_held(
-    recipe: Recipe,
-    splits: dict[str, Split],
-    out: Path,
-    device: torch.device,
-    folds: Folds | None,
-    memory: StateMemory | None,
-) -> dict[str, Any]:
-    """Calibrate on the validation set, or else on the folds, and give the entry of `run.json` that says so."""
-    models = [out, *out.glob(folder.ADAPTER), *(folds.folders if folds else [])]
-    if "validation" in splits:
-        fitted = calibrate(recipe, models, run_predictor(out, device, memory), splits["validation"].records)
+def calibrate(run: Run, pipe: HierPipeline, folds: "Folds | None" = None) -> dict[str, Any]:
+    """Fit the temperature and thresholds of the model's configuration, on the validation set or else on the folds.
+
+    It gives the entry of `run.json` that says so, if that was done.
+    """
+    recipe, config = run.recipe, pipe.model.config
+    labels = recipe.task.class_names(config)
+    if not (recipe.calibrate and labels) or "score_temperature" in recipe.model:
+        return {}
+    open_settings = {name: value for name, value in _UNCALIBRATED.items() if name not in recipe.model}
+    if "validation" in run.splits:
+        config.update(open_settings)
+        predict, records = predictor(pipe), run.splits["validation"].records
+    elif folds:
+        predict, records = folds.predictor(config), run.splits["train"].records
     else:
-        fitted = calibrate(recipe, models, folds.predict, folds.records) if folds else {}
-    return {"calibration": fitted} if fitted else {}
+        return {}
+    items = [item for item in recipe.task.evaluate(predict, records, config).items if "scores" in item.entry]
+    if len(items) < FEWEST_LABELS:
+        logger.warning("%s held-out labels are too few to calibrate on, so scores may be too sure.", len(items))
+        return {}
+    fitted = {name: value for name, value in fitted_settings(items, labels).items() if name in open_settings}
+    config.update(fitted)
+    logger.info("Scores are calibrated on %s held-out labels: temperature %.2f.", len(items), config.score_temperature)
+    return {"calibration": {"labels": len(items), **fitted}}
+
+
+class Folds:
+    """Cross-validation: a model for each fold, and predictions of each record by the one that never saw it.
+
+    Making it shows whether the data can be dealt into `data.folds` folds.
+    """
+
+    def __init__(self, run: Run) -> None:
+        recipe, task = run.recipe, run.recipe.task
+        records, count = run.splits["train"].records, recipe.data.folds or 0
+        if (groups := len({recipe.group_of(one) for one in records if task.labels_of(one)})) < count:
+            raise InputError(f"{count} folds need as many labelled {task.record_kind}, and there are {groups}.")
+        self._run = run
+        self._fold_of = deal_folds(records, count, recipe.group_of, task.labels_of, recipe.data.seed)
+        self._folders = [run.out / folder.FOLDS / str(number) for number in range(count)]
+
+    def train(self) -> None:
+        """Train and save each fold's model, with the labels and heads that the whole data calls for."""
+        run, whole = self._run, self._run.splits["train"]
+        settings = {"model": model_settings(run.recipe, run.splits, run.start_from), "data.validation_share": 0.0}
+        recipe = run.recipe.with_settings(settings | {"data.validation": None, "data.folds": None})
+        for number, out in enumerate(self._folders):
+            if on_main(partial(folder.is_finished, out)):
+                continue
+            logger.info("Fold %s of %s", number + 1, len(self._folders))
+            others = Split(whole.name, [record for record in whole.records if self._fold(record) != number])
+            with silenced():
+                fit = Fit(replace(run, recipe=recipe, splits={"train": others}, out=out))
+                fit.train()
+                fit.save()
+            on_main(partial(folder.mark_finished, out, keep_checkpoints=False))
+        logger.info("Training on all of the data")
+
+    def predictor(self, config: HierConfig) -> Predict:
+        """The folds' models as one, with the calibration that `config` has."""
+        calibration = {name: getattr(config, name) for name in _UNCALIBRATED}
+
+        def predict(records: Sequence[Record], **options: Any) -> list[Record]:
+            results: dict[int, Record] = {}
+            for number, out in enumerate(self._folders):
+                if own := {index: record for index, record in enumerate(records) if self._fold(record) == number}:
+                    pipe = make_pipeline(*load_model(str(out), calibration), self._run.device)
+                    if len(self._run.state_cache):  # Only a backbone that stays as it is has filled it.
+                        pipe.model.backbone.state_cache = self._run.state_cache
+                    results.update(zip(own, predictor(pipe)(list(own.values()), **options), strict=True))
+            return [results[index] for index in range(len(records))]
+
+        return predict
+
+    def _fold(self, record: Record) -> int:
+        """The fold of a record. An excerpt that is made for a picture belongs to none, and gets the first."""
+        return self._fold_of.get(self._run.recipe.group_of(record), 0)

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The routes, and what the server counts for Prometheus. No label holds anything that a client chose."""
 
 import asyncio
 import logging
@@ -11,18 +11,26 @@ from importlib import metadata
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from ..models.common.base_pipeline import HierPipeline
-from ..models.common.errors import InputError, quoted, suggest
-from ..models.common.hub_client import as_client_answer, own_options
+from ..models.common.base_pipeline import HierPipeline, as_client_answer, own_options
+from ..models.common.errors import InputError, did_you_mean, quoted
 from ..reports.json_files import json_line
 from .batching import Batcher
-from .bodies import Failure, Question, read_question
-from .limits import Limits, Refusal
-from .metrics import Metrics
+from .bodies import Failure, Limits, PredictRequest, Refusal, read_request
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_RECORDS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 
 logger = logging.getLogger("hier_hf")
 
@@ -36,6 +44,31 @@ _FAILURES = {
     422: "A record or a parameter cannot be used.",
     429: "The queue is full. Retry-After gives the seconds to wait.",
 }
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Counter(
+            "hier_hf_requests",
+            "Requests by HTTP status; 499 where the client went.",
+            ["model", "status"],
+            registry=registry,
+        )
+        self.seconds = Histogram(
+            "hier_hf_request_seconds",
+            "From a request's arrival to its results.",
+            ["model"],
+            registry=registry,
+            buckets=_SECONDS,
+        )
+        self.batch_records = Histogram(
+            "hier_hf_batch_records", "The records in a batch.", ["model"], registry=registry, buckets=_RECORDS
+        )
+        self.open_requests = Gauge(
+            "hier_hf_open_requests", "Requests that wait or are being worked on.", ["model"], registry=registry
+        )
 
 
 class Service:
@@ -83,11 +116,11 @@ class Service:
     async def _results(self, name: str, request: Request) -> Any:
         self._check_token(request)
         if (batcher := self._batchers.get(name)) is None:
-            raise Refusal(404, f"there is no model {quoted(name)}. {suggest(name, self._batchers)}")
+            raise Refusal(404, f"there is no model {quoted(name)}. {did_you_mean(name, self._batchers)}")
         batcher.require_room()  # Before the body is read, so that a burst takes up no memory.
-        question = await read_question(request, self._limits)
-        inputs, pipe = question.inputs, batcher.pipe
-        options = own_options(pipe, question.parameters.options() if question.parameters else {})
+        body = await read_request(request, self._limits)
+        inputs, pipe = body.inputs, batcher.pipe
+        options = own_options(pipe, body.parameters.options() if body.parameters else {})
         is_single = pipe.processor.is_record(inputs)
         results = await _while_connected(request, batcher.predict([inputs] if is_single else inputs, options))  # type: ignore[arg-type]
         if is_single and "hf_hub/" in request.headers.get("user-agent", ""):
@@ -110,7 +143,7 @@ def build_app(pipes: Mapping[str, HierPipeline], limits: Limits, token: str | No
         app.add_exception_handler(error_class, _failure)
 
     # The routes read their own bodies, to hold them to the limit, so FastAPI has to be told what those are.
-    schema = Question.model_json_schema(ref_template="#/components/schemas/{model}")
+    schema = PredictRequest.model_json_schema(ref_template="#/components/schemas/{model}")
     parts = schema.pop("$defs")
     secured: dict[str, Any] = {"security": [{"bearer": []}]} if token else {}
     add_post = partial(

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +12,12 @@ from typing import Any
 
 from torch import nn
 
+from ..data.io.reading import ReadContext
 from ..models.common.base_pipeline import HierPipeline, in_chunks
 from ..models.common.errors import InputError
 from ..models.common.records import Record, identity
-from ..runs.devices import autocast
-from ..runs.predict import checked_options
-from .limits import Refusal
+from ..runs.predict import checked_options, predict_records
+from .bodies import Refusal
 
 # About a second's work on a CPU. A larger request goes to the back of the queue after each piece of this size, so
 # that others do not wait for all of it, and so that the rest can be dropped if its client goes.
@@ -130,17 +131,16 @@ class Batcher:
             return self._attempt(batch)
 
     def _attempt(self, batch: Sequence[_Piece]) -> list[list[Record] | Exception]:
-        """If the batch fails, halving it finds the pieces that are at fault."""
+        """If the batch fails, each of its pieces is tried alone, so that one client's fault reaches no other."""
+        records = [("", record) for piece in batch for record in piece.records]
         try:
             options = checked_options(self.pipe, batch[0].options)
-            with autocast(self.pipe.device):
-                results = iter(self.pipe([record for piece in batch for record in piece.records], **options))
-            return [[next(results) for _ in piece.records] for piece in batch]
+            outcomes = predict_records(self.pipe, records, options, ReadContext(), chunk_characters=sys.maxsize)
+            return [[next(outcomes).result for _ in piece.records] for piece in batch]
         except Exception as error:
             if len(batch) == 1:
                 return [_blaming_options(error, batch[0].options)]
-        half = len(batch) // 2
-        return self._attempt(batch[:half]) + self._attempt(batch[half:])
+        return [self._attempt([piece])[0] for piece in batch]
 
 
 def _blaming_options(error: Exception, options: Record) -> Exception:

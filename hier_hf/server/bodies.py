@@ -1,6 +1,8 @@
-"""The bodies of requests and answers."""
+"""The bodies of requests and answers, and the limits on them."""
 
 import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pydantic_core
@@ -9,7 +11,28 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..models.common.errors import quoted
 from ..models.common.records import Record
-from .limits import Limits, Refusal
+
+
+@dataclass(frozen=True)
+class Limits:
+    """
+    Args:
+        body_bytes: The size of one request.
+        queue: The requests that may be open at once for one model, those that are being worked on included.
+        upload_seconds: The time that a client has to send its request.
+    """
+
+    body_bytes: int
+    queue: int
+    upload_seconds: float = 60
+
+
+class Refusal(Exception):
+    """It becomes an answer with the HTTP status `status` and the body `{"error": message}`."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
 
 
 class Parameters(BaseModel):
@@ -32,7 +55,7 @@ class Parameters(BaseModel):
         return self.model_dump(exclude_none=True, exclude={"generate_parameters"}) | nested
 
 
-class Question(BaseModel):
+class PredictRequest(BaseModel):
     """One record, in any form that the model's pipeline takes, or a list of them."""
 
     model_config = ConfigDict(extra="forbid", title="Request")
@@ -46,7 +69,7 @@ class Failure(BaseModel):
     error: str
 
 
-async def read_question(request: Request, limits: Limits) -> Question:
+async def read_request(request: Request, limits: Limits) -> PredictRequest:
     try:
         body = await asyncio.wait_for(_read(request, limits.body_bytes), limits.upload_seconds)
     except asyncio.TimeoutError:
@@ -56,7 +79,7 @@ async def read_question(request: Request, limits: Limits) -> Question:
     except ValueError as error:
         raise Refusal(400, f'the body is not JSON in UTF-8 ({error}). Send {{"inputs": ...}}.') from None
     try:
-        return Question.model_validate(value)
+        return PredictRequest.model_validate(value)
     except ValidationError as error:
         first = error.errors()[0]
         if first["loc"][:1] in [(), ("inputs",)]:

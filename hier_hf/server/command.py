@@ -7,18 +7,14 @@ import os
 import socket
 from collections.abc import Sequence
 
+import uvicorn
+
 from ..backends import TORCH, stock_encoders
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.errors import InputError, quoted
 from ..runs.loading import device_for, load_config, load_pipeline, put_on_backend, shown_name
-from .limits import Limits
-
-try:
-    import uvicorn
-
-    from .app import build_app
-except ImportError as error:
-    raise InputError(f"the server needs {error.name}. Run: pip install fastapi uvicorn prometheus-client") from None
+from .app import build_app
+from .bodies import Limits
 
 logger = logging.getLogger("hier_hf")
 

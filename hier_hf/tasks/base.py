@@ -7,27 +7,27 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import dataclass, field
+from math import ceil
 from random import Random
 from statistics import fmean
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ..data.formats import formats_of
 from ..data.io.locations import Location, read_location
-from ..data.io.reading import WITHOUT_TEXT, Blank, Format, Reading, WithPlace
-from ..data.io.rows import Row
+from ..data.io.reading import WITHOUT_TEXT, Blank, Format, LocatedRecord, ReadContext, Row
 from ..evaluation.intervals import Score
-from ..evaluation.items import Item
 from ..evaluation.metrics import CLASS_METRICS, MicroF1
-from ..evaluation.model_metrics import ModelMetric
-from ..evaluation.results import Evaluation
+from ..evaluation.results import Evaluation, Item
+from ..evaluation.summary_metrics import ModelMetric
 from ..hub.card import Description
 from ..models.common.base_config import HierConfig
 from ..models.common.base_model import HierModel
-from ..models.common.decisions import decision
-from ..models.common.errors import EmptyRecord, InputError, at_place
+from ..models.common.classification import decision
+from ..models.common.errors import EmptyRecord, InputError, at_place, check_range
 from ..models.common.records import Record, identity
 from ..reports.page import Page
-from .few_labels import FewLabels
+from .tab import Tab
 
 # A pipeline, or anything else that is called as one: `predict(records, explain=False)`.
 Predict = Callable[..., list[Record]]
@@ -36,14 +36,89 @@ Config = TypeVar("Config", bound=HierConfig)
 NO_LABEL = "(none)"
 
 
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast a model is trained on few labels.
+
+    Args:
+        steps: About how many steps a run takes. The epochs follow from that, and lie within `epochs`.
+        batch_size: Records in a step.
+        learning_rate, learning_rates: As in `HierTrainingArguments`.
+        frozen_share: The share of the backbone's layers, from the lowest, that stay as they are; with None, the model
+            itself decides what is trained.
+        model, augment: Configuration fields, and the settings under `data.augment`.
+    """
+
+    steps: int
+    epochs: tuple[int, int]
+    batch_size: int
+    learning_rate: float
+    learning_rates: Mapping[str, float] = field(default_factory=dict)
+    frozen_share: float | None = 0.0
+    model: Mapping[str, Any] = field(default_factory=dict)
+    augment: Mapping[str, Any] = field(default_factory=dict)
+
+    def training(self, records: int, layers: int) -> dict[str, Any]:
+        """The training arguments for that many records, on a backbone of that many layers."""
+        fewest, most = self.epochs
+        settings = {
+            "num_train_epochs": min(most, max(fewest, round(self.steps / ceil(records / self.batch_size)))),
+            "per_device_train_batch_size": self.batch_size,
+            "gradient_accumulation_steps": 1,
+            "learning_rate": self.learning_rate,
+            "learning_rates": dict(self.learning_rates),
+            "backbone_dropout": 0.0,
+        }
+        return settings | ({} if self.frozen_share is None else {"frozen_layers": int(self.frozen_share * layers)})
+
+
+@dataclass(frozen=True)
+class FewLabels:
+    """How an architecture is best trained where there are few labels.
+
+    Args:
+        below: With this many labels or more, a recipe's own `defaults` hold.
+        from_backbone, from_model: The schedule for a new model, and for one that goes on from a trained one.
+        folds: How many folds stand in for a held-out share, where there are too few labels to spare one. None is for
+            a model that is too slow to train several times unasked.
+    """
+
+    below: int
+    from_backbone: Schedule
+    from_model: Schedule
+    folds: int | None = 3
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """The settings under a recipe's `data.augment`, and what they do to training records. This one does nothing."""
+
+    def __post_init__(self) -> None:
+        check_range(self, *vars(self), low=0)
+
+    def apply(self, task: Any, records: Sequence[Record], config: Any, generator: Random) -> list[Record]:
+        """What `Task.training_records` gave, with any changes and additions, drawn at random."""
+        return list(records)
+
+    def count(self, task: Any, records: Sequence[Record]) -> int:
+        """How many records a schedule for few labels reckons with."""
+        return len(records)
+
+    def model_settings(self) -> dict[str, Any]:
+        """The configuration fields that a model needs in order to learn from what is added."""
+        return {}
+
+
 class Task(ABC, Generic[Config]):
     """Binds a model to its file formats, its metrics and its description.
 
     Attributes:
         name: The architecture's name in recipes and on the command line.
-        record_kind: The folder under `data/formats` whose layouts it reads.
+        record_kind: The module or folder under `data/formats` whose layouts it reads.
         label_help: What a file must hold to count as labelled, for the error where it does not.
         page_class: The report that `predict --out report.html` writes.
+        tab: Its tab in the demo, if it has one.
+        augmentation_class: The settings that `data.augment` takes.
         few_labels: How it is trained on little data, where a recipe leaves that open.
         main_metric: What the best checkpoint is chosen by, unless the recipe says otherwise.
         has_classes: Whether the model chooses among the labels that its training data holds.
@@ -58,6 +133,8 @@ class Task(ABC, Generic[Config]):
     label_help: ClassVar[str]
     page_class: ClassVar[type[Page]]
     few_labels: ClassVar[FewLabels]
+    tab: ClassVar[Tab | None] = None
+    augmentation_class: ClassVar[type[Augmentation]] = Augmentation
     main_metric: ClassVar[str] = "macro_f1"
     has_classes: ClassVar[bool] = True
     pretraining_class: ClassVar[type[HierModel] | None] = None
@@ -71,13 +148,15 @@ class Task(ABC, Generic[Config]):
     def formats(self) -> list[Format]:
         return formats_of(self.record_kind)
 
-    def read(self, location: Location, reading: Reading, config: Config, split: str = "train") -> Iterator[Record]:
+    def read(self, location: Location, reading: ReadContext, config: Config, split: str = "train") -> Iterator[Record]:
         """The checked records at `location`, one at a time."""
         return (
             record for _, record in self.read_with_places(location, reading, config, split) if isinstance(record, dict)
         )
 
-    def read_with_places(self, location: Location, reading: Reading, config: Config, split: str) -> Iterator[WithPlace]:
+    def read_with_places(
+        self, location: Location, reading: ReadContext, config: Config, split: str
+    ) -> Iterator[LocatedRecord]:
         """Each checked record with its place, such as "reviews.csv, row 14".
 
         A bad record raises its `InputError`; or with `skip_invalid`, that error is yielded in its stead. Where the
@@ -90,7 +169,7 @@ class Task(ABC, Generic[Config]):
                 record = raw if isinstance(raw, InputError) else self.check(raw, reading, config)
             except InputError as error:
                 record = error
-            id_entry = identity(raw) if isinstance(raw, dict) and raw.get("id") is not None else {}
+            id_entry = identity(raw if isinstance(raw, dict) and raw.get("id") is not None else {})
             place = reading.with_row(place, self.input_cells(record) if isinstance(record, dict) else id_entry)
             if reading.keeps_rows and isinstance(record, EmptyRecord):
                 reading.counts[WITHOUT_TEXT] += 1
@@ -128,7 +207,8 @@ class Task(ABC, Generic[Config]):
 
     def metric_names(self, records: Sequence[Record], config: Config) -> list[str]:
         """The metrics that `evaluate` gives for these records."""
-        return [metric.key for metric in CLASS_METRICS] + [MicroF1.key] * config.is_multi_label
+        metrics = [*CLASS_METRICS, MicroF1] if config.is_multi_label else CLASS_METRICS
+        return [metric.key for metric in metrics]
 
     def kept_settings(self, start: Config, given: dict[str, Any]) -> dict[str, Any]:
         """The fields of a starting model that hold whatever the training data says, under the settings `given`."""
@@ -150,16 +230,12 @@ class Task(ABC, Generic[Config]):
         """The records, with the answers of the starting model's pipeline `start()` to what they would not teach."""
         return list(records)
 
-    def training_records(self, records: Sequence[Record], reading: Reading, config: Config) -> list[Record]:
+    def training_records(self, records: Sequence[Record], reading: ReadContext, config: Config) -> list[Record]:
         """The records as the trainer should get them, after the data is split."""
         kept = [record for record in records if self.targets_of(record, config)]
         if len(kept) < len(records):
             reading.counts["records without a label, not trained on"] += len(records) - len(kept)
         return kept
-
-    def augmented_records(self, records: Sequence[Record], config: Config, generator: Random) -> list[Record]:
-        """What `training_records` gave, with any changes and additions that `config` asks for, drawn at random."""
-        return list(records)
 
     def pretraining_records(self, records: Sequence[Record]) -> list[Record]:
         """The text of the records, as `pretraining_class` reads it."""
@@ -188,11 +264,12 @@ class Task(ABC, Generic[Config]):
     def combine(self, items: Sequence[Item], config: Config) -> Record:
         """What an ensemble writes into the entry of one item, from that item as each of its members gave it."""
         labels = items[0].entry["scores"]
-        return decision({label: fmean(item.entry["scores"][label] for item in items) for label in labels}, config)
+        means = {label: fmean(item.entry["scores"][label] for item in items) for label in labels}
+        return dict(decision(means, config))
 
     def input_cells(self, record: Record) -> Record:
         """What a table of results shows of a record that did not come from a table."""
-        return identity(record)
+        return dict(identity(record))
 
     def shown_rows(
         self, record: Record, rows: Sequence[Row], config: Config, columns: Mapping[str, str]
@@ -229,10 +306,6 @@ class Task(ABC, Generic[Config]):
         """
         return self.cells
 
-    def doubt(self, record: Record, result: Record) -> float | None:
-        """How unsure the model is of a record, from 0 to 1: the mean over its items. None where it found none."""
-        return fmean(map(_doubt, items)) if (items := self.items(record, result)) else None
-
     @abstractmethod
     def sheet_rows(self, record: Record, result: Record, config: Config) -> list[Record]:
         """A record as rows of a table that `read` takes, with the result filled in as if it were the truth."""
@@ -242,7 +315,7 @@ class Task(ABC, Generic[Config]):
         """What the pipeline decided about a checked record, one thing at a time."""
 
     @abstractmethod
-    def check(self, raw: Any, reading: Reading, config: Config) -> Record:
+    def check(self, raw: Any, reading: ReadContext, config: Config) -> Record:
         """A raw record in its full form, with `data.labels` applied."""
 
     @abstractmethod
@@ -262,12 +335,6 @@ def plain_key(value: object) -> str:
     """Its text without case, spacing and punctuation."""
     text = str(value).casefold()
     return re.sub(r"\W+", "", text) or text
-
-
-def _doubt(item: Item) -> float:
-    if isinstance(item.label, list):
-        return 1 - min(abs(2 * score - 1) for score in item.entry["scores"].values())
-    return 1.0 if item.score is None else 1 - item.score * item.entry.get("span_score", 1.0)
 
 
 def label_cell(label: Any) -> Any:

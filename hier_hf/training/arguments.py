@@ -1,14 +1,15 @@
-"""`TrainingArguments`, with the settings of `HierTrainer`."""
+"""`TrainingArguments` with the settings of `HierTrainer`, and what those do to the backbone."""
 
 import os
 from dataclasses import dataclass, field, fields
-from typing import Literal
+from typing import Any, Literal
 
 import torch
+from torch import nn
 from transformers import TrainingArguments
 
-from ..models.common.errors import InputError
-from ..models.common.settings import check_range
+from ..models.common.base_model import HierModel
+from ..models.common.errors import InputError, check_range
 
 _STOCK_NAMES = {stock.name for stock in fields(TrainingArguments)}
 
@@ -64,3 +65,28 @@ class HierTrainingArguments(TrainingArguments):
             self.use_cpu = True  # Otherwise accelerate does not join the processes, and each trains on its own.
         self.dataloader_pin_memory &= torch.accelerator.is_available()  # Without one, torch warns at every epoch.
         super().__post_init__()
+
+
+def freeze_lower_layers(model: HierModel, count: int) -> None:
+    """Freeze the backbone's embeddings and its lowest `count` layers."""
+    layers: Any = next((module for module in model.backbone.modules() if isinstance(module, nn.ModuleList)), [])
+    if count > len(layers):
+        raise InputError(f"frozen_layers cannot be {count}. The backbone has {len(layers)} layers.")
+    getattr(model.backbone, "embeddings", model.get_input_embeddings()).requires_grad_(False)
+    for layer in list(layers)[:count]:
+        layer.requires_grad_(False)
+
+
+def keeps_states(model: HierModel, args: Any) -> bool:
+    """Whether the backbone gives a text the same states all through training."""
+    is_frozen = not any(parameter.requires_grad for parameter in model.backbone.parameters())
+    return is_frozen and getattr(args, "backbone_dropout", None) == 0
+
+
+def set_backbone_dropout(model: HierModel, share: float) -> None:
+    for module in model.backbone.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = share
+        for name in ("dropout", "attention_dropout", "activation_dropout"):  # Some keep a number, and no layer.
+            if isinstance(getattr(module, name, None), float):
+                setattr(module, name, share)

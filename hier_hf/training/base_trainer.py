@@ -19,13 +19,10 @@ from transformers.trainer_utils import EvalLoopOutput
 
 from ..models.common.base_model import HierModel
 from ..models.common.base_processor import HierProcessor
-from ..models.common.errors import InputError, located, quoted
+from ..models.common.errors import InputError, check_names, located, quoted
 from ..models.common.saving import writing_to
-from ..models.common.settings import check_names
-from .arguments import HierTrainingArguments
-from .freezing import freeze_lower_layers, set_backbone_dropout
-from .lora import add_adapters, has_adapters, merged_copy, without_wrapper
-from .saved_adapter import save_adapter
+from .arguments import HierTrainingArguments, freeze_lower_layers, set_backbone_dropout
+from .lora import add_adapters, has_adapters, merged_copy, save_adapter, without_wrapper
 
 logger = logging.getLogger("hier_hf")
 

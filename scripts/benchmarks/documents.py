@@ -56,7 +56,7 @@ def second_question() -> None:
         if words < 500_000:
             contexts.append({"title": f"{len(contexts)}.txt", "text": section["text"]})
             words += len(section["text"].split())
-    pipe.passage_memory.read([])  # Loading the encoder is no part of a question.
+    pipe.passage_index.read([])  # Loading the encoder is no part of a question.
     questions = {"the first": "What is a red giant?", "the second": "What does the liver store?"}
     asks = {name: partial(pipe, {"question": text, "context": contexts}) for name, text in questions.items()}
     race("asking", asks, rounds=1)

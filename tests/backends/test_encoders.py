@@ -6,8 +6,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from hier_hf.backends import onnx_encoder, stock_encoders
-from hier_hf.backends.graph_files import graph_file
-from hier_hf.backends.onnx_encoder import OnnxEncoder, open_session
+from hier_hf.backends.onnx_encoder import OnnxEncoder, graph_file, open_session
 from hier_hf.models.common.packing import encode_tokens
 
 from ..backbones import KINDS

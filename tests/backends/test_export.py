@@ -10,7 +10,7 @@ import torch
 import hier_hf as package
 from hier_hf import InputError, load
 from hier_hf.backends import stock_encoders
-from hier_hf.runs.export import Check, compare_backends
+from hier_hf.runs.export import BackendComparison, compare_backends
 from hier_hf.tasks import TASKS
 
 from ..backbones import SAMPLES
@@ -39,7 +39,7 @@ def exported(subject, tmp_path_factory):
 
 @pytest.fixture
 def nothing_is_exported(monkeypatch, tmp_path):
-    monkeypatch.setattr("hier_hf.backends.graph_files.cached_assets_path", lambda *names: tmp_path)
+    monkeypatch.setattr("hier_hf.backends.onnx_encoder.cached_assets_path", lambda *names: tmp_path)
     monkeypatch.setattr("hier_hf.backends.onnx_export.export_graph", None)
 
 
@@ -121,7 +121,7 @@ def test_check_counts_the_decisions_that_differ(subject, exported):
     ],
 )
 def test_check_warns_where_agreement_or_speed_is_poor(items, agreeing, speed_up, words):
-    warnings = Check("onnx-int8", 10, items, agreeing, 0.0, speed_up).warnings()
+    warnings = BackendComparison("onnx-int8", 10, items, agreeing, 0.0, speed_up).warnings()
     assert all(word in warning for word, warning in zip(words, warnings, strict=True))
 
 

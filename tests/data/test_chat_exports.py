@@ -10,7 +10,7 @@ import pytest
 
 from hier_hf import InputError
 from hier_hf.models.common.conversations import check_conversation
-from hier_hf.models.conversation_gnn.clock import read_time
+from hier_hf.models.common.times import read_time
 
 from ..support import reader
 

@@ -6,7 +6,7 @@ import datasets
 import pytest
 
 from hier_hf.data import public_data
-from hier_hf.data.io.locations import is_hub_id
+from hier_hf.data.io.hub_data import is_hub_id
 from hier_hf.runs.recipe import SPLITS
 from hier_hf.runs.recipe_files import load_recipe, packaged_recipes
 

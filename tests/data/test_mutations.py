@@ -8,8 +8,8 @@ from random import Random
 import pytest
 
 from hier_hf import InputError
-from hier_hf.data.io.arrow import to_dataset
-from hier_hf.data.io.reading import Reading, ReadOptions
+from hier_hf.data.io.reading import ReadContext, ReadOptions
+from hier_hf.data.record_sets import to_dataset
 from hier_hf.reports.json_files import json_line
 from hier_hf.tasks import TASKS
 
@@ -41,7 +41,7 @@ def read_mutated(architecture, export, seed, folder):
         file = random.choice(sorted(copy.rglob("*.json*")) or [copy])
         file.write_bytes(mutated(file.read_bytes(), random))
     predicts = random.random() < 0.3
-    reading = Reading(ReadOptions(skip_invalid=random.random() < 0.3), not predicts, keeps_rows=predicts)
+    reading = ReadContext(ReadOptions(skip_invalid=random.random() < 0.3), not predicts, keeps_rows=predicts)
     try:
         with suppress(InputError):
             records = list(task.read(copy, reading, task.config_class()))

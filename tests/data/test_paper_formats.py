@@ -8,7 +8,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from hier_hf import InputError, SectionLEDConfig
-from hier_hf.models.section_led.roles import role_of
+from hier_hf.models.section_led.selection import role_of
 
 from ..support import reader
 

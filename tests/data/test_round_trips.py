@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hier_hf.models.conversation_gnn.clock import read_time
+from hier_hf.models.common.times import read_time
 
 from ..support import reader
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hier_hf import InputError
-from hier_hf.models.conversation_gnn.clock import read_time
+from hier_hf.models.common.times import read_time
 
 from ..support import hier_hf, reader, settings, train
 

@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 from hier_hf import InputError
-from hier_hf.data.formats.reviews.triplets import as_typed
-from hier_hf.data.review_augmentation import excerpts, plain_mentions, retyped
-from hier_hf.models.hag_moe.reviews import check_review
+from hier_hf.data.formats.reviews.corpora import as_typed
+from hier_hf.models.common.reviews import check_review
+from hier_hf.tasks.hag_moe.augmentation import excerpts, plain_mentions, retyped
 
 from ..support import reader
 

@@ -5,10 +5,10 @@ from random import Random
 import pytest
 
 from hier_hf import HierUtteranceConfig
-from hier_hf.data.retyping import hasty_text
-from hier_hf.data.turn_augmentation import untidy_chat
 from hier_hf.models.common.errors import InputError
 from hier_hf.tasks import TASKS
+from hier_hf.tasks.hier_utterance.augmentation import untidy_chat
+from hier_hf.tasks.retyping import hasty_text
 
 TASK = TASKS["hier-utterance"]
 # No word is long enough for a slip, so that a turn can be known by its words.

@@ -8,13 +8,14 @@ import pandas
 import pytest
 
 from hier_hf import HierUtteranceModel
-from hier_hf.demo import aspects, conversation, documents, papers
-from hier_hf.demo.answering import answer
-from hier_hf.demo.rendering import render
-from hier_hf.demo.tab import Request
-from hier_hf.demo.uploads import table_columns
+from hier_hf.demo.answering import answer, render, table_columns
 from hier_hf.models.common.records import MULTI_LABEL
-from hier_hf.runs.pool import MAX_CHARACTERS, MAX_RECORDS, PooledModel
+from hier_hf.runs.pool import MAX_CHARACTERS, PooledModel
+from hier_hf.tasks.hag_moe import views as aspects
+from hier_hf.tasks.hier_document import views as documents
+from hier_hf.tasks.hier_utterance import views as conversation
+from hier_hf.tasks.section_led import views as papers
+from hier_hf.tasks.tab import MAX_RECORDS, Request
 
 from ..backbones import SAMPLES
 from ..support import json_lines, start

@@ -12,7 +12,7 @@ def test_scores_slices_and_baselines_draw_the_samples_that_are_asked_for():
     evaluation.slices["by half"] = {"first": evaluation.scores["accuracy"].of_units([0, 1])}
     evaluation.baselines["always a"] = evaluation.scores_of_always("a")
     evaluation.summary()
-    evaluation.draw(150)
+    evaluation.set_bootstrap_samples(150)
     scores = [evaluation.scores["macro_f1"], evaluation.slices["by half"]["first"]]
     scores += [evaluation.baselines["always a"]["accuracy"], scores[0].of_units([2, 3])]
     assert [len(score.resampled) for score in scores] == [150] * 4

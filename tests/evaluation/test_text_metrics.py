@@ -6,8 +6,8 @@ from sklearn import metrics
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 import hier_hf
-from hier_hf.evaluation.extractive import lexrank
 from hier_hf.evaluation.results import Evaluation
+from hier_hf.evaluation.summary_metrics import lexrank
 
 from ..support import items_of
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from hier_hf.hub.markdown import table
+from hier_hf.hub.card import table
 
 
 @given(st.text(alphabet="ab_*`[]()<>|\\&#;!$~\"' \n", min_size=1).filter(str.strip))

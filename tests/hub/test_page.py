@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import hier_hf as package
 from hier_hf.hub.card import CardSettings, with_accepted_metadata, write_card
-from hier_hf.hub.metadata import accepted
+from hier_hf.hub.metadata import valid_hub_metadata
 from hier_hf.runs.publish import document_run
 from hier_hf.runs.recipe_files import load_recipe, packaged_recipes
 from hier_hf.tasks import TASKS
@@ -131,7 +131,7 @@ def test_any_text_gives_metadata_that_is_accepted(name, licence, names):
 
 def test_packaged_recipes_name_licences_that_the_hub_lists():
     licences = {load_recipe(name).card.license for name in packaged_recipes()} - {None}
-    assert {accepted({"license": licence})["license"] for licence in licences} == licences
+    assert {valid_hub_metadata({"license": licence})["license"] for licence in licences} == licences
 
 
 def test_card_of_an_earlier_release_is_mended_as_it_is_pushed(run, hub, tmp_path):

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import torch
 from huggingface_hub import ModelCard, constants
+from ready_made import changes_between, pack
 
 import hier_hf as package
 from hier_hf import InputError
 from hier_hf.pretrained import assembly, catalogue
-from hier_hf.pretrained.changes import apply_changes, changes_between
-from hier_hf.runs.ready_made import pack
+from hier_hf.pretrained.assembly import apply_changes
 from hier_hf.runs.recipe_files import load_recipe
 
 from ..hub.test_pushing import assert_loads_from_the_hub

@@ -17,11 +17,11 @@ import hier_hf
 from hier_hf.cli import app
 from hier_hf.demo.answering import answer
 from hier_hf.demo.app import TABS
-from hier_hf.demo.tab import Request
 from hier_hf.runs import loading
 from hier_hf.runs.pool import PooledModel
 from hier_hf.server.app import build_app
-from hier_hf.server.limits import Limits
+from hier_hf.server.bodies import Limits
+from hier_hf.tasks.tab import Request
 
 READERS = {".csv": pandas.read_csv, ".xlsx": pandas.read_excel, ".parquet": pandas.read_parquet}
 READERS[".jsonl"] = lambda path: pandas.read_json(path, lines=True)

@@ -8,11 +8,10 @@ from lxml import html
 from scipy.stats import binomtest
 
 from hier_hf import HierDocumentModel, HierUtteranceModel, InputError, predict
-from hier_hf.reports.counting import Best, Share, periods_of
-from hier_hf.reports.page import About, Entry
-from hier_hf.reports.review_page import ReviewPage
-from hier_hf.runs.by_column import ByColumn
+from hier_hf.reports.page import Entry, ReportSource, Share, TopK, periods_of
+from hier_hf.runs.results import ByColumn
 from hier_hf.tasks import TASKS
+from hier_hf.tasks.hag_moe.views import ReviewPage
 
 from ..backbones import SAMPLES
 from ..support import hier_hf, pipeline_of, start
@@ -31,7 +30,7 @@ def review_page(results):
     for row, result in enumerate(results):
         items = task.items({"text": TEXT}, result)
         page.add(Entry({"text": TEXT}, items, list(map(task.cells, items)), [row], [None]))
-    return page.render(About("a-model", "in.csv", len(results)))
+    return page.render(ReportSource("a-model", "in.csv", len(results)))
 
 
 def words(element):
@@ -44,7 +43,7 @@ def test_interval_is_wilsons(part, whole):
 
 
 def test_best_keeps_the_highest_and_of_equal_ones_the_earliest():
-    best = Best(2)
+    best = TopK(2)
     for rank, name in [(1, "a"), (2, "b"), (1, "c"), (0, "d")]:
         best.add(rank, name)
     assert best.values() == ["b", "a"]

@@ -14,8 +14,8 @@ from safetensors.torch import load_file
 from transformers import AutoModel
 
 from hier_hf import InputError, read_records
-from hier_hf.runs.baselines import MAJORITY
 from hier_hf.runs.recipe_files import load_recipe
+from hier_hf.runs.scoring import MAJORITY
 from hier_hf.tasks import TASKS
 
 from ..backbones import SAMPLES

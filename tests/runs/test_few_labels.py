@@ -12,10 +12,10 @@ from hier_hf import load
 from hier_hf.evaluation.intervals import Score
 from hier_hf.evaluation.metrics import Accuracy
 from hier_hf.evaluation.results import Evaluation
-from hier_hf.runs import sizing
-from hier_hf.runs.baselines import START, warn_where_no_better
-from hier_hf.runs.folds import Folds
+from hier_hf.runs import run as sizing
 from hier_hf.runs.recipe_files import load_recipe, recipe_with
+from hier_hf.runs.scoring import START, warn_where_no_better
+from hier_hf.runs.train import Folds
 from hier_hf.tasks import TASKS
 
 from ..support import hier_hf, json_lines, power_cut, settings
@@ -61,7 +61,7 @@ def saved(folder, name):
 
 def resolved(table, backbone, count, overrides=()):
     given = {"data.train": table("train.csv", letters(count)), "backbone": backbone, **dict(overrides)}
-    return sizing.sized(recipe_with("hier-document/cpu", given), None)
+    return sizing.resolve_recipe(recipe_with("hier-document/cpu", given), None)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_explicit_settings_win_even_where_they_equal_a_default(table, backbone):
 
 def test_recipe_without_defaults_is_left_as_it_is(table, backbone, write):
     text = f"architecture: hier-document\nbackbone: {backbone}\ndata: {{train: {table('t.csv', letters(40))}}}"
-    recipe, splits = sizing.sized(load_recipe(write("run/recipe.yaml", text)), None)
+    recipe, splits = sizing.resolve_recipe(load_recipe(write("run/recipe.yaml", text)), None)
     assert (recipe.training, recipe.data.folds, len(splits["validation"].records), recipe.calibrate) == (
         {},
         None,
@@ -154,7 +154,7 @@ def test_folds_score_every_record_calibrate_and_find_the_wrong_label(train, tabl
 
 def test_a_review_is_never_in_two_folds(backbone, tmp_path):
     given = {"data.train": "sample:reviews_train.csv", "backbone": backbone, "data.folds": 5}
-    recipe, splits = sizing.sized(recipe_with("hag-moe", given), None)
+    recipe, splits = sizing.resolve_recipe(recipe_with("hag-moe", given), None)
     folds = Folds(recipe, splits, tmp_path, torch.device("cpu"), None)
     pairs = {(record["text"], folds._fold(record)) for record in folds.records}
     assert len(folds.records) > len(pairs) == len(dict(pairs))

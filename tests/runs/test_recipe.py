@@ -5,8 +5,8 @@ from hier_hf import InputError
 from hier_hf.data.io.locations import files_at
 from hier_hf.data.public_data import locate
 from hier_hf.runs.compare import _variants
-from hier_hf.runs.preparation import training_arguments
 from hier_hf.runs.recipe_files import load_recipe, packaged_recipes, parse_overrides
+from hier_hf.runs.run import training_arguments
 
 
 @pytest.mark.parametrize("name", packaged_recipes())

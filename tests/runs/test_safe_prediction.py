@@ -10,11 +10,12 @@ import pytest
 import hier_hf as package
 from hier_hf import InputError
 from hier_hf.models.hag_moe.topics import read_categories
-from hier_hf.models.hier_document.class_names import read_names
+from hier_hf.models.hier_document.pipeline_hier_document import read_names
 from hier_hf.models.hier_document.pipeline_hier_document_qa import whole_words
 from hier_hf.runs import predict_to_file
-from hier_hf.runs.journal import Journal
-from hier_hf.runs.suggest import Candidate, choose
+from hier_hf.runs.predict import Outcome
+from hier_hf.runs.predict_to_file import Journal
+from hier_hf.runs.suggest import choose
 from hier_hf.tasks import TASKS
 
 from ..support import ROOT, hier_hf, reader
@@ -131,10 +132,9 @@ def test_answer_is_whole_words_with_their_sign(text, span, answer):
 
 
 def test_sheet_holds_reviews_in_which_nothing_was_found():
-    candidates = [Candidate(None if row % 2 else row / 40, row, {"text": f"Review {row}"}, {}) for row in range(40)]
-    assert (
-        sorted(one.doubt is None for one in choose(TASKS["hag-moe"], iter(candidates), 6)) == [False] * 4 + [True] * 2
-    )
+    found = [{"term": "Review", "start": 0, "end": 6, "label": "neutral"}]
+    outcomes = [Outcome("", {"text": f"Review {row}"}, {"aspects": found * (row > 9)}) for row in range(40)]
+    assert [bool(one.result["aspects"]) for one in choose(TASKS["hag-moe"], outcomes, 6)] == [True] * 4 + [False] * 2
 
 
 def test_loading_leaves_accelerate_and_the_hubs_kernels_alone(run, monkeypatch):

@@ -11,7 +11,7 @@ import hier_hf as package
 from hier_hf import InputError
 from hier_hf.evaluation.calibration import reliability
 from hier_hf.evaluation.results import Evaluation
-from hier_hf.runs import baselines
+from hier_hf.runs import scoring as baselines
 from hier_hf.runs.recipe import Recipe
 from hier_hf.runs.recipe_files import recipe_with
 from hier_hf.runs.splits import read_splits
@@ -60,7 +60,7 @@ def test_near_copies_stay_on_one_side_and_held_texts_leave_training(write):
 
 
 def test_streamed_file_that_is_sorted_by_class_holds_out_every_class(write, monkeypatch):
-    monkeypatch.setattr("hier_hf.data.record_stream.BLOCK_RECORDS", 50)
+    monkeypatch.setattr("hier_hf.data.record_sets.BLOCK_RECORDS", 50)
     path = documents(write, "sorted.jsonl", [(f"Letter {n}", "ab"[n // 100]) for n in range(200)])
     splits = read_splits(
         Recipe.from_dict({"architecture": "hier-document", "data": {"train": path, "streaming": True}})

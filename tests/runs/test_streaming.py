@@ -6,10 +6,10 @@ from itertools import count, islice
 
 import pytest
 
-from hier_hf.data import record_stream
-from hier_hf.data.record_stream import RecordStream
+from hier_hf.data import record_sets
+from hier_hf.data.record_sets import RecordStream
 from hier_hf.runs.loading import load_model, make_pipeline
-from hier_hf.runs.predict_command import predict_saved
+from hier_hf.runs.predict import PredictOptions, open_prediction, stream_results
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
@@ -33,7 +33,7 @@ def test_memory_of_predict_does_not_grow_with_the_file(run, write, monkeypatch):
     line = json.dumps({"id": "x" * 1000, "text": "Good tea", "aspects": ["tea"]}) + "\n"
 
     def peak(records):
-        results = predict_saved(str(run), write("many.jsonl", line * records), {}, "cpu", {}, None)
+        results = stream_results(open_prediction(str(run), write("many.jsonl", line * records), PredictOptions("cpu")))
         next(results)
         tracemalloc.start()
         assert sum(1 for _ in results) == records - 1
@@ -52,7 +52,7 @@ def test_streamed_table_gives_each_conversation_as_it_ends(write):
 
 
 def test_stream_is_shuffled_within_blocks_anew_each_epoch(monkeypatch):
-    monkeypatch.setattr(record_stream, "BLOCK_RECORDS", 10)
+    monkeypatch.setattr(record_sets, "BLOCK_RECORDS", 10)
     stream = RecordStream(lambda: range(25), seed=1)
     first = list(stream)
     assert (len(stream), list(stream), sorted(first[10:20])) == (25, first, list(range(10, 20)))
@@ -64,7 +64,7 @@ def test_streamed_splits_hold_the_same_records(monkeypatch):
     recipe = load_recipe("hag-moe/sample")
     held, streamed = read_splits(recipe), read_splits(recipe.with_settings({"data.streaming": True}))
     assert {name: part.describe() for name, part in streamed.items()} == {n: p.describe() for n, p in held.items()}
-    monkeypatch.setattr(record_stream, "BLOCK_RECORDS", 30)
+    monkeypatch.setattr(record_sets, "BLOCK_RECORDS", 30)
     train_texts, validation_texts, _ = (
         {record["text"] for record in part.records}
         for part in read_splits(recipe.with_settings({"data.streaming": True})).values()

@@ -9,7 +9,6 @@ import pytest
 from hier_hf.data.formats.sheets import sheet_row
 from hier_hf.data.public_data import locate
 from hier_hf.runs.recipe_files import load_recipe
-from hier_hf.runs.suggest import Candidate, choose
 from hier_hf.tasks import TASKS
 
 from ..support import hier_hf, json_lines, reader, settings
@@ -125,16 +124,6 @@ def test_second_mention_keeps_its_place():
     [row] = task.sheet_rows({"text": text}, {"aspects": [found]}, task.config_class())
     [review], _ = reader("hag-moe")(pandas.DataFrame([row]))
     assert review["aspects"][0]["start"] == 20
-
-
-def test_choice_is_unsure_and_varied():
-    texts = [f"the battery drains {'very ' * n}fast" for n in range(4)] + ["lovely soup", "rude waiter", "fine", "ok"]
-    doubts = [0.9, 0.8, 0.8, 0.8, 0.6, 0.5, 0.1, 0.1]
-    candidates = [
-        Candidate(doubt, row, {"text": text}, {}) for row, (text, doubt) in enumerate(zip(texts, doubts, strict=True))
-    ]
-    assert [one.row for one in choose(TASKS["hag-moe"], iter(candidates[:6]), 3)] == [0, 4, 5]
-    assert [one.row for one in choose(TASKS["hag-moe"], iter(candidates[::-1]), 1)] == [0]
 
 
 @pytest.mark.parametrize(("aspect", "starts"), [("tea", [9]), ("service", [22]), ("", [])])

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from hier_hf.server.limits import Limits
+from hier_hf.server.bodies import Limits
 from hier_hf.tasks import TASKS
 
 from ..subjects import Subject

@@ -11,11 +11,11 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from ready_made import pack
 
 import hier_hf as package
 from hier_hf.pretrained import catalogue
-from hier_hf.runs.journal import Journal
-from hier_hf.runs.ready_made import pack
+from hier_hf.runs.predict_to_file import Journal
 from hier_hf.runs.recipe_files import load_recipe
 
 from ..backbones import build_backbone

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from hier_hf import ConversationGNNConfig, ExactF1, LinkF1, OneToOne, VariationOfInformation
-from hier_hf.data.io.reading import Reading
+from hier_hf.data.io.reading import ReadContext
 from hier_hf.tasks import TASKS
 
 from ..support import reader
@@ -77,7 +77,7 @@ def test_message_with_known_links_is_not_scored():
 
 def test_pieces_of_a_long_log_hold_each_target_once_after_a_window_of_context():
     messages = [{"text": str(index), **({"links": [index - index % 4]} if index >= 30 else {})} for index in range(70)]
-    pieces = TASK.training_records([{"messages": messages}], Reading(), ConversationGNNConfig(window=5))
+    pieces = TASK.training_records([{"messages": messages}], ReadContext(), ConversationGNNConfig(window=5))
     found = [
         (int(message["text"]), int(piece["messages"][link]["text"]))
         for piece in pieces

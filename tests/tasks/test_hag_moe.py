@@ -1,8 +1,8 @@
 import pytest
 
 from hier_hf import HAGMoEConfig
-from hier_hf.data.io.reading import Reading
-from hier_hf.models.hag_moe.reviews import check_review
+from hier_hf.data.io.reading import ReadContext
+from hier_hf.models.common.reviews import check_review
 from hier_hf.tasks import TASKS
 
 TASK = TASKS["hag-moe"]
@@ -18,12 +18,12 @@ ROWS += [review("nice view", view="pos"), {"text": "not annotated"}]
 
 def test_rows_of_one_text_are_trained_on_together():
     merged = review("good tea, bad cake", tea="pos", cake="neg")
-    assert TASK.training_records(ROWS, Reading(), HAGMoEConfig()) == [merged, ROWS[3], ROWS[1]]
-    assert TASK.training_records(ROWS, Reading(), HAGMoEConfig(find_aspects=False)) == [merged, ROWS[3]]
+    assert TASK.training_records(ROWS, ReadContext(), HAGMoEConfig()) == [merged, ROWS[3], ROWS[1]]
+    assert TASK.training_records(ROWS, ReadContext(), HAGMoEConfig(find_aspects=False)) == [merged, ROWS[3]]
 
 
 def test_joined_reviews_pair_different_polarities():
-    joined = TASK.training_records(ROWS, Reading(), HAGMoEConfig(joined_reviews=3))[3:]
+    joined = TASK.training_records(ROWS, ReadContext(), HAGMoEConfig(joined_reviews=3))[3:]
     assert len(joined) == 6
     assert all(check_review(record) == record and len(record["aspects"]) == 3 for record in joined)
 

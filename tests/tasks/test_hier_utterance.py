@@ -6,8 +6,8 @@ from markdown_it import MarkdownIt
 from transformers import AutoModel
 
 from hier_hf import HierUtteranceConfig
-from hier_hf.data.io.reading import Reading
-from hier_hf.models.hier_utterance.targets import target_labels
+from hier_hf.data.io.reading import ReadContext
+from hier_hf.models.hier_utterance.processing_hier_utterance import target_labels
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits
 from hier_hf.tasks import TASKS
@@ -53,7 +53,7 @@ def test_layout_and_labels_follow_the_data(records, given, expected):
 @pytest.mark.parametrize("turns", [1, 10, 26, 31, 47, 3000])
 def test_training_pieces_are_bounded_and_hold_every_target_once(layout, turns):
     config, whole = HierUtteranceConfig(layout=layout, context_turns=25), conversation(*map(str, range(turns)))
-    pieces = TASK.training_records([whole], Reading(), config)
+    pieces = TASK.training_records([whole], ReadContext(), config)
     assert max(len(piece["messages"]) for piece in pieces) <= 25
     assert [label for piece in pieces for label in target_labels(piece, layout, 10, 5)] == target_labels(
         whole, layout, 10, 5
@@ -63,7 +63,7 @@ def test_training_pieces_are_bounded_and_hold_every_target_once(layout, turns):
 def test_no_conversation_has_windows_on_both_sides_of_the_held_out_share(write):
     recipe = load_recipe("hier-utterance/cvr").with_settings({"data.train": write("cvr.csv", COCKPIT)})
     splits, config = read_splits(recipe), HierUtteranceConfig(**recipe.model)
-    pieces = TASK.training_records(splits["train"].records, Reading(), config)
+    pieces = TASK.training_records(splits["train"].records, ReadContext(), config)
     trained, held = (
         {message["text"].split(" turn")[0] for record in records for message in record["messages"]}
         for records in (pieces, splits["validation"].records)

@@ -9,7 +9,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import AutoModel, Trainer, TrainingArguments
 
 from hier_hf import InputError, load, lora_config
-from hier_hf.models.common.peft_check import own_layers, why_no_adapters
+from hier_hf.models.common.forward_options import own_layers, why_no_adapters
 from hier_hf.tasks import TASKS
 
 from ..subjects import Subject

@@ -3,9 +3,8 @@
 import re
 
 from ...models.common.errors import InputError, quoted
-from ...models.common.records import MULTI_LABEL, chosen_classes
-from ...models.hier_document.configuration_hier_document import REGRESSION
-from ..io.reading import Reading
+from ...models.common.records import MULTI_LABEL, REGRESSION, chosen_classes
+from ..io.reading import ReadContext
 from ..io.tables import parse_list
 from .labelling_tools import is_span_list
 
@@ -14,7 +13,7 @@ _GROUPED_NUMBER = re.compile(
 )
 
 
-def map_label(label: object, reading: Reading, problem_type: str | None) -> object:
+def map_label(label: object, reading: ReadContext, problem_type: str | None) -> object:
     """A raw label under `data.labels`. A cell lists several as JSON, or, where several are expected, with , ; or |."""
     if not reading.with_labels:
         return None

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from ..io.columns import Columns
-from ..io.reading import TABLE, Format, Reading, WithPlace
+from ..io.reading import TABLE, Format, LocatedRecord, ReadContext
 from ..io.source import Source
 from ..io.tables import is_table, read_table
 from .labelling_tools import annotated_rows
-from .result_tables import result_rows
-from .sheets import confirmed_rows
+from .sheets import confirmed_rows, result_rows
 
 # Each of our columns, the kinds of record that have it, and its other names in each. A name can mean different things:
 # "target" is a review's aspect, and a document's label. Two names in one table are refused as ambiguous, but those
@@ -74,7 +73,7 @@ _EXPORTED_TEXT = (
 )
 
 
-def columns_of(kind: str, reading: Reading) -> Columns:
+def columns_of(kind: str, reading: ReadContext) -> Columns:
     """A text column is known by every kind's names for it, and by this kind's first."""
     names = {ours: _ranks(theirs[kind]) for ours, theirs in COLUMN_NAMES.items() if kind in theirs}
     if "text" in names:
@@ -89,10 +88,10 @@ def _ranks(names: str) -> list[list[str]]:
 
 def table_format(
     kind: str,
-    records_of_rows: Callable[[Iterator[WithPlace], Columns, Reading], Iterator[WithPlace]],
+    records_of_rows: Callable[[Iterator[LocatedRecord], Columns, ReadContext], Iterator[LocatedRecord]],
     recognises: Callable[[Source, Columns], bool] = is_table,
 ) -> Format:
-    def read_rows(rows: Iterator[WithPlace], reading: Reading) -> Iterator[WithPlace]:
+    def read_rows(rows: Iterator[LocatedRecord], reading: ReadContext) -> Iterator[LocatedRecord]:
         rows = annotated_rows(result_rows(confirmed_rows(rows, reading), reading), kind, reading)
         return records_of_rows(rows, columns_of(kind, reading), reading)
 

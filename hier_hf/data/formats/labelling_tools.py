@@ -6,7 +6,7 @@ from typing import Any
 
 from ...models.common.errors import InputError
 from ...models.common.records import Record
-from ..io.reading import Reading, WithPlace, converted
+from ..io.reading import LocatedRecord, ReadContext, converted
 from ..io.tables import parse_list
 
 _DROPPED = object()
@@ -15,7 +15,7 @@ _SPANS_IN_A_CELL = re.compile(r"""\s*\[\s*(\[\s*\d|\{\s*["'])""")
 _TYPED = {"questions": "answer", "papers": "summary"}
 
 
-def annotated_rows(rows: Iterator[WithPlace], kind: str, reading: Reading) -> Iterator[WithPlace]:
+def annotated_rows(rows: Iterator[LocatedRecord], kind: str, reading: ReadContext) -> Iterator[LocatedRecord]:
     """The rows of any table. Those of a labelling tool keep only what a person accepted."""
     plain = converted(rows, lambda row: _plain_row(row, kind, reading))
     return ((place, row) for place, row in plain if row is not _DROPPED)
@@ -31,7 +31,7 @@ def is_span_list(cell: Any) -> bool:
     return isinstance(first, list) and len(first) in (2, 3) and type(first[0]) is type(first[1]) is int
 
 
-def _plain_row(row: Any, kind: str, reading: Reading) -> Any:
+def _plain_row(row: Any, kind: str, reading: ReadContext) -> Any:
     if isinstance(row, list) and list(map(type, row)) == [str, dict] and kind != "conversations":
         return {"text": row[0], **row[1]}  # spaCy's training pairs.
     if not isinstance(row, dict):
@@ -54,7 +54,7 @@ def _plain_row(row: Any, kind: str, reading: Reading) -> Any:
     return row
 
 
-def _label_studio_task(task: Record, kind: str, reading: Reading) -> Record:
+def _label_studio_task(task: Record, kind: str, reading: ReadContext) -> Record:
     """The annotation that is marked as ground truth, or else the last. A model's `predictions` are never read."""
     row = {"id": task.get("id"), **task["data"]}
     if len(task["data"]) == 1 and kind in ("reviews", "documents"):
@@ -71,7 +71,7 @@ def _label_studio_task(task: Record, kind: str, reading: Reading) -> Record:
     return _with_results(row, results, kind, reading)
 
 
-def _with_results(row: Record, results: list[Any], kind: str, reading: Reading) -> Record:
+def _with_results(row: Record, results: list[Any], kind: str, reading: ReadContext) -> Record:
     spans: dict[tuple[Any, Any], Record] = {}
     answers: dict[str, Any] = {}
     for result in results:
@@ -100,7 +100,7 @@ def _with_results(row: Record, results: list[Any], kind: str, reading: Reading) 
     return row | answers
 
 
-def _label_studio_row(row: Record, kind: str, reading: Reading) -> Record:
+def _label_studio_row(row: Record, kind: str, reading: ReadContext) -> Record:
     """From JSON-MIN or CSV, where each control is a column, and an empty one is left out."""
     cells = {name: cell for name, cell in row.items() if name not in ("annotator", "annotation_id", "lead_time")}
     cells = {name: cell for name, cell in cells.items() if name not in ("created_at", "updated_at")}
@@ -115,7 +115,7 @@ def _label_studio_row(row: Record, kind: str, reading: Reading) -> Record:
     return {**cells, "spans": []} if kind == "reviews" and is_bare and row["annotation_id"] else cells
 
 
-def _prodigy(task: Record, kind: str, reading: Reading) -> Any:
+def _prodigy(task: Record, kind: str, reading: ReadContext) -> Any:
     row = {name: cell for name, cell in task.items() if name not in ("answer", "accept", "options", "tokens")}
     row = {name: cell for name, cell in row.items() if not name.startswith("_")}
     if not reading.with_labels:
@@ -127,8 +127,8 @@ def _prodigy(task: Record, kind: str, reading: Reading) -> Any:
         unmarked = {name: cell for name, cell in row.items() if name not in ("label", "spans")}
         if "label" in task and f"not {task['label']}" in reading.options.labels:
             return {**unmarked, "label": f"not {task['label']}"}
-        mend = f" (data.labels={{'not {task['label']}': NAME}} makes a class of them)" if "label" in task else ""
-        reading.counts[f"tasks that were rejected in Prodigy, left without a label{mend}"] += 1
+        hint = f" (data.labels={{'not {task['label']}': NAME}} makes a class of them)" if "label" in task else ""
+        reading.counts[f"tasks that were rejected in Prodigy, left without a label{hint}"] += 1
         return unmarked
     if isinstance(task.get("accept"), list):
         style = task.get("config", {}).get("choice_style") if isinstance(task.get("config"), dict) else None

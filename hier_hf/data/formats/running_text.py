@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterator
 
 from ...models.common.records import Record
 from ...models.common.sentences import Block, collapse
-from ..io.captions import caption_messages, is_captions
 from ..io.mail import Mail, is_mail, read_mail
 from ..io.pdf import pdf_blocks, pdf_pages, without_broken_words, without_running_heads
-from ..io.prose import html_blocks, is_html, is_markdown, markdown_blocks
-from ..io.reading import Format, Reading, WithPlace, converted
+from ..io.prose import caption_messages, html_blocks, is_captions, is_html, is_markdown, markdown_blocks
+from ..io.reading import Format, LocatedRecord, ReadContext, converted
 from ..io.source import Source
 from ..io.word import word_paragraphs
 
 
-def _whole(text_of: Callable[[Source], str]) -> Callable[[Source], Iterator[WithPlace]]:
+def _whole(text_of: Callable[[Source], str]) -> Callable[[Source], Iterator[LocatedRecord]]:
     return lambda source: iter([("", text_of(source))])
 
 
@@ -40,11 +39,11 @@ def _captions_text(source: Source) -> str:
     return "".join(pieces).strip()
 
 
-def _mail_texts(source: Source) -> Iterator[WithPlace]:
+def _mail_texts(source: Source) -> Iterator[LocatedRecord]:
     return converted(read_mail(source), lambda mail: f"{mail.subject}\n\n{mail.body}".strip(), Mail)
 
 
-_LAYOUTS: dict[str, tuple[Callable[[Source], bool], Callable[[Source], Iterator[WithPlace]]]] = {
+_LAYOUTS: dict[str, tuple[Callable[[Source], bool], Callable[[Source], Iterator[LocatedRecord]]]] = {
     "pdf": (lambda source: source.container == "pdf", _whole(_pdf_text)),
     "word": (lambda source: source.container == "word", _whole(_word_text)),
     "email": (is_mail, _mail_texts),
@@ -54,11 +53,11 @@ _LAYOUTS: dict[str, tuple[Callable[[Source], bool], Callable[[Source], Iterator[
 }
 
 
-def text_format(name: str, record_of: Callable[[str, Source, Reading], Record], order: int = 0) -> Format:
+def text_format(name: str, record_of: Callable[[str, Source, ReadContext], Record], order: int = 0) -> Format:
     """The layout `name` for one kind of record, which `record_of` makes from a text. Its `id` is the file's path."""
     recognises, texts_of = _LAYOUTS[name]
 
-    def read(source: Source, reading: Reading) -> Iterator[WithPlace]:
+    def read(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
         for place, record in converted(texts_of(source), lambda text: record_of(text, source, reading)):
             named = {"id": f"{source.file_name}, {place}".removesuffix(", ")}
             yield place, named | record if isinstance(record, dict) else record

@@ -1,4 +1,4 @@
-"""The sheet that `hier-hf suggest` writes: a table with a model's guesses, of which only those confirmed are truth."""
+"""Tables with a model's guesses, from `suggest` or `predict --out`, of which only those confirmed are truth."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 from ...models.common.errors import InputError, quoted
 from ...models.common.records import Record, plain_text
 from ...reports.tables import without_apostrophe
-from ..io.reading import Reading, WithPlace, converted
+from ..io.reading import LocatedRecord, ReadContext, converted
 
 CONFIRMED, SUGGESTED = "confirmed", "suggested"
 # A row that is read from a sheet has this key where nobody has vouched for its answer.
@@ -17,6 +17,8 @@ _YES = {"yes", "y", "x", "ok", "1", "true", "ja", "oui", "si", "sí", "wahr", "v
 _NO = {"no", "n", "0", "false", "nein", "non", "falsch", "faux"}
 _CHARACTERS_IN_A_CELL = 16_000  # Excel holds twice as many, and counts an emoji as two.
 _CONTINUED = re.compile(r"(\w+), part \d+")
+
+_NOTHING = object()
 
 
 def sheet_row(cells: Mapping[str, Any]) -> Record:
@@ -30,18 +32,18 @@ def sheet_row(cells: Mapping[str, Any]) -> Record:
     return row
 
 
-def confirmed_rows(rows: Iterator[WithPlace], reading: Reading) -> Iterator[WithPlace]:
+def confirmed_rows(rows: Iterator[LocatedRecord], reading: ReadContext) -> Iterator[LocatedRecord]:
     """The rows of any table. In a sheet, an answer stays only if someone confirmed, changed or added it."""
     return converted(rows, lambda row: _confirmed(row, reading) if {CONFIRMED, SUGGESTED} <= row.keys() else row, dict)
 
 
-def vouched_for(row: Record, reading: Reading) -> Record:
+def vouched_for(row: Record, reading: ReadContext) -> Record:
     """A row of guesses that does not say what was suggested, so that only its mark can vouch for it."""
     cells = _confirmed(row | {SUGGESTED: _answer(row)}, reading)
     return cells if _folded(row[CONFIRMED]) in _YES else cells | {UNCONFIRMED: True, "start": "", "end": ""}
 
 
-def _confirmed(row: Record, reading: Reading) -> Record:
+def _confirmed(row: Record, reading: ReadContext) -> Record:
     cells = {name: value for name, value in row.items() if name not in (CONFIRMED, SUGGESTED, "score", "row")}
     cells = {name: without_apostrophe(value) if isinstance(value, str) else value for name, value in cells.items()}
     for name in row:
@@ -76,3 +78,45 @@ def _answer(cells: Mapping[str, Any]) -> str:
 
 def _folded(cell: object) -> str:
     return "" if cell is None else " ".join(plain_text(cell).casefold().split())
+
+
+def result_rows(rows: Iterator[LocatedRecord], reading: ReadContext) -> Iterator[LocatedRecord]:
+    """The rows of any table. Of a table of results, those that say nothing about a record are left out."""
+    plain = converted(rows, lambda row: _corrected(row, reading) if _is_result(row) else row, dict)
+    return ((place, row) for place, row in plain if row is not _NOTHING)
+
+
+def _is_result(row: Record) -> bool:
+    return "row" in row and not row.keys().isdisjoint(["error", "score", "predicted_score"])
+
+
+def _corrected(row: Record, reading: ReadContext) -> Any:
+    row = {name: without_apostrophe(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+    if not reading.with_labels:
+        return row
+    if "beginning" in row and "text" not in row:
+        raise InputError(
+            "it is a table that predict wrote, which holds only the beginning of each document. "
+            "Write a sheet to correct with `hier-hf suggest`, and train on that."
+        )
+    if row.get("error"):
+        reading.counts["rows that predict could not use, dropped"] += 1
+        return _NOTHING
+    if row.get("opinion") and not row.get("aspect") and not row.get("predicted_aspect"):
+        reading.counts["rows of an opinion that names no aspect, dropped"] += 1
+        return _NOTHING
+    if "predicted_label" in row:
+        reading.counts[
+            'rows of a table that predict wrote, read by your "label" (data.columns.label can name another)'
+        ] += 1
+    elif not reading.options.trust_guesses:
+        if CONFIRMED not in row:
+            raise InputError(
+                f"it is a table that predict wrote, whose labels are guesses. Add a column {CONFIRMED}, with yes in "
+                "each row that you have checked. If you have checked them all, set data.trust_guesses=true."
+            )
+        if UNCONFIRMED in (row := vouched_for(row, reading)):
+            return row
+    if "thread" in row and row.get("parent") not in (None, ""):
+        row["links"] = [row.pop("parent")]
+    return row

@@ -6,9 +6,9 @@ from functools import lru_cache, reduce
 from itertools import islice
 from typing import Any
 
-from ...models.common.errors import InputError, quoted, suggest
+from ...models.common.errors import InputError, did_you_mean, quoted
 from ...models.common.records import plain_text
-from .reading import Reading
+from .reading import ReadContext
 
 _LISTED_NAMES = 30
 _LOOKS_LIKE = {
@@ -32,11 +32,12 @@ class Columns:
     nested JSON, such as `snippet.text`.
     """
 
-    def __init__(self, aliases: Mapping[str, Sequence[Sequence[str]]], reading: Reading) -> None:
+    def __init__(self, aliases: Mapping[str, Sequence[Sequence[str]]], reading: ReadContext) -> None:
         for ours in reading.options.columns:
             if ours not in aliases:
                 raise InputError(
-                    f"data.columns maps our names to yours, and we have no {quoted(ours)}. {suggest(ours, aliases)}"
+                    f"data.columns maps our names to yours, and we have no {quoted(ours)}. "
+                    + did_you_mean(ours, aliases)
                 )
         self._aliases = {
             ours: [[_key(name) for name in rank] for rank in [[ours], *ranks]] for ours, ranks in aliases.items()
@@ -57,7 +58,9 @@ class Columns:
         names = list(names)
         for theirs in self._asked.values():
             if _key(theirs) not in map(_key, names) and theirs.partition(".")[0] not in names:
-                raise InputError(f"data.columns names {quoted(theirs)}, which is no column. {suggest(theirs, names)}")
+                raise InputError(
+                    f"data.columns names {quoted(theirs)}, which is no column. {did_you_mean(theirs, names)}"
+                )
 
     def pick(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """The cells of `row` under our names. A column that is there but empty gives None."""

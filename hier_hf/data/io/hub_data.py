@@ -46,14 +46,10 @@ def load_from_hub(name: str, split: str, streaming: bool) -> Any:
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError) as error:
-        if "scripts are no longer supported" in str(error):
-            raise InputError(
-                "this data set is only a loading script, and `datasets` no longer runs those. If the Hub has converted "
-                f"it, give {repo}@refs/convert/parquet. Otherwise download its files, and give their path."
-            ) from error
         raise InputError(
             f"there is no such file, and no such Hub data set could be loaded ({' '.join(str(error).split())[:400]}). "
-            "Give a path, or OWNER/NAME[:CONFIG][:SPLIT]."
+            "Give a path, or OWNER/NAME[:CONFIG][:SPLIT]. "
+            f"For one that is a loading script, try {repo}@refs/convert/parquet."
         ) from error
 
 

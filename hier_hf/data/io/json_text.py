@@ -7,7 +7,7 @@ from typing import Any
 import regex  # For possessive quantifiers, which `re` has only from Python 3.11.
 
 from ...models.common.errors import InputError
-from .reading import Reading, WithPlace, by_line, converted
+from .reading import LocatedRecord, ReadContext, by_line, converted
 from .source import Source
 
 # JSON that was copied from Markdown has a fence round it.
@@ -24,24 +24,24 @@ def starts_with_record(source: Source) -> bool:
     return bool(_RECORD_START.match(source.head))
 
 
-def has_keys(*keys: str) -> Callable[[Source, Reading], bool]:
+def has_keys(*keys: str) -> Callable[[Source, ReadContext], bool]:
     """A layout's `recognises`, for JSON that has all of `keys` near its start."""
     return has_pattern(*(rf'(?<!\\)"{key}"\s*:' for key in keys))
 
 
-def has_pattern(*patterns: str) -> Callable[[Source, Reading], bool]:
+def has_pattern(*patterns: str) -> Callable[[Source, ReadContext], bool]:
     """A layout's `recognises`, for JSON in which all of `patterns` are found near its start."""
     return lambda source, reading: is_json(source) and all(regex.search(one, source.head) for one in patterns)
 
 
-def first_line_has(pattern: str) -> Callable[[Source, Reading], bool]:
+def first_line_has(pattern: str) -> Callable[[Source, ReadContext], bool]:
     """A layout's `recognises`, for text that is not JSON."""
     return lambda source, reading: (
         not is_json(source) and any(regex.search(pattern, line) for line in source.head_lines[:1])
     )
 
 
-def read_shaped_json(source: Source, layout: str, convert: Callable[[Any], Any]) -> Iterator[WithPlace]:
+def read_shaped_json(source: Source, layout: str, convert: Callable[[Any], Any]) -> Iterator[LocatedRecord]:
     """`convert` of each JSON item. An item of another shape is the user's mistake, and is reported as one."""
 
     def shaped(item: Any) -> Any:
@@ -58,13 +58,13 @@ def read_shaped_json(source: Source, layout: str, convert: Callable[[Any], Any])
     return converted(read_json(source), shaped)
 
 
-def read_listed_json(source: Source, layout: str, convert: Callable[[Any], Iterable[Any]]) -> Iterator[WithPlace]:
+def read_listed_json(source: Source, layout: str, convert: Callable[[Any], Iterable[Any]]) -> Iterator[LocatedRecord]:
     """As `read_shaped_json`, where each item holds several things."""
     for place, found in read_shaped_json(source, layout, lambda item: list(convert(item))):
         yield from ((place, one) for one in (found if isinstance(found, list) else [found]))
 
 
-def read_json(source: Source) -> Iterator[WithPlace]:
+def read_json(source: Source) -> Iterator[LocatedRecord]:
     """The values of JSON lines, or the items of one JSON array."""
     if not (top := [line.strip() for line in source.head_lines if not regex.fullmatch(_FENCE, line)]):
         return

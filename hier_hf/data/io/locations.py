@@ -4,21 +4,22 @@ import glob
 import os
 import re
 import sys
+import tempfile
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from itertools import groupby
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
 import datasets
 import pandas
 
-from ...models.common.errors import InputError, at_place, located, quoted, suggest
-from .archives import MEDIA_SUFFIXES, unpacked
+from ...models.common.errors import InputError, at_place, did_you_mean, located, quoted
 from .hub_data import is_hub_id, load_from_hub
-from .reading import Format, Reading, WithPlace
-from .rows import within
+from .reading import Format, LocatedRecord, Place, ReadContext, within
 from .source import Source
 from .tables import dataset_rows, pandas_rows
 
@@ -28,8 +29,16 @@ _NOT_DATA = re.compile(r"[.~].*|.*(~|\.bak|\.orig)|#.*#|__MACOSX|thumbs\.db|desk
 _NOTES = re.compile(r"(readme|licen[cs]e|sources)(\.\w+)?|(?-i:README|LICEN[CS]E)[.-].*", flags=re.IGNORECASE)
 _TABLE = re.compile(r"\.(csv|tsv|jsonl?|parquet|arrow|xlsx)(\.\w+)?$", flags=re.IGNORECASE)
 
+MEDIA_SUFFIXES = frozenset(
+    ".jpg .jpeg .png .gif .webp .heic .bmp .tif .tiff .ico .tgs .mp3 .m4a .aac .ogg .opus .wav .amr .flac .mp4 .mov "  # noqa: SIM905
+    ".webm .avi .mkv .3gp .vcf".split()
+)
+_MOST_FILES = 200_000
 
-def read_location(location: Location, formats: Sequence[Format], reading: Reading, split: str) -> Iterator[WithPlace]:
+
+def read_location(
+    location: Location, formats: Sequence[Format], reading: ReadContext, split: str
+) -> Iterator[LocatedRecord]:
     """Every record at `location`, with its file and place. A Hub id that names no split means `split`."""
     read_rows = next(layout.read_rows for layout in formats if layout.read_rows)
     if isinstance(location, datasets.Dataset):
@@ -55,7 +64,7 @@ def read_location(location: Location, formats: Sequence[Format], reading: Readin
         yield from _read_files(str(folder), name, formats, reading)
 
 
-def _read_files(name: str, shown: str, formats: Sequence[Format], reading: Reading) -> Iterator[WithPlace]:
+def _read_files(name: str, shown: str, formats: Sequence[Format], reading: ReadContext) -> Iterator[LocatedRecord]:
     """Places name `shown` in the stead of `name`, which differs for an archive that was unpacked."""
 
     def place_of(path: Path) -> str:
@@ -75,7 +84,7 @@ def _read_files(name: str, shown: str, formats: Sequence[Format], reading: Readi
                 yield place_of(folder), record
 
 
-def _record_files(name: str, shown: str, formats: Sequence[Format], reading: Reading) -> list[Path]:
+def _record_files(name: str, shown: str, formats: Sequence[Format], reading: ReadContext) -> list[Path]:
     files = files_at(name)
     if not Path(name).is_dir():
         return files
@@ -99,7 +108,7 @@ def _record_files(name: str, shown: str, formats: Sequence[Format], reading: Rea
     return files
 
 
-def _source(name: str, stream: Any, reading: Reading) -> Source:
+def _source(name: str, stream: Any, reading: ReadContext) -> Source:
     options = reading.options
     source = Source(name, stream, options.encoding, options.max_file_bytes, options.max_depth)
     source.counts, source.max_characters, source.max_messages = (
@@ -111,8 +120,8 @@ def _source(name: str, stream: Any, reading: Reading) -> Source:
 
 
 def _read_file(
-    path: Path, name: str, named: Path, formats: Sequence[Format], reading: Reading
-) -> Iterator[tuple[Any, str, Any]]:
+    path: Path, name: str, named: Path, formats: Sequence[Format], reading: ReadContext
+) -> Iterator[tuple[Any, Place, Any]]:
     """Each record, after its format's `join` and its place. One file of many may be skipped, if it fails at once."""
     is_stdin, started = path == Path("-"), False
     file = reading.saved_stdin if is_stdin else path
@@ -147,7 +156,9 @@ def files_at(name: str) -> list[Path]:
         if matches := paths_at(path):
             return [match for match in matches if match.is_file()]
         siblings = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-        raise InputError(f"{name}: there is no such file or folder. {suggest(path.name, siblings) if siblings else ''}")
+        raise InputError(
+            f"{name}: there is no such file or folder. {did_you_mean(path.name, siblings) if siblings else ''}"
+        )
     if not path.is_dir():
         return [path]
     return [
@@ -157,10 +168,10 @@ def files_at(name: str) -> list[Path]:
     ]
 
 
-def _choose_format(source: Source, formats: Sequence[Format], reading: Reading) -> Format:
+def _choose_format(source: Source, formats: Sequence[Format], reading: ReadContext) -> Format:
     by_name = {layout.name: layout for layout in formats}
     if (asked := reading.options.format) is not None and asked not in by_name:
-        raise InputError(f"data.format cannot be {quoted(asked)}. {suggest(asked, by_name)}")
+        raise InputError(f"data.format cannot be {quoted(asked)}. {did_you_mean(asked, by_name)}")
     if source.container == "zip":
         raise InputError("it is a zip archive. Give its path by itself, or unpack it and give the folder.")
     if source.container:  # No other layout can read it, whatever the user asked for.
@@ -178,3 +189,24 @@ def _choose_format(source: Source, formats: Sequence[Format], reading: Reading) 
         "it is running text, and no table or JSON. Give a table with a row for each record, or if it is one, set "
         f"data.format to one of: {', '.join(by_name)}."
     )
+
+
+@contextmanager
+def unpacked(source: Source) -> Iterator[Path]:
+    """A folder with the archive's files, of which pictures and sounds are left empty. It is gone afterwards."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, PurePath(source.name).stem.strip(".") or "archive")
+        try:
+            with zipfile.ZipFile(source.seekable()) as archive:
+                members = [member for member in archive.infolist() if not member.is_dir()]
+                if len(members) > _MOST_FILES:
+                    raise InputError(f"it holds more than {_MOST_FILES:,} files. Unpack it, and give the folder.")
+                for member in members:
+                    if PurePath(member.filename).suffix.lower() in MEDIA_SUFFIXES:
+                        member.file_size = member.compress_size = member.CRC = 0
+                source.check_size(sum(member.file_size for member in members))
+                archive.extractall(folder, members)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, UnicodeError, OverflowError) as error:
+            raise InputError(f"the zip archive cannot be unpacked ({error}). Unpack it, and give the folder.") from None
+        inside = [path for path in folder.iterdir() if path.name != "__MACOSX"]
+        yield inside[0] if len(inside) == 1 and inside[0].is_dir() else folder

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...models.common.errors import InputError
 from .prose import seen_blocks
-from .reading import WithPlace, converted
+from .reading import LocatedRecord, converted
 from .source import Source
 
 _MBOX_LINE = re.compile(rb"(?m)^From \S+ +\w{3} \w{3} [^\n]{5,60}\n")
@@ -35,7 +35,7 @@ def is_mail(source: Source) -> bool:
     return bool(headers and _OF_MAIL.search(headers[0]) and re.search(r"(?im)^from:", headers[0]))
 
 
-def read_mail(source: Source) -> Iterator[WithPlace]:
+def read_mail(source: Source) -> Iterator[LocatedRecord]:
     """Each `Mail`. That of an .eml file has no place."""
     content = source.whole_bytes().removeprefix(b"\xef\xbb\xbf").lstrip()
     starts = [match.start() for match in _MBOX_LINE.finditer(content)] if _MBOX_LINE.match(content) else [0]

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
-from ...models.common.errors import InputError
+from ...models.common.errors import InputError, require
 from ...models.common.sentences import Block
 from .source import Source
 
@@ -32,10 +32,9 @@ class Line(NamedTuple):
 
 
 def pdf_pages(source: Source) -> list[list[Line]]:
-    try:
-        import pdfplumber
-    except ImportError:
-        raise InputError("reading PDF needs pdfplumber. Run: pip install pdfplumber") from None
+    require("reading PDF", "pdfplumber")
+    import pdfplumber
+
     content = source.whole_bytes()
     try:
         _check_sizes(content, source)

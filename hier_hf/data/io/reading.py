@@ -1,21 +1,16 @@
-"""What a reader is given, and what it gives."""
+"""What a reader is given and what it gives. A table's rows travel with the records, for results to go beside."""
 
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ...models.common.errors import InputError
-from ...models.common.records import is_absent, name_text, plain_text
-from .rows import Row, place_with, rows_at
+from ...models.common.records import Identity, is_absent, name_text, plain_text
 from .source import MAX_DEPTH, MAX_FILE_BYTES, Source
-
-# The words for a place in a file, such as "row 14", and the record that stands there, not yet checked. A bad record is
-# given as its `InputError`: raising that would end the reading, and the user may want to go on.
-WithPlace = tuple[str, Any]
 
 # Layouts with marks of their own are tried first, then tables, and last those that take any text.
 TABLE, FALLBACK = 10, 20
@@ -27,15 +22,75 @@ MISSING = frozenset(
 )
 
 
+class Row(NamedTuple):
+    """
+    Args:
+        number: Its place in the whole input, from 0. A header is not counted.
+        cells: The user's own values, by column.
+        turn: Where the row is one message of a conversation, that message's index.
+    """
+
+    number: int
+    cells: dict[str, Any]
+    turn: int | None = None
+
+
+@dataclass(frozen=True)
+class SourceRows:
+    """The rows that a record was made from, with the words for their place, such as "row 14"."""
+
+    words: str
+    rows: Sequence[Row]
+
+    def __str__(self) -> str:
+        return self.words
+
+
+Place = str | SourceRows
+
+
+def place_with(place: Place, rows: Sequence[Row]) -> Place:
+    return SourceRows(str(place), rows) if rows else place
+
+
+def rows_at(place: Place) -> Sequence[Row]:
+    return place.rows if isinstance(place, SourceRows) else ()
+
+
+def within(file_name: str, place: Place) -> Place:
+    """The place with its file's name in front."""
+    return place_with(f"{file_name}, {place}" if str(place) else file_name, rows_at(place))
+
+
+def distinct_names(header: Sequence[object]) -> list[str]:
+    """A header's names, where a repeated one gets a number: "note", "note.1"."""
+    names: dict[str, None] = {}
+    for name in map(str, header):
+        numbered = (f"{name}.{number}" for number in range(1, len(header) + 1))
+        names[next(one for one in numbered if one not in names) if name in names else name] = None
+    return list(names)
+
+
+# The words for a place in a file, such as "row 14", and the record that stands there, not yet checked. A bad record is
+# given as its `InputError`: raising that would end the reading, and the user may want to go on.
+LocatedRecord = tuple[Place, Any]
+
+
 class Blank(NamedTuple):
     """Stands for a record without text. `identity` is its `id` entry, if it has one."""
 
-    identity: dict[str, Any]
+    identity: Identity
 
 
 @dataclass
 class ReadOptions:
-    """The settings under `data` that say how a file is read."""
+    """The settings under `data` that say how a file is read.
+
+    Args:
+        find_conflicts: Keep a review's terms of mixed sentiment as aspects without a label. Off, they are dropped.
+        labels_from_end: Labels for conversations that have none, as the share of a conversation, from its end, that
+            each reaches to: `{"critical": 0.05, "normal": 1.0}`.
+    """
 
     format: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
@@ -47,11 +102,17 @@ class ReadOptions:
     skip_invalid: bool = False
     streaming: bool = False
     trust_guesses: bool = False
+    find_conflicts: bool = True
+    labels_from_end: dict[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        if self.labels_from_end and max(self.labels_from_end.values()) != 1:
+            raise InputError("labels_from_end must reach the whole conversation. Give its last label the share 1.0.")
 
 
 @dataclass
-class Reading:
-    """One pass over a user's data.
+class ReadContext:
+    """The options of one pass over a user's data, and what it has counted.
 
     Args:
         with_labels: False for prediction, where labels are neither read nor checked.
@@ -86,7 +147,11 @@ class Reading:
         self._row_numbers = count()
         self._labels = {_label_key(theirs): ours for theirs, ours in self.options.labels.items()}
 
-    def with_row(self, place: str, cells: Mapping[str, Any]) -> str:
+    def restarted(self, options: ReadOptions) -> "ReadContext":
+        """A copy for another pass under `options`, which has counted nothing yet."""
+        return replace(self, options=options, counts=Counter(), invalid=[], column_types=defaultdict(set))
+
+    def with_row(self, place: Place, cells: Mapping[str, Any]) -> Place:
         """`place`, carrying the next row of the input, unless it has rows already or none are kept."""
         if not (self.keeps_rows or self.numbers_rows) or rows_at(place):
             return place
@@ -137,16 +202,18 @@ class Format:
     """
 
     name: str
-    recognises: Callable[[Source, Reading], bool]
-    read: Callable[[Source, Reading], Iterator[WithPlace]]
+    recognises: Callable[[Source, ReadContext], bool]
+    read: Callable[[Source, ReadContext], Iterator[LocatedRecord]]
     order: int = 0
-    join: Callable[[str, list[Any], Reading], Any] | None = None
+    join: Callable[[str, list[Any], ReadContext], Any] | None = None
     parts: Callable[[Sequence[Path]], set[Path]] | None = None
     side_files: Callable[[Sequence[Path]], set[Path]] | None = None
-    read_rows: Callable[[Iterator[WithPlace], Reading], Iterator[WithPlace]] | None = None
+    read_rows: Callable[[Iterator[LocatedRecord], ReadContext], Iterator[LocatedRecord]] | None = None
 
 
-def converted(items: Iterable[WithPlace], convert: Callable[[Any], Any], only: type = object) -> Iterator[WithPlace]:
+def converted(
+    items: Iterable[LocatedRecord], convert: Callable[[Any], Any], only: type = object
+) -> Iterator[LocatedRecord]:
     """`convert` of each item of the type `only`, or the `InputError` that it raises. Other items stay as they are."""
     for place, item in items:
         try:
@@ -156,12 +223,12 @@ def converted(items: Iterable[WithPlace], convert: Callable[[Any], Any], only: t
         yield place, result
 
 
-def by_line(source: Source, reading: Reading | None = None) -> Iterator[WithPlace]:
+def by_line(source: Source, reading: ReadContext | None = None) -> Iterator[LocatedRecord]:
     """Each line that is not blank. It can serve as a layout's `read`."""
     return ((f"line {number}", line) for number, line in source.filled_lines())
 
 
-def note_plain_lines(source: Source, reading: Reading, each: str) -> None:
+def note_plain_lines(source: Source, reading: ReadContext, each: str) -> None:
     """Reading line by line is the last resort. So it is said, unless the user asked for it."""
     if reading.options.format is None and len(source.head_lines) > 1:
         reading.counts[f"files of no known layout, in which each line is read as {each} (data.format chooses)"] += 1

@@ -15,12 +15,11 @@ import pandas
 import pyarrow
 import pyarrow.parquet
 
-from ...models.common.errors import InputError, quoted
-from ...models.common.frames import frame_rows
+from ...models.common.errors import InputError, quoted, require
+from ...models.common.records import frame_rows
 from .columns import Columns
 from .json_text import is_json, read_json, starts_with_record
-from .reading import Reading, WithPlace
-from .rows import distinct_names
+from .reading import LocatedRecord, ReadContext, distinct_names
 from .source import Source
 
 _DELIMITERS = "\t,;|"
@@ -51,7 +50,7 @@ def holds_rows(source: Source, columns: Columns) -> bool:
     return any(_is_header(row) and columns.count_known(row) > (source.suffix == ".txt") for row in top)
 
 
-def read_table(source: Source, columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+def read_table(source: Source, columns: Columns, reading: ReadContext) -> Iterator[LocatedRecord]:
     """Each row as a dictionary by column name; from JSON, each item as it stands. Text cells stay text."""
     if source.container == "parquet":
         return _read_parquet(source, columns, reading)
@@ -66,9 +65,9 @@ def read_table(source: Source, columns: Columns, reading: Reading) -> Iterator[W
 def dataset_rows(
     rows: Iterable[dict[str, Any]],
     features: datasets.Features | None,
-    reading: Reading,
+    reading: ReadContext,
     schema: pyarrow.Schema | None = None,
-) -> Iterator[WithPlace]:
+) -> Iterator[LocatedRecord]:
     """The rows of a data set, with the names of its classes in place of their numbers."""
     classes = {name: kind for name, kind in (features or {}).items() if "ClassLabel" in repr(kind)}
     for column in schema or []:
@@ -88,7 +87,7 @@ def _with_class_names(value: Any, kind: Any) -> Any:
     return value
 
 
-def _unwrapped(items: Iterator[WithPlace], columns: Columns) -> Iterator[WithPlace]:
+def _unwrapped(items: Iterator[LocatedRecord], columns: Columns) -> Iterator[LocatedRecord]:
     """The rows of JSON that is one object round them: as an API wraps its list, or as pandas writes by default."""
     top = list(islice(items, 2))
     if len(top) == 1 and isinstance(whole := top[0][1], dict) and (rows := _rows_inside(whole, columns)):
@@ -110,7 +109,7 @@ def _rows_inside(whole: dict[str, Any], columns: Columns) -> list[Any]:
     return whole[lists[0]] if len(lists) == 1 and isinstance(whole[lists[0]][0], dict) and not beside else []
 
 
-def pandas_rows(frame: pandas.DataFrame, reading: Reading) -> Iterator[WithPlace]:
+def pandas_rows(frame: pandas.DataFrame, reading: ReadContext) -> Iterator[LocatedRecord]:
     return dataset_rows(frame_rows(frame.set_axis(distinct_names(frame.columns), axis=1)), None, reading)
 
 
@@ -124,7 +123,7 @@ def parse_list(cell: str) -> Any:
     raise InputError(f'{quoted(cell)} is no list. Write it as ["one", "two"], or give each item a row of its own.')
 
 
-def _read_parquet(source: Source, columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+def _read_parquet(source: Source, columns: Columns, reading: ReadContext) -> Iterator[LocatedRecord]:
     try:
         file = pyarrow.parquet.ParquetFile(source.seekable())
         for group in range(file.num_row_groups):
@@ -217,11 +216,10 @@ def _has_bare_quotes(source: Source) -> bool:
     return False
 
 
-def _sheet_rows(source: Source, reading: Reading) -> Iterator[tuple[int, list[Any]]]:
-    try:
-        import openpyxl
-    except ImportError:
-        raise InputError("reading .xlsx needs openpyxl. Run: pip install openpyxl") from None
+def _sheet_rows(source: Source, reading: ReadContext) -> Iterator[tuple[int, list[Any]]]:
+    require("reading .xlsx", "openpyxl")
+    import openpyxl
+
     content = source.seekable()
     try:
         source.check_size(sum(member.file_size for member in zipfile.ZipFile(content).infolist()))
@@ -246,7 +244,9 @@ def _sheet_value(cell: Any) -> Any:
     return cell.value
 
 
-def _under_header(rows: Iterator[tuple[int, list[Any]]], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+def _under_header(
+    rows: Iterator[tuple[int, list[Any]]], columns: Columns, reading: ReadContext
+) -> Iterator[LocatedRecord]:
     """Readers get every cell as text. The row that a place carries keeps the values as they were."""
     top = list(islice(dropwhile(lambda row: _is_empty(row[1]), rows), _TOP_ROWS))
     if not (filled := [index for index, (_, cells) in enumerate(top) if not _is_empty(cells)][:_TITLE_ROWS]):

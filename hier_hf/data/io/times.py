@@ -11,7 +11,7 @@ from typing import Any
 from dateutil import parser
 
 from ...models.common.errors import InputError, quoted
-from ...models.conversation_gnn.clock import read_time
+from ...models.common.times import read_time
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([/-])(\d{1,2})\2\d{2,4}(?!\d)")
 _NUMBER = re.compile(r"\d{1,14}([.,]\d*)?")

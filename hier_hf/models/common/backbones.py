@@ -20,6 +20,7 @@ from transformers import (
     PreTrainedConfig,
     PreTrainedModel,
 )
+from transformers.models.deberta_v2.modeling_deberta_v2 import DisentangledSelfAttention
 from transformers.utils import is_protobuf_available, is_sentencepiece_available, logging
 
 from .errors import InputError, quoted
@@ -112,15 +113,16 @@ def _first_state(encoder: PreTrainedModel, step: int) -> Tensor:
 
 
 def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig) -> Any:
-    """Where it cannot read a SentencePiece file, transformers takes that for one of tiktoken, and asks for tiktoken."""
+    """The tokenizer of a folder or a Hub id."""
     try:
         return AutoTokenizer.from_pretrained(name, config=config, trust_remote_code=False)
     except (ValueError, ImportError) as error:
-        has_readers = is_sentencepiece_available() and is_protobuf_available()
-        if has_readers or not any(word in str(error).lower() for word in ("tiktoken", "sentencepiece", "protobuf")):
+        if is_sentencepiece_available() and is_protobuf_available():
             raise
+        # Without those two, transformers takes a SentencePiece file for one of tiktoken, and asks for tiktoken.
         raise InputError(
-            f"the tokenizer of {quoted(name, 200)} is a SentencePiece file. Run: pip install sentencepiece protobuf"
+            f"the tokenizer of {quoted(name, 200)} could not be read. If it is a SentencePiece file, run: "
+            "pip install sentencepiece protobuf"
         ) from error
 
 
@@ -183,3 +185,32 @@ def _loading(name: str | os.PathLike[str]) -> Iterator[None]:
         ) from error
     finally:
         logging.set_verbosity(verbosity)
+
+
+class NearAttention(DisentangledSelfAttention):
+    """The stock layer projects and scores all 512 distances in every pass. This takes those that the texts can have."""
+
+    def disentangled_attention_bias(
+        self, query: Tensor, key: Tensor, distances: Tensor, table: Tensor, scale_factor: int
+    ) -> Tensor:
+        """(texts * heads, tokens, tokens), from `query` and `key` (texts * heads, tokens, width)."""
+        heads, middle = self.num_attention_heads, self.pos_ebd_size
+        reach = torch.sym_min(query.shape[1], middle)
+        near = table[torch.arange(middle - reach, middle + reach, device=table.device)]
+
+        def scores(content: Tensor, projection: nn.Module, offsets: Tensor) -> Tensor:
+            positions = projection(near).unflatten(1, (heads, -1)).permute(1, 2, 0)
+            by_distance = (content.unflatten(0, (-1, heads)) @ positions).flatten(0, 1)
+            return by_distance.gather(-1, (reach + offsets).clamp(0, 2 * reach - 1).expand(content.shape[0], -1, -1))
+
+        both = scores(query, self.key_proj, distances) + scores(key, self.query_proj, -distances).mT
+        return both / (query.shape[2] * scale_factor) ** 0.5
+
+
+def use_near_attention(encoder: nn.Module) -> None:
+    """Only the layout of DeBERTa-v3 is taken over."""
+    layer: Any
+    for layer in encoder.modules():
+        is_stock = type(layer) is DisentangledSelfAttention and layer.relative_attention
+        if is_stock and layer.share_att_key and set(layer.pos_att_type) == {"c2p", "p2c"}:
+            layer.__class__ = NearAttention

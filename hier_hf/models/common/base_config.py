@@ -1,18 +1,44 @@
-"""The settings that every architecture has."""
+"""The settings that every architecture has, as typed fields in every transformers from 5.0 on."""
 
 import dataclasses
 from typing import Any, ClassVar
 
-from transformers import AutoConfig
+from transformers import AutoConfig, PreTrainedConfig
 
 from .backbones import load_backbone_config, refuse_hub_kernel
-from .dataclass_config import DataclassConfig
-from .errors import InputError, quoted, suggest
-from .migration import FORMAT_VERSION, migrate_config
+from .errors import InputError, check_names, check_range, check_type, did_you_mean, quoted
+from .migration import FORMAT_VERSION, MOVED_TO_DATA, migrate_config
 from .packing import position_limit
 from .records import MAX_CHARACTERS, MULTI_LABEL
-from .remote_code import CustomPipelines, ShipsOwnCode
-from .settings import check_names, check_range, check_type
+from .saving import CustomPipelines, ShipsOwnCode
+
+_with_fields = dataclasses.dataclass(init=False, repr=False, eq=False)
+
+
+if dataclasses.is_dataclass(PreTrainedConfig):
+    DataclassConfig: Any = PreTrainedConfig
+else:
+
+    @_with_fields
+    class DataclassConfig(PreTrainedConfig):  # type: ignore[no-redef]
+        """What later versions of `PreTrainedConfig` do themselves. The fields are those that subclasses read early."""
+
+        id2label: dict[int, str] | None = None
+        problem_type: str | None = None
+        is_encoder_decoder: bool = False
+
+        def __init_subclass__(cls) -> None:
+            _with_fields(cls)
+
+        def __init__(self, **settings: Any) -> None:
+            for field in dataclasses.fields(self):
+                default = field.default_factory() if callable(field.default_factory) else field.default
+                setattr(self, field.name, settings.pop(field.name, default))
+            self.__post_init__(**settings)
+
+        def __post_init__(self, **settings: Any) -> None:
+            inherited = {field.name: getattr(self, field.name) for field in dataclasses.fields(DataclassConfig)}
+            super().__init__(**inherited, **settings)
 
 
 class HierConfig(ShipsOwnCode, DataclassConfig):
@@ -31,7 +57,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
         label_thresholds: Where a record may have several labels, the score above which each is given; 0.5 by default.
         label_biases: Added to the labels' logits before they become scores, by name. It corrects for a class that
             is commoner in the training data than in use. Training does not use it.
-        companion_revisions: The commit at which each of `companions` is loaded, by its Hub id; the latest by default.
+        auxiliary_revisions: The commit of each of `auxiliary_model_ids`, by its Hub id; the latest by default.
     """
 
     sub_configs = {"text_config": AutoConfig}
@@ -51,7 +77,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
     score_temperature: float = 1.0
     label_thresholds: dict[str, float] | None = None
     label_biases: dict[str, float] | None = None
-    companion_revisions: dict[str, str] | None = None
+    auxiliary_revisions: dict[str, str] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         if isinstance(self.text_config, dict):
@@ -85,10 +111,18 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
         return [field for field in dataclasses.fields(cls) if field.name not in inherited]
 
     @classmethod
+    def field_names(cls) -> list[str]:
+        return [field.name for field in cls._own_fields()]
+
+    @classmethod
     def from_settings(cls, **settings: Any) -> Any:
         """As the constructor, but a misspelt name is an error, where transformers would store it."""
-        known = [field.name for field in cls._own_fields()]
-        check_names(settings, [*known, "labels", "id2label", "label2id", "num_labels", "attn_implementation"])
+        for name in settings.keys() & MOVED_TO_DATA.keys():
+            key = MOVED_TO_DATA[name]
+            raise InputError(f"{name} is a setting of the training data. Give it in a recipe, as {key}.")
+        check_names(
+            settings, [*cls.field_names(), "labels", "id2label", "label2id", "num_labels", "attn_implementation"]
+        )
         return cls(**settings)
 
     @classmethod
@@ -98,7 +132,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
 
     def settings(self) -> dict[str, Any]:
         """What `from_settings` needs to make this configuration again."""
-        return {"labels": self.labels, **{field.name: getattr(self, field.name) for field in self._own_fields()}}
+        return {"labels": self.labels, **{name: getattr(self, name) for name in self.field_names()}}
 
     @property
     def labels(self) -> list[str]:
@@ -114,7 +148,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
         return self.text_config.num_hidden_layers
 
     @property
-    def companions(self) -> list[str]:
+    def auxiliary_model_ids(self) -> list[str]:
         """Other models that some options of the pipeline load, by their Hub ids."""
         return []
 
@@ -134,5 +168,5 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
             for label in getattr(self, setting) or {}:
                 if label not in self.label2id:
                     raise InputError(
-                        f"{setting} names {quoted(label)}, which is no label. {suggest(label, self.labels)}"
+                        f"{setting} names {quoted(label)}, which is no label. {did_you_mean(label, self.labels)}"
                     )

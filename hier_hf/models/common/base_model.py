@@ -11,19 +11,13 @@ from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 from typing_extensions import Self
 
-from .backbones import load_encoder, refuse_decoder
+from .backbones import load_encoder, refuse_decoder, use_near_attention
 from .base_config import HierConfig
 from .base_pipeline import HierPipeline
 from .base_processor import HierProcessor
-from .deberta import use_near_attention
-from .encoder_states import encoder_states, last_states
-from .endpoint_files import write_endpoint_files
 from .errors import InputError
-from .forward_options import with_usual_options
-from .peft_check import check_adapters
-from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
-from .saving import staged
-from .stock_trainer import FalseAndChecksTrainer
+from .forward_options import encoder_states, last_states
+from .saving import ShipsOwnCode, class_reference, copy_source, defining_class, staged, write_endpoint_files
 
 _WEIGHT_FILES = r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?"
 # The stock task under which the Hub lists a model that serves this Auto class. Any other is a text classifier.
@@ -35,7 +29,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
 
     A subclass builds its layers and calls `post_init`. Its `forward` returns `loss`, the whole objective, and
     `loss_terms`, the weighted parts that add up to it. The layer whose size follows the labels is `classifier`.
-    That `forward` gains the usual options of transformers, such as `return_dict`, without naming them.
+    The decorator `with_usual_options` gives that `forward` the options of transformers, such as `return_dict`.
     """
 
     config: HierConfig
@@ -46,16 +40,12 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     has_own_adapters: ClassVar[bool] = False
     # The children whose weights were loaded or have been saved, so that an adapter can do without them.
     stored_layers: frozenset[str] = frozenset()
+    adapters_checked = False
 
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     # Our losses are means. Without this, Trainer takes them for sums and leaves out the division for accumulation.
-    accepts_loss_kwargs = FalseAndChecksTrainer()
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if {"forward", "processor_class"} <= vars(cls).keys():
-            cls.forward = with_usual_options(vars(cls)["forward"])
+    accepts_loss_kwargs = False
 
     def __init__(self, config: HierConfig, backbone: nn.Module | None = None) -> None:
         config.check()  # Keywords of `from_pretrained` are set after the configuration has checked itself.
@@ -109,11 +99,6 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     def _note_stored(self, but_for_weights: Iterable[str] = ()) -> None:
         self.stored_layers |= self._modules.keys() - {key.partition(".")[0] for key in but_for_weights}
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name == "peft_config":  # peft sets it as soon as it has added its adapters.
-            check_adapters(self, value.values())
-
     @property
     def dtype(self) -> torch.dtype:
         """A replica in `DataParallel` has weights, but lists no parameters for transformers to look at."""
@@ -124,6 +109,10 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
     def reads_first_token(self) -> bool:
         """Whether it takes the state of a text's first token for the whole text, as no decoder allows."""
         return True
+
+    def needs_labels(self, inputs: Mapping[str, Any]) -> bool:
+        """Whether a training batch that has no `labels` must have lost them, since it has the other targets."""
+        return False
 
     def inner_states(self, inputs: Mapping[str, Any], with_attentions: bool) -> dict[str, Any]:
         """What `output_hidden_states` and `output_attentions` add to the output of `forward(**inputs)`."""
@@ -155,7 +144,7 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         counts = {name: sum(map(Tensor.numel, part.parameters())) for name, part in self.named_children()}
         return {name: count for name, count in counts.items() if count}
 
-    def layers_unlike(self, other: HierConfig) -> tuple[str, ...]:
+    def incompatible_weight_prefixes(self, other: HierConfig) -> tuple[str, ...]:
         """The starts of the names of weights that have their shape under `other` too, but another meaning."""
         return ()
 

@@ -9,20 +9,21 @@ from typing import Any, ClassVar
 import torch
 from transformers import Pipeline
 
-from .base_processor import Example, truncation
-from .decisions import check_narrowing, narrowed
-from .errors import EmptyRecord, InputError, located, quoted
-from .frames import batch_rows, is_pandas, pandas_records
-from .hub_client import CLIENT_PARAMETERS, as_client_answer, own_options
-from .records import Record, identity
-from .settings import check_names
-from .unknown_text import UNKNOWN_TEXT
+from .base_processor import UNKNOWN_TEXT, Example, truncation
+from .classification import apply_threshold_and_top_k, check_threshold_and_top_k
+from .errors import EmptyRecord, InputError, check_names, located, quoted
+from .records import Record, batch_rows, identity, is_pandas, pandas_records
 
 _BATCH_TOKENS = 8192
 _CHUNK_CHARACTERS = 500_000
 _RECORD_KEYS = {"text", "text_pair", "aspect", "aspects", "messages", "question", "context", "title", "sections"}
 FILE_NAME = re.compile(
     r"\S{1,500}\.(csv|docx|eml|html?|jsonl?|log|md|n?xml|pdf|srt|tex|txt|vtt|xlsx|zip)", flags=re.IGNORECASE
+)
+
+# The parameters of `text_classification`, `zero_shot_classification` and `question_answering` that can be honoured.
+CLIENT_PARAMETERS = frozenset(
+    {"top_k", "function_to_apply", "candidate_labels", "multi_label", "handle_impossible_answer", "max_answer_len"}
 )
 
 
@@ -38,7 +39,7 @@ class HierPipeline(Pipeline):
     options: ClassVar[tuple[str, ...]] = ("explain",)
 
     # Where one record takes long, the pipeline calls it at each step with what it is doing.
-    tell_progress: Callable[[str], None] | None = None
+    on_status: Callable[[str], None] | None = None
 
     _load_processor = True
     _load_tokenizer = False
@@ -66,7 +67,7 @@ class HierPipeline(Pipeline):
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         check_names(options, self.options)
-        check_narrowing(**options)
+        check_threshold_and_top_k(**options)
         return {}, options, options
 
     def __call__(self, inputs: Any = None, batch_size: int | None = None, **options: Any) -> Any:
@@ -178,7 +179,7 @@ class ClassifyingPipeline(HierPipeline):
         others = dict(options)
         limits = [others.pop(name, None) for name in ("threshold", "top_k")]
         for result in super()._stream(inputs, batch_size, others):
-            yield result if limits == [None, None] else narrowed(result, *limits) | identity(result)
+            yield result if limits == [None, None] else apply_threshold_and_top_k(result, *limits) | identity(result)
 
 
 def listed_names(given: str | Iterable[Any]) -> list[str]:
@@ -223,3 +224,32 @@ def _batches(examples: Sequence[Example], batch_size: int | None) -> Iterator[li
         count = min(max(1, _BATCH_TOKENS // max(1, sizes[order[start]])), batch_size or len(order))
         yield order[start : start + count]
         start += count
+
+
+def own_options(pipe: Any, parameters: Mapping[str, Any]) -> Record:
+    """`parameters` without those that only ask for what the pipeline does anyway."""
+    options = {name: value for name, value in parameters.items() if value is not None}
+    is_multi_label = pipe.model.config.is_multi_label and "candidate_labels" not in options
+    function = "sigmoid" if is_multi_label else "softmax"
+    for name, own in {"function_to_apply": function, "multi_label": is_multi_label}.items():
+        if options.pop(name, own) != own:
+            raise InputError(f"this model's scores come from a {function}, so {name} cannot change them. Leave it out.")
+    if "max_answer_len" in pipe.options:  # A question gets its one best answer, or none.
+        options = {name: value for name, value in options.items() if name not in ("top_k", "handle_impossible_answer")}
+    return options
+
+
+def as_client_answer(pipe: Any, inputs: Any, result: Record, options: Mapping[str, Any]) -> Any:
+    """A result with one decision gives its labels, best first. One with several, such as aspects, gives each."""
+    if "answer" in result and isinstance(inputs, Mapping) and isinstance(inputs.get("context"), str):
+        return {"start": 0, "end": 0, **pipe.with_offsets(result, inputs["context"])}
+    if not isinstance(inputs, str):
+        return result
+    if "summary_text" in result:
+        return [result]
+    if "scores" not in result:
+        return [[entry for key in ("aspects", "implicit", "categories", "messages") for entry in result.get(key, [])]]
+    rest = {key: value for key, value in result.items() if key not in ("label", "score", "scores")}
+    ranked = sorted(result["scores"].items(), key=lambda pair: -pair[1])
+    labels = [{"label": label, "score": score, **rest} for label, score in ranked]
+    return labels if "candidate_labels" in options else [labels]

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -15,23 +15,25 @@ from typing_extensions import Self
 
 from .backbones import load_tokenizer
 from .base_config import HierConfig
-from .errors import InputError, located, quoted, suggest
-from .frames import batch_rows
-from .losses import NO_TARGET
+from .classification import NO_TARGET
+from .errors import InputError, did_you_mean, located, quoted
 from .migration import migrate_processor
-from .padding import pad_lists
-from .records import MULTI_LABEL, Record, label_list
-from .remote_code import ShipsOwnCode, class_reference, copy_source, defining_class
-from .saving import staged
-from .unknown_text import is_mostly_unknown, unknown_text_notice
+from .records import MULTI_LABEL, Record, batch_rows, label_list
+from .saving import ShipsOwnCode, class_reference, copy_source, defining_class, staged
+from .tensors import pad_lists
 
 _COUNTED_CHARACTERS = 100_000
+
+_TEXT_KEYS = ("text", "question", "messages", "context", "sentences", "sections")
+_SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 50, 1000
+UNKNOWN_TEXT = "This text is mostly unknown to the model's tokenizer, so its result means nothing."
 
 
 class Example(Protocol):
     """One record, tokenised. One that is read in part says which in an attribute `truncated`."""
 
-    record: Record
+    @property
+    def record(self) -> Mapping[str, Any]: ...
 
     @property
     def num_tokens(self) -> int: ...
@@ -46,19 +48,27 @@ def truncation(example: Example) -> Record:
 class HierProcessor(ShipsOwnCode, ProcessorMixin):
     """Turns a list of records into a batch, so it is the data collator as well.
 
-    A subclass takes `tokenizer`, then settings that are named as the fields of its `config_class`.
+    A subclass annotates those fields of its `config_class` that it needs. They become its attributes, and are saved.
+
+    Args:
+        settings: The values of those fields. One that is left out has the configuration's default.
     """
 
     config_class: ClassVar[type[HierConfig]]
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, labels: Sequence[str]) -> None:
+    labels: list[str]
+    max_characters: int
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, settings: Mapping[str, Any] | None = None) -> None:
         if not tokenizer.is_fast:
             raise InputError(f"{type(tokenizer).__name__} gives no offsets. Choose a backbone with a fast tokenizer.")
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder):  # transformers makes one so where files are missing.
             raise InputError("the tokenizer has no vocabulary, so tokenizer.json is missing. Copy the folder again.")
         super().__init__(tokenizer)
-        self.labels = list(labels)
-        self._label_ids = {label: index for index, label in enumerate(labels)}
+        values = self.config_class().settings() | dict(settings or {})
+        for name in self._setting_names():
+            setattr(self, name, values[name])
+        self._label_ids = {label: index for index, label in enumerate(self.labels)}
 
         # Where the special tokens go is read off a pair of texts, which works for every tokenizer.
         pair = tokenizer("a", "b", return_token_type_ids=True)
@@ -74,11 +84,15 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         """The processor for a model of configuration `config`, with the tokenizer of `name`, a Hub id or a folder."""
         config = cls.config_class() if config is None else config
         tokenizer = load_tokenizer(name, config.text_config)
-        return cls(tokenizer, **{setting: getattr(config, setting) for setting in cls._setting_names()})
+        return cls(tokenizer, config.settings())
 
     @classmethod
     def _setting_names(cls) -> list[str]:
-        return list(inspect.signature(cls.__init__).parameters)[2:]
+        annotated = {name for owner in cls.__mro__ for name in inspect.get_annotations(owner)}
+        return [name for name in ["labels", *cls.config_class.field_names()] if name in annotated]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "settings": {name: getattr(self, name) for name in self._setting_names()}}
 
     @classmethod
     def get_processor_dict(cls, *args: Any, **kwargs: Any) -> Any:
@@ -86,7 +100,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         settings, rest = super().get_processor_dict(*args, **kwargs)
         if "auto_map" not in settings:
             raise InputError("processor_config.json is missing. Save or push the processor along with the model.")
-        return migrate_processor(settings, cls.config_class.model_type, cls._setting_names()), rest
+        return migrate_processor(settings, cls.config_class.model_type), rest
 
     def __call__(self, records: Any, return_tensors: str = "pt") -> BatchFeature:
         """Check, tokenise and pad one record or a list of them. Labels become targets where records have them."""
@@ -113,11 +127,11 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         while some := list(islice(remaining, 64)):
             yield from self.encode(some)
 
-    def check(self, record: object) -> Record:
-        """The record in its full form, or `InputError`."""
+    def check(self, record: object) -> Any:
+        """The record in its full form, as the `TypedDict` of its kind, or `InputError`."""
         raise NotImplementedError
 
-    def encode(self, records: Sequence[Record]) -> list[Any]:
+    def encode(self, records: Sequence[Any]) -> list[Any]:
         """Tokenise checked records, giving an `Example` for each."""
         raise NotImplementedError
 
@@ -125,7 +139,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         """Which of its parts the model will not see whole, in words for a count."""
         return ["records that are read in part"] if truncation(example) else []
 
-    def unknown_text(self, record: Record) -> list[str]:
+    def unknown_text(self, record: Any) -> list[str]:
         """Words for a count, if the tokenizer cannot read most of a checked record."""
         return [unknown_text_notice(self.config_class.model_type)] if is_mostly_unknown(record, self.tokenizer) else []
 
@@ -178,7 +192,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
 
     def _label_id(self, label: str) -> int:
         if label not in self._label_ids:
-            raise InputError(f"the model has no label {quoted(label)}. {suggest(label, self.labels)}")
+            raise InputError(f"the model has no label {quoted(label)}. {did_you_mean(label, self.labels)}")
         return self._label_ids[label]
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> list[str]:
@@ -188,3 +202,31 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
             copy_source(shipped, stage)
             written = super().save_pretrained(os.fspath(stage), **kwargs)
         return [str(Path(save_directory, Path(path).name)) for path in written]
+
+
+def unknown_text_notice(model_type: str) -> str:
+    """In words for a count."""
+    trained = "a model trained with --backbone FacebookAI/xlm-roberta-base"
+    fits = {"hag_moe": "hag-moe-multilingual", "section_led": "a model trained on a backbone in that language"}
+    return f"records that are mostly unknown to this model's tokenizer ({fits.get(model_type, trained)} reads more)"
+
+
+def is_mostly_unknown(record: Record, tokenizer: PreTrainedTokenizerBase) -> bool:
+    """Whether over half of the characters at the record's start give the unknown token, or no token at all."""
+    sample = " ".join(" ".join(text[:_SAMPLED_CHARACTERS].split()) for text in islice(_texts(record), _SAMPLED_TEXTS))
+    if sample.isascii() and sample.isprintable():
+        return False
+    sample = sample[:_SAMPLED_CHARACTERS]
+    [encoding] = tokenizer([sample], add_special_tokens=False, split_special_tokens=True, verbose=False).encodings
+    tokens = zip(encoding.ids, encoding.offsets, strict=True)
+    unknown = sum(end - start for token, (start, end) in tokens if token == tokenizer.unk_token_id)
+    return not encoding.ids or 2 * unknown > len(sample) - sample.count(" ")
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping):
+        yield from (text for key in _TEXT_KEYS if key in value for text in _texts(value[key]))
+    elif isinstance(value, list):
+        yield from (text for item in value for text in _texts(item))

@@ -1,15 +1,18 @@
-"""The conversation record."""
+"""The conversation record, the messages of chat APIs, and what the processors of conversations share."""
 
+import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
+from tokenizers import Encoding
 from typing_extensions import NotRequired, TypedDict
 
-from .chat_parts import chat_fields, is_chat_message
+from .base_processor import HierProcessor
 from .errors import EmptyRecord, InputError, located, quoted
-from .irc_lines import is_log, log_messages
 from .records import (
+    Identity,
     Record,
     as_list,
     check_size,
@@ -22,10 +25,20 @@ from .records import (
     refuse_keys,
     text_field,
 )
-from .transcripts import is_transcript, read_transcript, split_lines
+from .transcripts import irc_messages, is_irc_log, is_transcript, read_transcript, split_lines
 
 MAX_MESSAGES = 100_000
 _PARALLEL_LISTS = {"labels": "label", "speakers": "speaker", "roles": "role", "times": "time"}
+
+# ShareGPT's names for the roles.
+_ROLES = {
+    **dict.fromkeys(["human", "user"], "user"),
+    **dict.fromkeys(["gpt", "chatgpt", "assistant", "bing", "bard", "model", "function_call"], "assistant"),
+    **dict.fromkeys(["observation", "tool", "function"], "tool"),
+    "system": "system",
+}
+_CONTENT_KEYS = ("content", "parts", "refusal", "function_call", "tool_calls")
+_MEDIA = ("image", "audio", "video", "file", "document", "inline", "redacted", "step", "source")
 
 
 class Message(TypedDict):
@@ -45,8 +58,7 @@ class Mention(TypedDict):
     end: int
 
 
-class Conversation(TypedDict):
-    id: NotRequired[str | int]
+class Conversation(Identity):
     messages: list[Message]
     label: NotRequired[str | list[str]]
     coreference: NotRequired[list[list[Mention]]]
@@ -59,7 +71,7 @@ def is_conversation(value: object) -> bool:
     return isinstance(value[0], str) or (isinstance(value[0], Mapping) and "messages" not in value[0])
 
 
-def check_conversation(value: object, max_messages: int, max_characters: int) -> Record:
+def check_conversation(value: object, max_messages: int, max_characters: int) -> Conversation:
     """A `Conversation`, from a record, a list of messages, or a string: a transcript, or a single message."""
     fields = present_fields({"messages": value} if isinstance(value, str | list | tuple) else value, "a conversation")
     refuse_keys(fields, "a conversation", {"text_pair": 'Give both texts as "messages".'})
@@ -82,8 +94,12 @@ def check_conversation(value: object, max_messages: int, max_characters: int) ->
         with located(f"message {index}"):
             messages.append(check_message(item, len(items)))
     check_size(sum(len(message["text"]) for message in messages), max_characters, "characters")
-    coreference = {"coreference": _clusters(fields, messages)} if "coreference" in fields else {}
-    return {**identity(fields), "messages": messages, **_label(fields), **coreference}
+    conversation: Conversation = {**identity(fields), "messages": messages}
+    if (label := _label(fields)) is not None:
+        conversation["label"] = label
+    if "coreference" in fields:
+        conversation["coreference"] = _clusters(fields, messages)
+    return conversation
 
 
 def check_lines(count: int, max_messages: int) -> None:
@@ -96,8 +112,8 @@ def pasted_messages(text: str) -> list[Any]:
     """The messages of a transcript or an IRC log. Any other text is one message, and so is "Note: buy milk" alone."""
     lines = split_lines(text)
     filled = [line for line in lines if line.strip()]
-    if len(filled) > 1 and is_log(filled):
-        return log_messages(filled)[0]
+    if len(filled) > 1 and is_irc_log(filled):
+        return irc_messages(filled)[0]
     if is_transcript(lines):
         messages, preamble, notes = read_transcript(lines)
         if len(messages) > 1 or (messages[0]["time"] and messages[0]["text"] and not preamble):
@@ -110,12 +126,18 @@ def pasted_messages(text: str) -> list[Any]:
     return [text]
 
 
-def check_message(value: object, num_messages: int) -> Record:
+def check_message(value: object, num_messages: int) -> Message:
     """A `Message`, from a record, a string, or a chat message with `role` and `content`."""
     fields = present_fields({"text": value} if isinstance(value, str) else value, "a message")
     if is_chat_message(fields):
         fields = chat_fields(fields)
-    message: Record = {"text": text_field(fields, "text"), **_names(fields, "speaker", "role"), **_label(fields)}
+    message: Message = {"text": text_field(fields, "text")}
+    if speaker := name_text(fields.get("speaker", ""), "speaker"):
+        message["speaker"] = speaker
+    if role := name_text(fields.get("role", ""), "role"):
+        message["role"] = role
+    if (label := _label(fields)) is not None:
+        message["label"] = label
     if "time" in fields:
         message["time"] = fields["time"]
     for key in ("links", "known_links"):
@@ -137,18 +159,15 @@ def _dependency(pair: Any, text: str) -> list[int]:
     return offsets
 
 
-def speaker_of(message: Record) -> str | None:
+def speaker_of(message: Mapping[str, Any]) -> str | None:
     return message.get("speaker", message.get("role"))
 
 
-def _label(fields: Mapping[str, Any]) -> Record:
-    if isinstance(names := chosen_classes(fields.get("label", fields.get("labels"))), list):
-        return {"label": sorted({name_text(name, "label") for name in names})}
-    return {} if names is None else dict(_names({"label": names}, "label"))
-
-
-def _names(fields: Mapping[str, Any], *keys: str) -> dict[str, str]:
-    return {key: name for key in keys if (name := name_text(fields.get(key, ""), key))}
+def _label(fields: Mapping[str, Any]) -> str | list[str] | None:
+    names = chosen_classes(fields.get("label", fields.get("labels")))
+    if isinstance(names, list):
+        return sorted({name_text(name, "label") for name in names})
+    return None if names is None else name_text(names, "label") or None
 
 
 def _with_parallel_lists(fields: Record, items: list[Any]) -> list[Any]:
@@ -167,13 +186,96 @@ def _with_parallel_lists(fields: Record, items: list[Any]) -> list[Any]:
     return items
 
 
-def _clusters(fields: Mapping[str, Any], messages: list[Record]) -> list[list[Record]]:
-    clusters = []
+def _clusters(fields: Mapping[str, Any], messages: list[Message]) -> list[list[Mention]]:
+    clusters: list[list[Mention]] = []
     for cluster in list_field(fields, "coreference"):
-        mentions = [present_fields(item, "a mention") for item in list_field({"a cluster": cluster}, "a cluster")]
-        clusters.append([{key: index_field(item, key) for key in ("message", "start", "end")} for item in mentions])
-        for mention in clusters[-1]:
-            index, start, end = mention.values()
+        clusters.append([])
+        for item in list_field({"a cluster": cluster}, "a cluster"):
+            index, start, end = (
+                index_field(present_fields(item, "a mention"), key) for key in ("message", "start", "end")
+            )
+            mention: Mention = {"message": index, "start": start, "end": end}
             if index >= len(messages) or not start < end <= len(messages[index]["text"]):
                 raise InputError(f"the mention {mention} marks no text. Offsets count characters of its message.")
+            clusters[-1].append(mention)
     return clusters
+
+
+def is_chat_message(fields: Mapping[str, Any]) -> bool:
+    if "text" in fields:
+        return False
+    is_item = str(fields.get("type")).endswith(("_call", "_call_output", "reasoning"))
+    return is_item or any(key in fields for key in _CONTENT_KEYS) or {"from", "value"} <= fields.keys()
+
+
+def chat_fields(fields: Record) -> Record:
+    """`fields` with our `text`, and with `role` and `speaker` where they go by other names."""
+    if "value" in fields and "from" in fields:
+        role = _ROLES.get(str(fields["from"]).strip().casefold())
+        others = {key: value for key, value in fields.items() if key != "speaker" or value != fields["from"]}
+        return {"role" if role else "speaker": role or fields["from"], **others, "text": fields["value"]}
+    if "role" not in fields and str(fields.get("type")).endswith(("_call", "_call_output", "reasoning")):
+        # OpenAI's Responses API lists calls, their results and reasoning beside the messages.
+        role = "tool" if fields["type"].endswith("_output") else "assistant"
+        return {**fields, "role": role, "text": _part_text(fields)}
+    return {"speaker": fields.get("name", ""), **fields, "text": _message_text(fields)}
+
+
+def _message_text(fields: Mapping[str, Any]) -> Any:
+    """The content, which may be a list of parts, and then any refusal and tool calls."""
+    parts: list[Any] = []
+    for key in filter(fields.__contains__, _CONTENT_KEYS):
+        is_list = key == "tool_calls" or isinstance(fields[key], list | tuple) or hasattr(fields[key], "ndim")
+        parts += list_field(fields, key) if is_list else [fields[key]]
+    if len(parts) == 1 and not isinstance(parts[0], Mapping):
+        return parts[0]
+    return "\n".join(filter(None, map(_part_text, parts)))
+
+
+def _part_text(part: Any) -> str:
+    """A call reads `name(arguments)`, and a picture is named by its type. A part of an unknown kind is given whole."""
+    if isinstance(part, list):
+        return "\n".join(filter(None, map(_part_text, part)))
+    if not isinstance(part, Mapping):
+        return str(part)
+    part = {key: value for key, value in part.items() if value is not None}
+    for key in ("function", "toolUse", "functionCall", "toolResult", "functionResponse", "toolInvocation"):
+        if isinstance(part.get(key), Mapping):
+            return _part_text(part[key])
+    kind = str(part.get("type") or next(iter(part), ""))
+    if not part.get("text") and any(word in kind for word in _MEDIA) and "tool" not in kind and "call" not in kind:
+        return f"[{kind}]"
+    keys = ("text", "content", "thinking", "refusal", "summary", "output", "result", "response", "value")
+    given = next((_part_text(part[key]) for key in keys if part.get(key)), "")
+    arguments = next((part[key] for key in ("arguments", "input", "args") if part.get(key)), "")
+    if (name := part.get("name") or part.get("toolName")) and (arguments or not given):
+        return f"{name}({arguments})\n{given}".rstrip()
+    if given or "text" in part:
+        return f"{arguments}\n{given}".lstrip() if arguments else given
+    return f"[{kind}]" if part.keys() <= {"type", "id", *keys} else json.dumps(part, ensure_ascii=False, default=str)
+
+
+class ConversationProcessor(HierProcessor):
+    max_messages: int
+
+    def is_record(self, value: object) -> bool:
+        return super().is_record(value) or is_conversation(value)
+
+    def check(self, record: object) -> Conversation:
+        return check_conversation(record, self.max_messages, self.max_characters)
+
+    def cuts(self, example: Any) -> list[str]:
+        return ["messages that are read in part"] * len(example.truncated)
+
+    def _tokenize_messages(self, records: Sequence[Conversation]) -> list[list[Encoding]]:
+        encodings = iter(self._tokenize([message["text"] for record in records for message in record["messages"]]))
+        return [list(islice(encodings, len(record["messages"]))) for record in records]
+
+
+def truncated_messages(sizes: Iterable[tuple[int, int]], first_index: int = 0) -> list[Record]:
+    """A result's `truncated`, from each message's tokens and how many of them are read."""
+    return [
+        {"index": index, "tokens": tokens, "tokens_read": read}
+        for index, (tokens, read) in enumerate(sizes, first_index)
+        if read < tokens
+    ]

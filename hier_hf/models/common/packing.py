@@ -2,19 +2,24 @@
 
 The texts come end to end in one vector, with their lengths. Where the encoder allows it, several share a row, each
 with its own positions and with attention kept inside the text. Other encoders get rows of like length.
-An encoder that has a `backend` hands its texts to that instead, whenever it predicts.
+An encoder that has a `backend` hands its texts to that instead, whenever it predicts. A frozen one that has a
+`state_cache` encodes each text once.
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from typing import Literal
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from operator import attrgetter
+from threading import Lock
+from typing import Any, Generic, Literal, TypeVar
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from .padding import positions_in_runs, runs_within
-from .pooling import segment_mean
+from .tensors import positions_in_runs, runs_within, segment_mean
+
+Value = TypeVar("Value")
 
 # Texts can share a row in these: their positions are absolute and their attention is full. Each one is tested.
 _SHARES_ROWS = frozenset({"bert", "distilbert", "electra", "roberta", "xlm-roberta"})
@@ -24,11 +29,52 @@ _SHORTEST_SHARE_OF_ROW = 0.75
 _CACHED_TOKENS = 512
 # When predicting on a CPU. Narrower rows leave gaps that no text fits, and wider ones spend more on attention.
 _NARROWEST_ROW = 48
+_CACHED_BYTES = 3 * 1024**3
 
 Passes = Iterator[tuple[Tensor, Tensor, Tensor]]
 # From token ids (tokens,), their texts' lengths (texts,) and type ids (tokens,) to the last layer (tokens, width).
 # The texts come longest first.
 EncoderBackend = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+class LRUCache(Generic[Value]):
+    """Beyond `max_size`, the values that were used longest ago go. A copy, as for another process, starts empty.
+
+    Args:
+        size_of: The size of one value.
+        min_count: This many of the newest values stay, whatever their size.
+    """
+
+    def __init__(self, max_size: int, size_of: Callable[[Value], int], min_count: int = 0) -> None:
+        self._max_size, self._size_of, self._min_count = max_size, size_of, min_count
+        self._values: OrderedDict[Hashable, Value] = OrderedDict()
+        self._size, self._lock = 0, Lock()
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return LRUCache, (self._max_size, self._size_of, self._min_count)
+
+    def get(self, key: Hashable) -> Value | None:
+        with self._lock:
+            if key in self._values:
+                self._values.move_to_end(key)
+            return self._values.get(key)
+
+    def put(self, key: Hashable, value: Value) -> None:
+        with self._lock:
+            if key in self._values:
+                self._size -= self._size_of(self._values.pop(key))
+            self._values[key] = value
+            self._size += self._size_of(value)
+            while self._size > self._max_size and len(self._values) > self._min_count:
+                self._size -= self._size_of(self._values.popitem(last=False)[1])
+
+
+def state_cache() -> LRUCache[Tensor]:
+    """An empty cache for the token states of a frozen encoder."""
+    return LRUCache(_CACHED_BYTES, attrgetter("nbytes"))
 
 
 def position_limit(config: PreTrainedConfig) -> int:
@@ -62,7 +108,7 @@ def encode_passes(
     encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
 ) -> Passes:
     """For each pass: the texts in it, the places of their tokens in `token_ids`, and those tokens' states."""
-    if (memory := getattr(encoder, "state_memory", None)) is None:
+    if (cache := getattr(encoder, "state_cache", None)) is None:
         return _passes(encoder, token_ids, lengths, budget, type_ids)
 
     def encode(tokens: Tensor, sizes: Tensor) -> Tensor:
@@ -70,7 +116,24 @@ def encode_passes(
 
     tokens = torch.stack([token_ids, torch.zeros_like(token_ids) if type_ids is None else type_ids], dim=1)
     texts, places = (torch.arange(len(part), device=token_ids.device) for part in (lengths, token_ids))
-    return iter([(texts, places, memory.states_of(tokens, lengths, encode))])
+    return iter([(texts, places, _cached_states(cache, tokens, lengths, encode))])
+
+
+def _cached_states(
+    cache: LRUCache[Tensor], tokens: Tensor, lengths: Tensor, encode: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor:
+    """What `encode(tokens, lengths)` gives, (tokens, width). It is called for the texts that `cache` lacks."""
+    texts = tokens.cpu().split(lengths.tolist())
+    keys = [text.numpy().tobytes() for text in texts]
+    states = {key: known for key in keys if (known := cache.get(key)) is not None}
+    if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in states}:
+        sizes = list(map(len, new.values()))
+        with torch.no_grad():
+            fresh = encode(torch.cat(list(new.values())).to(tokens.device), torch.tensor(sizes))
+        for key, part in zip(new, fresh.cpu().split(sizes), strict=True):
+            states[key] = part.clone()  # A view would hold on to the whole batch.
+            cache.put(key, states[key])
+    return torch.cat([states[key] for key in keys]).to(tokens.device)
 
 
 def _in_token_order(passes: Passes) -> Tensor:

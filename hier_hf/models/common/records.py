@@ -1,18 +1,33 @@
-"""Checks that every kind of record needs."""
+"""Checks that every kind of record needs, and records from tables and from batches of columns."""
 
 import math
+import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+import numpy as np
+from typing_extensions import NotRequired, TypedDict
 
 from .errors import InputError, quoted
 
+# A record or a result of any kind, as files and the layers that serve every model hold it.
 Record = dict[str, Any]
 # A start and an exclusive end, in characters or in tokens.
 Span = tuple[int, int]
 
 MAX_CHARACTERS = 5_000_000
 MULTI_LABEL = "multi_label_classification"
+REGRESSION = "regression"
+
+# Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese are written without spaces between words.
+UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
+
+
+class Identity(TypedDict):
+    """What every record and every result may have: the user's own id."""
+
+    id: NotRequired[Any]
 
 
 def present_fields(value: object, kind: str) -> Record:
@@ -35,10 +50,10 @@ def is_absent(value: object) -> bool:
     )
 
 
-def refuse_keys(fields: Mapping[str, Any], kind: str, mends: Mapping[str, str]) -> None:
+def refuse_keys(fields: Mapping[str, Any], kind: str, hints: Mapping[str, str]) -> None:
     """Refuse a key that plainly carries input or labels, and that would otherwise be passed over."""
-    for key in fields.keys() & mends.keys():
-        raise InputError(f"{kind} has no key {quoted(key)}. {mends[key]}")
+    for key in fields.keys() & hints.keys():
+        raise InputError(f"{kind} has no key {quoted(key)}. {hints[key]}")
 
 
 def text_field(fields: Mapping[str, Any], key: str) -> str:
@@ -113,7 +128,7 @@ def label_list(label: str | list[str] | None) -> list[str]:
     return label if isinstance(label, list) else [] if label is None else [label]
 
 
-def identity(fields: Mapping[str, Any]) -> Record:
+def identity(fields: Mapping[str, Any]) -> Identity:
     """The `id` entry of a record, to carry over to its checked form or its result."""
     return {"id": fields["id"]} if "id" in fields else {}
 
@@ -123,3 +138,48 @@ def check_size(size: int, limit: int, unit: str) -> None:
         raise InputError(
             f"it has {size:,} {unit}, and the limit is {limit:,}. Split it, or raise the model's max_{unit}."
         )
+
+
+def is_pandas(value: object) -> bool:
+    return hasattr(value, "iloc")
+
+
+def frame_rows(frame: Any) -> Iterator[Record]:
+    """Each row of a DataFrame in plain Python values, with None for what is missing."""
+    for start in range(0, len(frame), 1024):
+        part = frame.iloc[start : start + 1024].astype(object)
+        yield from (_plain(row) for row in part.where(part.notna(), None).to_dict("records"))
+
+
+def pandas_records(table: Any) -> list[Any]:
+    """A DataFrame's rows or a Series' values, as a pipeline takes them. A missing text is an empty one."""
+    if table.ndim == 1:
+        return ["" if row["value"] is None else row["value"] for row in frame_rows(table.to_frame("value"))]
+    return [row | ({"text": ""} if row.get("text", "") is None else {}) for row in frame_rows(table)]
+
+
+def batch_rows(value: Any) -> Any:
+    """The records of a batch of columns, as `Dataset.map(batched=True)` or a slice gives one. All else stays."""
+    if not isinstance(value, Mapping):
+        return value
+    # In one record these keys hold a string, or a list whose items are no lists. In a batch they are a level deeper.
+    for key, depth in [("text", 1), ("question", 1), ("messages", 2), ("sections", 2), ("paragraphs", 3)]:
+        if key in value:
+            return as_list(value) if _list_depth(value[key]) >= depth else value
+    return value
+
+
+def _list_depth(value: Any) -> int:
+    return 1 + (_list_depth(value[0]) if len(value) else 0) if isinstance(value, list | np.ndarray) else 0
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | np.ndarray):
+        return [_plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def is_unspaced(character: str) -> bool:
+    return bool(UNSPACED.match(character))

@@ -1,4 +1,4 @@
-"""A conversation that is written out as text. It ships with a model, whose pipeline takes such text pasted in.
+"""A conversation that is written out as text: a transcript or an IRC log. Pipelines take such text pasted in.
 
 There are three styles. A line may start with a speaker, as in "Ann: hi". It may have a time as well, as WhatsApp's
 lines do. Or speaker and time stand above the text, as in what is copied out of the window of Slack or Discord.
@@ -11,7 +11,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from .records import Record
-from .stamps import STAMP, has_date, plain_spaces, read_stamps
+from .times import STAMP, has_date, plain_spaces, read_stamps
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _OPENING_CHARACTERS = 160
@@ -28,6 +28,20 @@ _WINDOW_FURNITURE = re.compile(
     r"\s*(\d+ repl(y|ies)(Last reply.*)?|(Last reply.{0,40})?View thread|Last reply .* ago)\s*"
 )
 _EDITED = re.compile(r" ?(\(edited\)|<This message was edited>)$")
+
+_IRC_STAMP = re.compile(
+    r"(?:#?[\w.+-]{1,60} (?=\[?\d{4}-))?"  # A channel, where a date follows.
+    r"(?:\[?(?P<date>\d{4}-\d\d-\d\d)\]?[ T])?\[?(?P<clock>\d{1,2}:\d\d(?::\d\d)?)\]?\s+"
+)
+_SAID = re.compile(
+    r"<[ @+%~&]?(?P<said>[^\s<>]+)>|\*[ \t]?(?P<acted>[^\s*]\S*)"
+    r"|\((?P<aside>[^\s/()]+)/#[^\s)]*\)|-(?P<notice>[^\s:]+):#\S*-"
+)
+_SYSTEM = re.compile(r"(?:===|-!-|\*\*\*|-->|<--)[ \t]+(?P<text>(?P<nick>[^\s/]+(?=\s))?.*)")
+# WeeChat parts a line's date, its speaker or mark, and its text by tabs.
+_WEECHAT = re.compile(
+    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\t(?:(?P<mark>--|=!=|)|[@+%~&]?(?P<nick>[\w\[\]{}\\^`|][^\s:]*))\t"
+)
 
 
 class _Style(Enum):
@@ -223,3 +237,34 @@ def _is_name(text: str) -> bool:
     return "," not in text or (
         text.count(",") == text.count(", ") == 1 and all(part.strip()[:1].isupper() for part in text.split(","))
     )
+
+
+def is_irc_log(lines: Sequence[str]) -> bool:
+    """Whether most of the first lines have one of the shapes of IRC."""
+    first = [line for line in lines[:200] if line.strip()][:50]
+    return sum(_irc_message(line) is not None for line in first) > 0.6 * len(first)
+
+
+def irc_messages(lines: Sequence[str]) -> tuple[list[Record], int]:
+    """One message for each line up to the last that is not blank, and how many had no known shape.
+
+    Those count as system lines, so that a message's index stays its line number.
+    """
+    end = max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
+    parsed = list(map(_irc_message, lines[:end]))
+    messages = [message or {"text": line, "role": "system"} for message, line in zip(parsed, lines, strict=False)]
+    return messages, parsed.count(None)
+
+
+def _irc_message(line: str) -> Record | None:
+    stamp = _IRC_STAMP.match(line)
+    time = " ".join(filter(None, stamp.groups())) if stamp else None
+    rest = line[stamp.end() if stamp else 0 :]
+    if weechat := _WEECHAT.match(line):
+        who = {"speaker": weechat["nick"]} if weechat["nick"] else {"role": "system"}
+        return {"text": line[weechat.end() :].strip(), **who, "time": time}
+    if system := _SYSTEM.fullmatch(rest):
+        return {"text": system["text"].strip(), "speaker": system["nick"], "role": "system", "time": time}
+    if (said := _SAID.match(rest)) and (stamp or (said["said"] and rest[said.end() :][:1].isspace())):
+        return {"text": rest[said.end() :].strip(), "speaker": said[said.lastgroup or 0], "time": time}
+    return None

@@ -5,8 +5,7 @@ from typing import Literal
 
 from ..common.base_config import HierConfig
 from ..common.conversations import MAX_MESSAGES
-from ..common.errors import InputError, quoted, suggest
-from ..common.settings import check_heads, check_names, check_range
+from ..common.errors import InputError, check_heads, check_names, check_range, did_you_mean, quoted
 from .history_ranking import HISTORY_WEIGHTS
 from .pair_features import EDGE_RULES
 
@@ -47,7 +46,6 @@ class ConversationGNNConfig(HierConfig):
         negatives: How many hard, medium and easy negatives are drawn for each message.
         related_negatives: Whether medium negatives come from the most similar other thread of the batch, and not from
             the other threads of the window.
-        plainer_copies: How many times `hier-hf train` deals the threads of each log into further, plainer chats.
         relevance_boost: Under `HierTrainer`, the relevance term's weight falls from 1 plus this, to 1.
         curriculum: Under `HierTrainer`, the shares of the run until which only recent links are targets, and until
             which topic references join them. None trains on all from the start.
@@ -89,7 +87,6 @@ class ConversationGNNConfig(HierConfig):
     thread_weight: float = 1.0
     negatives: list[int] = field(default_factory=lambda: [4, 4, 2])
     related_negatives: bool = True
-    plainer_copies: int = 0
     relevance_boost: float = 0.5
     curriculum: list[float] | None = field(default_factory=lambda: [0.2, 0.5])
     temperature_schedule: list[float] | None = None
@@ -107,14 +104,14 @@ class ConversationGNNConfig(HierConfig):
         check_range(self, "token_layers", "window", "time_resolution", "max_messages", low=1)
         check_range(self, "message_tokens", low=3, high=512)
         check_range(self, "contrastive_weight", "ranking_weight", "triplet_weight", "reference_weight", low=0)
-        check_range(self, "relevance_boost", "thread_weight", "plainer_copies", low=0)
+        check_range(self, "relevance_boost", "thread_weight", low=0)
         check_range(self, "revealed_share", "exit_confidence", low=0, high=1)
         check_names(self.history_weights or {}, HISTORY_WEIGHTS)
         if self.message_encoder == "pretrained" and (self.dependency_edges or self.pretrained_tokens):
             raise InputError('dependency_edges and pretrained_tokens are for message_encoder="graph". Leave them out.')
         for name in self.edge_types:
             if name not in EDGE_RULES:
-                raise InputError(f"edge_types cannot hold {quoted(name)}. {suggest(name, EDGE_RULES)}")
+                raise InputError(f"edge_types cannot hold {quoted(name)}. {did_you_mean(name, EDGE_RULES)}")
         for name, count, low, high in [
             ("curriculum", 2, 0, 1),
             ("temperature_schedule", 2, 0.5, 2),

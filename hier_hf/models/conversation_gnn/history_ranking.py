@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..common.wording import bm25_scores, stems_of
+from ..common.terms import bm25_scores, stems_of
 from .turns import Turn
 
 # All but "replies" were learnt from QMSum by scripts/fit_history_weights.py. Its questions are no replies, so that one
@@ -25,7 +25,7 @@ HISTORY_WEIGHTS = {
 _DECAY = 0.95
 
 
-class Wording(NamedTuple):
+class MessageTerms(NamedTuple):
     """What is kept of a message's `Turn`. `stems` gives, for each stem, a word that has it."""
 
     stems: dict[str, str]
@@ -34,19 +34,19 @@ class Wording(NamedTuple):
     named: list[int]
 
     @classmethod
-    def of(cls, turn: Turn) -> "Wording":
+    def of(cls, turn: Turn) -> "MessageTerms":
         return cls(stems_of(sorted(turn.words)), turn.entities, turn.speaker, turn.named)
 
 
-def history_signals(wordings: Sequence[Wording], meanings: Tensor | None, links: Tensor) -> dict[str, Tensor]:
+def history_signals(terms: Sequence[MessageTerms], meanings: Tensor | None, links: Tensor) -> dict[str, Tensor]:
     """What speaks for each message before the last, by name. "meaning" and "words" are standard scores."""
-    *earlier, last = wordings
+    *earlier, last = terms
     cosines = torch.zeros(len(earlier)) if meanings is None else meanings[:-1] @ meanings[-1]
     return {
         "meaning": _standard(cosines),
-        "words": _standard(bm25(wordings)),
+        "words": _standard(bm25(terms)),
         "speaker": torch.tensor([float(one.speaker in last.named) for one in earlier]),
-        "replies": descent(links),
+        "replies": ancestor_probabilities(links),
     }
 
 
@@ -66,10 +66,10 @@ def score_parts(
 def relevance_to_last(parent_probabilities: Tensor, embeddings: Tensor | None) -> list[float]:
     """The ranking of a model without `history_weights`: descent, plus half the cosine of the embeddings."""
     likeness = 0 if embeddings is None else (embeddings[:-1] @ embeddings[-1]).clamp(min=0) / 2
-    return (descent(parent_probabilities) + likeness).tolist()
+    return (ancestor_probabilities(parent_probabilities) + likeness).tolist()
 
 
-def descent(links: Tensor) -> Tensor:
+def ancestor_probabilities(links: Tensor) -> Tensor:
     """For each earlier message, the chance that the last one descends from it, through the band `links`."""
     count, width = links.shape
     chances, band = torch.zeros(count), links.numpy()
@@ -81,9 +81,9 @@ def descent(links: Tensor) -> Tensor:
     return chances[:-1]
 
 
-def bm25(wordings: Sequence[Wording]) -> Tensor:
+def bm25(terms: Sequence[MessageTerms]) -> Tensor:
     """The BM25 score of each earlier message for the last one."""
-    *earlier, last = (one.stems.keys() for one in wordings)
+    *earlier, last = (one.stems.keys() for one in terms)
     return bm25_scores(earlier, last)
 
 

@@ -18,20 +18,24 @@ from typing_extensions import Self
 
 from ..common.backbones import load_backbone, load_backbone_config
 from ..common.base_model import HierModel
+from ..common.classification import NO_TARGET, total_loss
 from ..common.errors import InputError
-from ..common.losses import NO_TARGET, total_loss
-from ..common.padding import mask_of_lengths, runs_within, spread
+from ..common.forward_options import with_usual_options
+from ..common.tensors import mask_of_lengths, runs_within, spread
 from .configuration_conversation_gnn import ConversationGNNConfig
-from .cross_attention import CrossMessageAttention
-from .gated_scorer import GatedScorer, MessageText
-from .graph_layers import GraphAttentionLayer, MessagePooling, TokenEncoder, message_graph
-from .graph_state import GraphState
-from .heads import HEADS, ReferenceHead, RelevanceScorer
-from .objectives import message_losses, reference_loss, relevance_loss, thread_loss
+from .graph import (
+    CrossMessageAttention,
+    GraphAttentionLayer,
+    GraphState,
+    MessagePooling,
+    PretrainedTokens,
+    TokenEncoder,
+    message_graph,
+)
+from .objectives import message_losses, reference_loss, relevance_loss, scheduled, thread_loss
 from .pipeline_conversation_gnn import ContextRankingPipeline
-from .pretrained_tokens import PretrainedTokens
 from .processing_conversation_gnn import NUM_POSITIONS, ConversationGNNProcessor
-from .schedule import scheduled
+from .scorers import HEADS, GatedScorer, MessageText, ReferenceHead, RelevanceScorer
 from .turns import Kind
 
 _BY_MESSAGE = ("embeddings", "relevance", "ranking", "meanings")
@@ -151,6 +155,7 @@ class ConversationGNNModel(HierModel):
         """Those of "links" and "references" that have seen a target in training."""
         return [head for head, trained in zip(HEADS, self.head_was_trained.tolist(), strict=True) if trained]
 
+    @with_usual_options
     def forward(
         self,
         input_ids: Tensor,
@@ -164,11 +169,12 @@ class ConversationGNNModel(HierModel):
         labels: Tensor | None = None,
         threads: Tensor | None = None,
         antecedents: Tensor | None = None,
+        *,
+        head_offsets: Tensor | None = None,
         temperature: float = 1.0,
         relevance_weight: float = 1.0,
         state: GraphState | None = None,
         use_cache: bool = False,
-        head_offsets: Tensor | None = None,
     ) -> ConversationGNNOutput:
         """
         Args:
@@ -294,8 +300,13 @@ class ConversationGNNModel(HierModel):
     def schedule_batch(self, batch: Mapping[str, Any], progress: float) -> Mapping[str, Any]:
         return scheduled(batch, self.config, progress)
 
+    def needs_labels(self, inputs: Mapping[str, Any]) -> bool:
+        return inputs.get("threads") is not None
+
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         linked = batch["labels"].any(-1).sum()
         pronouns = (batch["antecedents"] != NO_TARGET).any(-1).sum() if "antecedents" in batch else linked * 0
-        gated = dict.fromkeys(["stages", "thread"] * (self.config.scorer == "gated"), linked)
-        return {"relevance": linked, "reference": pronouns, **gated}
+        counts = {"relevance": linked, "reference": pronouns}
+        if self.config.scorer == "gated":
+            counts |= {"stages": linked, "thread": linked}
+        return counts

@@ -5,18 +5,21 @@ its first message.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..common.losses import NO_TARGET
-from ..common.pooling import segment_mean
+from ..common.classification import NO_TARGET
+from ..common.tensors import segment_mean
 from .configuration_conversation_gnn import ConversationGNNConfig
-from .heads import IMPOSSIBLE
+from .scorers import IMPOSSIBLE
 
 CONTRASTIVE_TEMPERATURE = 0.1
 TRIPLET_MARGIN = 0.2
+
+RECENT = 5
 
 
 def relevance_loss(logits: Tensor, links: Tensor) -> Tensor:
@@ -142,3 +145,23 @@ def ranking_loss(positive: Tensor, negative: Tensor, holds: Tensor) -> Tensor:
 def triplet_loss(positive: Tensor, negative: Tensor, holds: Tensor) -> Tensor:
     """How far the parent's cosine falls short of each negative's plus the margin."""
     return ((negative - positive[:, None] + TRIPLET_MARGIN).relu() * holds).sum() / holds.sum().clamp(min=1)
+
+
+def scheduled(batch: Mapping[str, Any], config: ConversationGNNConfig, progress: float) -> dict[str, Any]:
+    """A training batch as it should be when the share `progress` of the run has passed."""
+    changes: dict[str, Any] = {"relevance_weight": 1 + config.relevance_boost * (1 - progress)}
+    if config.temperature_schedule:
+        first, last = config.temperature_schedule
+        changes["temperature"] = first + (last - first) * progress
+
+    links = batch["labels"]
+    if config.revealed_share:
+        revealed = torch.rand(*links.shape[:2], 1).to(links.device) < config.revealed_share
+        changes["known_links"], links = batch["known_links"] | (links & revealed), links & ~revealed
+    if config.curriculum and progress < config.curriculum[1]:
+        taught = (torch.arange(links.shape[-1], device=links.device) <= RECENT).expand_as(links)
+        if progress >= config.curriculum[0] and "topic" in config.edge_types:
+            taught = taught | batch["edges"][..., config.edge_types.index("topic")]
+        # A message waits until all its links are taught: dropping one of two would teach that it is wrong.
+        links = links & (taught | ~links).all(-1, keepdim=True)
+    return {**batch, **changes, "labels": links}

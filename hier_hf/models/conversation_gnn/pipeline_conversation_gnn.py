@@ -8,15 +8,14 @@ import torch
 
 from ..common.base_pipeline import HierPipeline
 from ..common.base_processor import truncation
-from ..common.conversations import check_message
+from ..common.conversations import Message, check_message
 from ..common.errors import InputError
 from ..common.records import Record
-from .chat_memory import ChatMemory
 from .configuration_conversation_gnn import ConversationGNNConfig
-from .context_chooser import ContextChooser
-from .heads import HEADS
+from .history import ContextChooser, chat_cache
 from .processing_conversation_gnn import GraphExample, check_graph_message
-from .ranking_results import ResultWriter
+from .results import ResultWriter
+from .scorers import HEADS
 from .turns import Turn
 
 _TOP_K = 5
@@ -90,7 +89,7 @@ class ContextRankingPipeline(HierPipeline):
 
     def forget_chats(self) -> None:
         """Drop what `select_context` remembers. Call it after changing the model's weights or settings."""
-        self._chats = ChatMemory()
+        self._chats = chat_cache()
 
     def forget(self) -> None:
         self.forget_chats()
@@ -117,7 +116,7 @@ class RankingStream:
         return {**result.pop("messages")[0], **result}
 
     @torch.inference_mode()
-    def _read(self, messages: list[Record]) -> Record:
+    def _read(self, messages: list[Message]) -> Record:
         turns = self._pipe.processor.read_turns(messages, self._reader)
         example = GraphExample({"messages": messages}, turns, list(self._turns), self._count)
         inputs = self._pipe.preprocess([example])["inputs"]

@@ -1,10 +1,11 @@
 """Conversations to tensors: tokens, and what can be seen of each pair of messages."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain
+from typing import Any, Literal
 
 import torch
 from tokenizers import Encoding
@@ -12,29 +13,29 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
 
-from ..common.conversation_processor import ConversationProcessor, truncated_messages
-from ..common.conversations import MAX_MESSAGES
+from ..common.classification import NO_TARGET
+from ..common.conversations import Conversation, ConversationProcessor, Message, truncated_messages
 from ..common.errors import InputError, located
-from ..common.irc_lines import is_log, log_messages
-from ..common.losses import NO_TARGET
-from ..common.padding import pad_lists
-from ..common.records import MAX_CHARACTERS, Record
-from .clock import read_time
-from .configuration_conversation_gnn import EDGE_TYPES, PRONOUNS, ROLES, ConversationGNNConfig
-from .coreference import antecedent_targets
+from ..common.records import Record
+from ..common.tensors import pad_lists
+from ..common.times import read_time
+from ..common.transcripts import irc_messages, is_irc_log
+from .configuration_conversation_gnn import ConversationGNNConfig
 from .pair_features import describe_pairs, pair_feature_names
-from .threads import true_threads
-from .turns import Kind, Turn, TurnReader, Vocabulary
+from .scorers import antecedent_class
+from .turns import Kind, Turn, TurnReader, Vocabulary, true_threads
 
 # A message's position is relative: the number of bits in its distance from its speaker's previous message.
 NUM_POSITIONS = 9
+
+MentionSpan = tuple[int, int, int]
 
 
 @dataclass
 class GraphExample:
     """A conversation's `turns`. In a live one, `offset` turns came earlier, and `before` are their last."""
 
-    record: Record
+    record: Conversation
     turns: list[Turn]
     before: Sequence[Turn] = ()
     offset: int = 0
@@ -59,7 +60,7 @@ def _head_offsets(example: GraphExample) -> list[int]:
     return offsets
 
 
-def check_graph_message(message: Record, index: int) -> None:
+def check_graph_message(message: Message, index: int) -> None:
     with located(f"message {index}"):
         if "time" in message:
             read_time(message["time"])
@@ -74,33 +75,23 @@ class ConversationGNNProcessor(ConversationProcessor):
     model_input_names = ["input_ids", "token_kinds", "message_lengths", "role_ids", "position_ids", "pair_features"]
     model_input_names += ["edges", "known_links"]
 
-    def __init__(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        window: int = 50,
-        message_tokens: int = 128,
-        roles: Sequence[str] = ROLES,
-        edge_types: Sequence[str] = EDGE_TYPES,
-        pronouns: Sequence[str] = PRONOUNS,
-        time_resolution: int = 60,
-        max_messages: int = MAX_MESSAGES,
-        max_characters: int = MAX_CHARACTERS,
-        capitalised_names: bool = True,
-        dependency_edges: bool = False,
-    ) -> None:
-        super().__init__(tokenizer, (), max_messages, max_characters)
-        self.window = window
-        self.message_tokens = message_tokens
-        self.roles, self.edge_types, self.pronouns = list(roles), list(edge_types), list(pronouns)
-        self.time_resolution = time_resolution
-        self.capitalised_names = capitalised_names
-        self.dependency_edges = dependency_edges
+    window: int
+    message_tokens: int
+    roles: list[str]
+    edge_types: list[str]
+    pronouns: list[str]
+    time_resolution: int
+    capitalised_names: bool
+    dependency_edges: bool
 
-    def check(self, record: object) -> Record:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, settings: Mapping[str, Any] | None = None) -> None:
+        super().__init__(tokenizer, {**(settings or {}), "labels": []})
+
+    def check(self, record: object) -> Conversation:
         """Besides the usual forms, it takes a raw IRC log, as one string or as a list of its lines."""
         lines = re.split(r"\r\n|\r|\n", record) if isinstance(record, str) else record
-        if isinstance(lines, list) and all(isinstance(line, str) for line in lines) and is_log(lines):
-            record, _ = log_messages([line.rstrip("\r\n") for line in lines])
+        if isinstance(lines, list) and all(isinstance(line, str) for line in lines) and is_irc_log(lines):
+            record, _ = irc_messages([line.rstrip("\r\n") for line in lines])
         conversation = super().check(record)
         for index, message in enumerate(conversation["messages"]):
             check_graph_message(message, index)
@@ -123,10 +114,10 @@ class ConversationGNNProcessor(ConversationProcessor):
         )
         return TurnReader(vocabulary, self.message_tokens, 2 * self.window, self.time_resolution)
 
-    def read_turns(self, messages: Sequence[Record], reader: TurnReader) -> list[Turn]:
+    def read_turns(self, messages: Sequence[Message], reader: TurnReader) -> list[Turn]:
         return list(map(reader.read, messages, self.tokenize_texts(messages)))
 
-    def tokenize_texts(self, messages: Sequence[Record]) -> list[Encoding]:
+    def tokenize_texts(self, messages: Sequence[Message]) -> list[Encoding]:
         return self._tokenize([message["text"] for message in messages]) if messages else []
 
     def size_of(self, encoding: Encoding) -> int:
@@ -137,7 +128,7 @@ class ConversationGNNProcessor(ConversationProcessor):
         spans = zip(encoding.ids, encoding.offsets, strict=True)
         return sum(max(1, end - start) if token == unknown else 1 for token, (start, end) in spans)
 
-    def encode(self, records: Sequence[Record]) -> list[GraphExample]:
+    def encode(self, records: Sequence[Conversation]) -> list[GraphExample]:
         return [
             GraphExample(record, list(map(self.turn_reader().read, record["messages"], encodings)))
             for record, encodings in zip(records, self._tokenize_messages(records), strict=True)
@@ -180,7 +171,7 @@ class ConversationGNNProcessor(ConversationProcessor):
             targets["antecedents"] = pad_lists([row + [[]] * (most - len(row)) for row in rows], NO_TARGET, depth=3)
         return targets
 
-    def _band(self, examples: Sequence[GraphExample], key: str) -> Tensor:
+    def _band(self, examples: Sequence[GraphExample], key: Literal["links", "known_links"]) -> Tensor:
         """The links under `key` that lie in the window, by distance. A message with known links has no targets."""
         band = torch.zeros(
             len(examples), max(len(example.turns) for example in examples), self.window + 1, dtype=torch.bool
@@ -195,3 +186,42 @@ class ConversationGNNProcessor(ConversationProcessor):
         ]
         band[torch.tensor(places, dtype=torch.long).view(-1, 3).unbind(1)] = True
         return band
+
+
+def clusters_by_mention(conversation: Mapping[str, Any]) -> dict[MentionSpan, list[MentionSpan]]:
+    """For each mention, as (message, start, end), all those of its cluster in the order of the text."""
+    clusters = (
+        sorted({(mention["message"], mention["start"], mention["end"]) for mention in cluster})
+        for cluster in conversation.get("coreference", [])
+    )
+    return {mention: cluster for cluster in clusters for mention in cluster}
+
+
+def antecedent_targets(conversation: Mapping[str, Any], turns: Sequence[Turn], window: int) -> list[list[int]]:
+    """For each pronoun, the classes of its antecedents: [0] where it has none, and [] where none is in reach.
+
+    Another pronoun is a target only where no other mention is, since "it" tells a user nothing of what "it" is.
+    """
+    clusters, starts = clusters_by_mention(conversation), [0, *accumulate(len(turn.ids) for turn in turns)]
+    targets = []
+    for index, turn in enumerate(turns):
+        for position, last in turn.pronouns():
+            pronoun = (index, turn.offsets[position][0], turn.offsets[last][1])
+            earlier = [mention for mention in clusters.get(pronoun, []) if mention < pronoun]
+            names, pronouns = list[int](), list[int]()
+            for message, start, end in earlier:
+                span = _token_span(turns[message], start, end) if index - message <= window else None
+                if span and (
+                    found := antecedent_class(starts[index] + position - starts[message] - span[0], len(span))
+                ):
+                    (pronouns if (span[0], span[-1]) in turns[message].pronouns() else names).append(found)
+            targets.append((names or pronouns) if earlier else [0])
+    return targets
+
+
+def _token_span(turn: Turn, start: int, end: int) -> range | None:
+    """The tokens of a mention, if they were read and are whole words."""
+    inside = [position for position, (left, right) in enumerate(turn.offsets) if left < end and start < right]
+    if inside and turn.kinds[inside[0]] >= Kind.WORD and turn.kinds[inside[-1] + 1] != Kind.PIECE:
+        return range(inside[0], inside[-1] + 1)
+    return None

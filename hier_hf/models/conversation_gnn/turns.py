@@ -1,8 +1,9 @@
 """What can be seen of each message, given only those before it."""
 
+import math
 import re
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,10 +12,9 @@ from typing import NamedTuple
 
 from tokenizers import Encoding
 
-from ..common.conversations import speaker_of
-from ..common.records import Record, Span
-from .clock import Clock
-from .entities import find_entities
+from ..common.conversations import Message, speaker_of
+from ..common.records import Span
+from ..common.times import SECONDS_IN_DAY, SECONDS_IN_HOUR, read_time
 
 _NAME = re.compile(r"[\w\[\]{}\\^`|-]+(?:\.\w+)*")
 _WORD = re.compile(r"\w+")
@@ -24,6 +24,42 @@ _COMMON = frozenset(
     "about after also been could does doesn from have here into just know like more need only should some than thanks "  # noqa: SIM905
     "that them then there they think this want well were what when where which will with would yeah your".split()
 )
+
+_TERM = re.compile(r"#?\w+(?:[./_-]\w+)*")
+_CODE = re.compile(r"#\d|[^\W\d_]\d|\d[^\W\d_]{3}|\w[./_]\w\w")
+_OPENS_SENTENCE = re.compile(r"(?:^|[.!?:\n])\W*$")
+_LOOK_BACK = 8
+
+
+class Clock:
+    """Follows one conversation. Messages stay in the order given, so time never runs backwards."""
+
+    def __init__(self, resolution: int) -> None:
+        self._resolution = resolution
+        self._last: float | None = None
+        self._elapsed = math.nan
+
+    def elapsed(self, time: object) -> float:
+        """The seconds since the first time. A message without one keeps the last; before any, they are NaN."""
+        if time is None:
+            return self._elapsed
+        seconds, dateless = read_time(time)
+        seconds -= seconds % self._resolution
+        if self._last is None:
+            self._elapsed = 0.0
+        else:
+            self._elapsed += (
+                _time_of_day_gap(self._last % SECONDS_IN_DAY, seconds) if dateless else max(0, seconds - self._last)
+            )
+        self._last = seconds
+        return self._elapsed
+
+
+def _time_of_day_gap(before: float, after: float) -> float:
+    if before // SECONDS_IN_HOUR == 12 and after // SECONDS_IN_HOUR == 1:
+        return after + 12 * SECONDS_IN_HOUR - before  # A twelve-hour clock.
+    gap = (after - before) % SECONDS_IN_DAY
+    return gap if gap < SECONDS_IN_DAY - SECONDS_IN_HOUR else 0  # A little out of order, not almost a day later.
 
 
 class Kind(IntEnum):
@@ -120,7 +156,7 @@ class TurnReader:
         vars(other).update({name: copy(part) for name, part in vars(self).items()})
         return other
 
-    def read(self, message: Record, encoding: Encoding) -> Turn:
+    def read(self, message: Message, encoding: Encoding) -> Turn:
         text, roles, role = message["text"], self._vocabulary.roles, message.get("role")
         time = self._clock.elapsed(message.get("time"))
         speaker = self._numbers.setdefault(speaker_of(message), len(self._numbers))
@@ -221,3 +257,40 @@ class TurnReader:
         opening, closing = ([(token, Kind.SPECIAL, (0, 0)) for token in ids] for ids in vocabulary[:2])
         ids, kinds, offsets = map(list, zip(*opening, *tokens, *closing, strict=True))
         return ids, kinds, offsets, len(encoding), read
+
+
+def find_entities(text: str, speakers: Collection[Span]) -> frozenset[str]:
+    """In lower case: words with a capital that no sentence's start explains, and codes such as v2, #14 or app.py.
+
+    `speakers` are the places where the text names a speaker, which are left out.
+    """
+    found = set()
+    for match in _TERM.finditer(text):
+        term, start = match[0], match.start()
+        if len(term) < 2 or (term.islower() and term.isalpha()) or any(left <= start < end for left, end in speakers):
+            continue
+        has_capital = term[0].isupper() and not _OPENS_SENTENCE.search(text, max(0, start - _LOOK_BACK), start)
+        if has_capital or term[1:] != term[1:].lower() or _CODE.search(term):
+            found.add(term.casefold())
+    return frozenset(found)
+
+
+def connected_threads(count: int, links: Iterable[tuple[int, int]]) -> list[int]:
+    """For each of `count` messages, the first message of its connected component."""
+    first = list(range(count))
+
+    def root(index: int) -> int:
+        while first[index] != index:
+            first[index] = first[first[index]]
+            index = first[index]
+        return index
+
+    for pair in links:
+        older, newer = sorted(map(root, pair))
+        first[newer] = older
+    return [root(index) for index in range(count)]
+
+
+def true_threads(messages: Sequence[Message]) -> list[int]:
+    links = [(index, link) for index, message in enumerate(messages) for link in message.get("links", [])]
+    return connected_threads(len(messages), links)

@@ -3,11 +3,10 @@
 from typing import Literal
 
 from ..common.base_config import HierConfig
-from ..common.errors import InputError, quoted, suggest
-from ..common.settings import check_range
+from ..common.errors import InputError, check_range, did_you_mean, quoted
+from ..common.reviews import POLARITIES
 from .experts import EXPERTS
 from .fusion import FUSIONS
-from .reviews import POLARITIES
 
 
 class HAGMoEConfig(HierConfig):
@@ -33,14 +32,10 @@ class HAGMoEConfig(HierConfig):
         tagging_loss_weight: The weight of that head's cross-entropy.
         sentence_pair: Encode the text once for each aspect, with the aspect as a second segment.
         window_tokens: The most tokens read at once, special ones included. Longer text is read in windows.
-        joined_reviews: `hier-hf train` adds this many records for each labelled one, by joining two reviews of
-            different polarity. They teach the model to keep an opinion with its own aspect.
         backbone_layers: `from_backbone` keeps this many of the encoder's lowest layers, for speed; all by default.
         head_width: The encoder's states are projected to this width before the head, which makes the head smaller.
-        span_threshold: A span is found where its probability, given as `span_score`, reaches this. With None, as in
-            models that were saved without it, each word takes its likeliest tag.
-        find_conflicts: Keep terms of mixed sentiment as aspects without a label, so that the model learns to find
-            them. Off, they are dropped as the data is read.
+        span_threshold: A span is found where its probability, given as `span_score`, reaches this. With None,
+            each word takes its likeliest tag.
         find_opinions: Whether there is a head that gives each aspect's `opinions`, and the `implicit` ones.
             `hier-hf train` turns it on where the data marks opinions.
         opinion_threshold: As `span_threshold`, for opinions.
@@ -52,12 +47,6 @@ class HAGMoEConfig(HierConfig):
         spell_emoji: The encoder reads each emoji's name in its place.
         language: The name of the one language that the model reads. A head learns it from records that are marked
             `other_language`, and other text then gets a `notice` in place of findings.
-        excerpts: `hier-hf train` adds this many short records for each review that marks its opinions, by cutting
-            sentences out of them.
-        plain_mentions: It also adds this many sentences, for each such review, that name a common aspect and hold no
-            opinion. They teach "neutral" where the data marks only the aspects that someone judged.
-        long_reviews: It also adds this many long records, for each review that marks its quotes, by joining several.
-        retyped_share: It writes this share of the records in lower case, in capitals, or with a line for each sentence.
         category_names: The topics for which there is a head, which gives a review's `categories`. `hier-hf train`
             takes them from data that is labelled by category.
         topic_encoder: The Hub id or folder of a sentence encoder, which is loaded when opinions are put under
@@ -92,11 +81,9 @@ class HAGMoEConfig(HierConfig):
     tagging_loss_weight: float = 1.0
     sentence_pair: bool = False
     window_tokens: int = 128
-    joined_reviews: float = 0.0
     backbone_layers: int | None = None
     head_width: int | None = None
     span_threshold: float | None = 0.4
-    find_conflicts: bool = True
     find_opinions: bool = False
     opinion_threshold: float = 0.4
     opinion_loss_weight: float = 0.5
@@ -104,15 +91,11 @@ class HAGMoEConfig(HierConfig):
     quote_threshold: float = 0.5
     spell_emoji: bool = False
     language: str | None = None
-    excerpts: float = 0.0
-    plain_mentions: float = 0.0
-    long_reviews: float = 0.0
-    retyped_share: float = 0.0
     category_names: list[str] | None = None
     topic_encoder: str | None = None
 
     @property
-    def companions(self) -> list[str]:
+    def auxiliary_model_ids(self) -> list[str]:
         return [self.topic_encoder] if self.topic_encoder else []
 
     def __post_init__(self, **kwargs: object) -> None:
@@ -125,11 +108,10 @@ class HAGMoEConfig(HierConfig):
         super().check()
         check_range(self, "fusion_rank", "experts_per_group", "expert_width", "expert_rank", "head_width", low=1)
         check_range(self, "group_loss_weight", "balance_loss_weight", "diversity_loss_weight", low=0)
-        check_range(self, "tagging_loss_weight", "focal_gamma", "joined_reviews", low=0)
-        check_range(self, "opinion_loss_weight", "excerpts", "plain_mentions", "long_reviews", low=0)
+        check_range(self, "tagging_loss_weight", "focal_gamma", low=0)
+        check_range(self, "opinion_loss_weight", low=0)
         check_range(self, "quote_threshold", low=0.01, high=0.99)
         check_range(self, "span_threshold", "opinion_threshold", low=0.01, high=1)
-        check_range(self, "retyped_share", low=0, high=1)
         check_range(self, "router_temperature", low=0.001)
         check_range(self, "window_tokens", low=8)
 
@@ -138,7 +120,7 @@ class HAGMoEConfig(HierConfig):
         choices += [("a label", label, [*POLARITIES]) for label in self.labels]
         for setting, value, known in choices:
             if value not in known:
-                raise InputError(f"{setting} cannot be {quoted(value)}. {suggest(value, known)}")
+                raise InputError(f"{setting} cannot be {quoted(value)}. {did_you_mean(value, known)}")
         if self.find_opinions and self.sentence_pair:
             raise InputError("sentence_pair reads the text once for each aspect. Set find_opinions=false.")
         if self.find_quotes and not self.find_opinions:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from ..common.pooling import weighted_sum
+from ..common.tensors import weighted_sum
 
 
 class ConcatFusion(nn.Module):

@@ -10,7 +10,7 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..common.base_model import HierModel
-from ..common.losses import (
+from ..common.classification import (
     NO_TARGET,
     binary_cross_entropy,
     cross_entropy,
@@ -19,20 +19,16 @@ from ..common.losses import (
     mean_over_targets,
     total_loss,
 )
+from ..common.forward_options import with_usual_options
 from ..common.packing import encode_tokens
-from ..common.padding import spread
-from ..common.pooling import masked_softmax, weighted_sum
-from .category_head import CategoryHead
+from ..common.reviews import POLARITIES
+from ..common.tensors import masked_softmax, spread, weighted_sum
 from .configuration_hag_moe import HAGMoEConfig
-from .experts import GroupedExperts, expert_overlap
+from .experts import NUM_GROUPS, GroupedExperts, GroupExpertRouter, PolarityGroupRouter, balance_loss, expert_overlap
 from .fusion import make_fusion
-from .opinions import OpinionHead
+from .heads import CategoryHead, OpinionHead, QuoteHead, SpanTagger, polarity_log_probs
 from .pipeline_hag_moe import AspectSentimentPipeline
 from .processing_hag_moe import HAGMoEProcessor
-from .quotes import QuoteHead, polarity_log_probs
-from .reviews import POLARITIES
-from .routers import NUM_GROUPS, GroupExpertRouter, PolarityGroupRouter, balance_loss
-from .tagging import SpanTagger
 
 # Each aspect takes a copy of its window's states. This many tokens' worth are copied at a time.
 _GATHERED_TOKENS = 16_384
@@ -127,6 +123,7 @@ class HAGMoEModel(HierModel):
         self.category_head = CategoryHead(width, len(names), config.num_labels, config.dropout) if names else None
         self.post_init()
 
+    @with_usual_options
     def forward(
         self,
         input_ids: Tensor,
@@ -325,8 +322,11 @@ class HAGMoEModel(HierModel):
             "opinion_link": weight * binary_cross_entropy(logits["link_logits"], links),
         }
 
-    def layers_unlike(self, other: Any) -> tuple[str, ...]:
-        return ("category_head.",) * (other.category_names != self.config.category_names)
+    def incompatible_weight_prefixes(self, other: Any) -> tuple[str, ...]:
+        return () if other.category_names == self.config.category_names else ("category_head.",)
+
+    def needs_labels(self, inputs: Mapping[str, Any]) -> bool:
+        return inputs.get("aspect_tags") is not None
 
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {term: (batch[name] != NO_TARGET).sum() for term, name in _TARGETS_OF_TERMS.items() if name in batch}

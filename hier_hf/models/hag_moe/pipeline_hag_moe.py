@@ -10,17 +10,16 @@ import torch
 from torch import Tensor
 
 from ..common.base_pipeline import ClassifyingPipeline
-from ..common.decisions import classify, probabilities
+from ..common.classification import classify, probabilities
 from ..common.errors import InputError, quoted
-from ..common.padding import mask_of_lengths
-from ..common.phrase_vectors import PhraseVectors, load_companion
 from ..common.records import Record, Span
-from .long_reviews import join_results, split_review
-from .opinion_results import OpinionReader
-from .review_example import ReviewExample
-from .reviews import POLARITIES
-from .tagging import likely_spans, tags_to_spans
+from ..common.reviews import POLARITIES
+from ..common.sentence_encoder import SentenceEncoder, load_sentence_encoder
+from ..common.tensors import mask_of_lengths
+from .heads import likely_spans, tags_to_spans
+from .results import AspectResult, OpinionReader, ReviewResult, join_results, split_review
 from .topics import Categories, Topics, read_categories
+from .words import ReviewExample
 
 _OPINION_WORDS = 5
 _TOPIC_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -57,13 +56,13 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     @cached_property
     def topics(self) -> Topics:
         """What puts terms under categories, or into groups of like meaning."""
-        return Topics(self.phrase_vectors)
+        return Topics(self.sentence_encoder)
 
     @cached_property
-    def phrase_vectors(self) -> PhraseVectors:
+    def sentence_encoder(self) -> SentenceEncoder:
         config = self.model.config
         name = config.topic_encoder or _TOPIC_ENCODER
-        return PhraseVectors(*load_companion(name, self.model.device, config.companion_revisions))
+        return SentenceEncoder(*load_sentence_encoder(name, self.model.device, config.auxiliary_revisions))
 
     def parts_of(self, record: Record) -> list[Record]:
         return [part.review for part in split_review(record)]
@@ -111,7 +110,7 @@ class AspectSentimentPipeline(ClassifyingPipeline):
 
     def postprocess(
         self, batch: dict[str, Any], explain: bool = False, categories: Categories | None = None
-    ) -> list[Record]:
+    ) -> list[ReviewResult]:
         outputs, config = batch["outputs"], self.model.config
         counts = torch.tensor([len(example.spans) for example in batch["examples"]], device="cpu")
         decisions = iter(classify(outputs.logits.cpu()[mask_of_lengths(counts, outputs.logits.shape[1])], config))
@@ -124,19 +123,21 @@ class AspectSentimentPipeline(ClassifyingPipeline):
             offsets = [(a["start"], a["end"]) for a in given] if given else map(example.character_span, example.spans)
             aspects = []
             for slot, (start, end) in enumerate(offsets):
-                aspect = {"term": text[start:end], "start": start, "end": end, **next(decisions)}
+                aspect: AspectResult = {"term": text[start:end], "start": start, "end": end, **next(decisions)}
                 if example.span_scores:
                     aspect["span_score"] = example.span_scores[slot]
                 if explain:
-                    aspect |= self._explain(example, slot, **{name: rows[row][slot] for name, rows in evidence.items()})
+                    self._explain(aspect, example, slot, **{name: rows[row][slot] for name, rows in evidence.items()})
                 aspects.append(aspect)
             result = OpinionReader(example, outputs, row, self.processor, config).result(aspects)
             if has_categories:
                 result["categories"] = self._present_categories(outputs, row)
             if self._is_other_language(outputs, row):
-                notice = f"This model reads {config.language} only. For this text, use hag-moe-multilingual."
-                result = {key: found if given and key == "aspects" else [] for key, found in result.items()}
-                result["notice"] = notice
+                if not given:
+                    result["aspects"] = []
+                result.get("implicit", []).clear()
+                result.get("categories", []).clear()
+                result["notice"] = f"This model reads {config.language} only. For this text, use hag-moe-multilingual."
             results.append(result)
         if categories:
             self.topics.assign(results, categories)
@@ -154,12 +155,13 @@ class AspectSentimentPipeline(ClassifyingPipeline):
 
     def _explain(
         self,
+        aspect: AspectResult,
         example: ReviewExample,
         slot: int,
         opinion_weights: list[float],
         group_probs: list[float] | None = None,
         expert_probs: list[list[float]] | None = None,
-    ) -> Record:
+    ) -> None:
         window = example.windows[example.aspect_windows[slot]]
         shift = self.processor.column_shift(window)
         first_word = bisect_right(example.words, window.start, key=itemgetter(1))
@@ -173,10 +175,7 @@ class AspectSentimentPipeline(ClassifyingPipeline):
             if weights[span] > 0 and start < end:
                 word = example.record["text"][start:end]
                 words.append({"word": word, "start": start, "end": end, "weight": weights[span]})
-        if group_probs is None or expert_probs is None:
-            return {"opinion_words": words}
-        return {
-            "opinion_words": words,
-            "groups": dict(zip(POLARITIES, group_probs, strict=True)),
-            "experts": dict(zip(POLARITIES, expert_probs, strict=True)),
-        }
+        aspect["opinion_words"] = words
+        if group_probs is not None and expert_probs is not None:
+            aspect["groups"] = dict(zip(POLARITIES, group_probs, strict=True))
+            aspect["experts"] = dict(zip(POLARITIES, expert_probs, strict=True))

@@ -1,23 +1,27 @@
 """Reviews to tensors: windows over the text, and each aspect's place in one of them."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 from torch import Tensor
-from transformers import PreTrainedTokenizerBase
 
 from ..common.base_processor import HierProcessor
+from ..common.classification import NO_TARGET
 from ..common.errors import InputError, quoted
-from ..common.losses import NO_TARGET
-from ..common.padding import pad_lists
-from ..common.records import MAX_CHARACTERS, Record, Span
-from ..common.windows import Window, centred_windows
+from ..common.records import Span
+from ..common.reviews import (
+    POLARITIES,
+    Review,
+    Verdict,
+    check_review,
+    marks_all_aspects,
+    marks_all_opinions,
+    marks_all_quotes,
+)
+from ..common.tensors import Window, centred_windows, pad_lists
 from .configuration_hag_moe import HAGMoEConfig
-from .emoji import offsets_in_original, spelled_out
-from .quotes import VERDICTS, verdict_of
-from .review_example import ReviewExample
-from .reviews import POLARITIES, check_review, marks_all_aspects, marks_all_opinions, marks_all_quotes
-from .tagging import spans_to_tags
+from .heads import VERDICTS, spans_to_tags, verdict_of
+from .words import ReviewExample, offsets_in_original, spelled_out
 
 Value = TypeVar("Value")
 
@@ -28,41 +32,25 @@ class HAGMoEProcessor(HierProcessor):
     config_class = HAGMoEConfig
     model_input_names = ["input_ids", "attention_mask", "text_mask", "aspect_spans"]
 
-    def __init__(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        labels: Sequence[str] = POLARITIES,
-        window_tokens: int = 128,
-        sentence_pair: bool = False,
-        find_aspects: bool = True,
-        max_characters: int = MAX_CHARACTERS,
-        find_opinions: bool = False,
-        category_names: Sequence[str] | None = None,
-        find_quotes: bool = False,
-        spell_emoji: bool = False,
-        language: str | None = None,
-    ) -> None:
-        super().__init__(tokenizer, labels)
-        self.window_tokens = window_tokens
-        self.sentence_pair = sentence_pair
-        self.find_aspects = find_aspects and not sentence_pair
-        self.max_characters = max_characters
-        self.find_opinions = find_opinions
-        self.category_names = list(category_names) if category_names else None
-        self.find_quotes = find_quotes
-        self.spell_emoji = spell_emoji
-        self.language = language
+    window_tokens: int
+    sentence_pair: bool
+    find_aspects: bool
+    find_opinions: bool
+    find_quotes: bool
+    category_names: list[str] | None
+    spell_emoji: bool
+    language: str | None
 
-    def check(self, record: object) -> Record:
+    def check(self, record: object) -> Review:
         return check_review(record, self.max_characters)
 
-    def unknown_text(self, record: Record) -> list[str]:
+    def unknown_text(self, record: Review) -> list[str]:
         return super().unknown_text({"text": self._as_read(record["text"])})
 
     def _as_read(self, text: str) -> str:
         return spelled_out(text) if self.spell_emoji else text
 
-    def encode(self, records: Sequence[Record]) -> list[ReviewExample]:
+    def encode(self, records: Sequence[Review]) -> list[ReviewExample]:
         encodings = self._tokenize([self._as_read(record["text"]) for record in records])
         examples = []
         for record, encoding in zip(records, encodings, strict=True):
@@ -136,15 +124,14 @@ class HAGMoEProcessor(HierProcessor):
         if self.language:
             targets["other_language"] = pad_lists([other_language], NO_TARGET)[0]
         targets["labels"] = pad_lists(labels, NO_TARGET)
-        if self.find_aspects:
-            targets["aspect_tags"] = pad_lists(list(map(self._aspect_tags, examples)), NO_TARGET, depth=3)
+        targets["aspect_tags"] = pad_lists(list(map(self._aspect_tags, examples)), NO_TARGET, depth=3)
         if self.find_opinions:
             width = max(len(row) for example in examples for row in example.rows)
             rows = [self._opinion_targets(example, width) | self._quote_targets(example) for example in examples]
             targets |= {name: pad_lists([row[name] for row in rows], NO_TARGET, depth=3) for name in rows[0]}
         return targets
 
-    def _category_targets(self, reviews: Sequence[Record]) -> dict[str, Tensor]:
+    def _category_targets(self, reviews: Sequence[Review]) -> dict[str, Tensor]:
         """A review that lists its categories is taken to speak of no others."""
         if not self.category_names or not any("categories" in review for review in reviews):
             return {}
@@ -154,7 +141,7 @@ class HAGMoEProcessor(HierProcessor):
             absent = 0 if "categories" in review and "partial" not in review else NO_TARGET
             presence.append([1 if name in given else absent for name in self.category_names])
             labels.append(
-                [self._label_id(given[name]) if given.get(name) else NO_TARGET for name in self.category_names]
+                [self._label_id(label) if (label := given.get(name)) else NO_TARGET for name in self.category_names]
             )
         return {
             "category_presence": pad_lists(presence, NO_TARGET),
@@ -163,7 +150,7 @@ class HAGMoEProcessor(HierProcessor):
 
     def _aspect_tags(self, example: ReviewExample) -> list[list[int]]:
         length = len(example.offsets)
-        if not marks_all_aspects(example.record):
+        if not (self.find_aspects and marks_all_aspects(example.record)):
             return self._in_windows(example, None)
         spans = example.spans
         if self.find_quotes and marks_all_quotes(example.record):  # What is only mentioned is not worth finding.
@@ -177,8 +164,11 @@ class HAGMoEProcessor(HierProcessor):
         review, length = example.record, len(example.offsets)
         verdicts = [VERDICTS.index("none") if marks_all_quotes(review) else NO_TARGET] * length
         starts = [NO_TARGET] * length
-        for entry in [*review.get("aspects", []), *review.get("implicit", [])]:
-            opinions = entry.get("opinions", []) if "term" in entry else [entry]
+        entries: list[tuple[Verdict, Sequence[Any]]] = [
+            (one, one.get("opinions", [])) for one in review.get("aspects", [])
+        ]
+        entries += [(opinion, [opinion]) for opinion in review.get("implicit", [])]
+        for entry, opinions in entries:
             for words in [entry["quote"]] if "quote" in entry else opinions:
                 first, end = example.token_span(words)
                 if (verdict := verdict_of(words if "label" in words else entry)) is not None:
@@ -193,14 +183,15 @@ class HAGMoEProcessor(HierProcessor):
         aspects = review.get("aspects", [])
         implicit, polarities = [NO_TARGET] * length, [NO_TARGET] * length
         spans_by_owner: list[list[Span]] = []
-        for owner in [*aspects, {"opinions": review.get("implicit", [])}]:
+        owners: list[Mapping[str, Any]] = [*aspects, {"opinions": review.get("implicit", [])}]
+        for owner in owners:
             spans_by_owner.append([example.token_span(opinion) for opinion in owner.get("opinions", [])])
             for opinion, (start, end) in zip(owner.get("opinions", []), spans_by_owner[-1], strict=True):
                 implicit[start:end] = [int("term" not in owner)] * (end - start)
                 if label := opinion.get("label", owner.get("label")):
                     polarities[start:end] = [POLARITIES.index(label)] * (end - start)
 
-        links = [[NO_TARGET] * width for _ in aspects or [None]]
+        links = [[NO_TARGET] * width for _ in range(max(1, len(aspects)))]
         for row, own_spans, index in zip(links, spans_by_owner, example.aspect_windows, strict=False):
             window, own_tokens = example.windows[index], {token for span in own_spans for token in range(*span)}
             for token in range(window.start, window.end):

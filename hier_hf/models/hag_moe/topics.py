@@ -12,8 +12,8 @@ from torch.nn.functional import normalize
 
 from ..common.base_pipeline import listed_names
 from ..common.errors import InputError, quoted
-from ..common.phrase_vectors import PhraseVectors
 from ..common.records import Record
+from ..common.sentence_encoder import SentenceEncoder
 
 # Each category's name, with its example words.
 Categories = dict[str, tuple[str, ...]]
@@ -51,12 +51,12 @@ def read_categories(given: str | Iterable[str] | Mapping[str, Any]) -> Categorie
 
 
 class Topics:
-    def __init__(self, vectors: PhraseVectors) -> None:
+    def __init__(self, vectors: SentenceEncoder) -> None:
         self._vectors = vectors
         self._whole = vectors.embed(_ABOUT_THE_WHOLE)
         self._prototypes = lru_cache(maxsize=1024)(self._embed_category)
 
-    def assign(self, results: Sequence[Record], categories: Categories) -> None:
+    def assign(self, results: Sequence[Mapping[str, Any]], categories: Categories) -> None:
         """Add `category` to the aspects and implicit opinions of `results` that fit one.
 
         A term that is plainly near a category decides alone. Otherwise its opinion words and its quote join in.
@@ -88,8 +88,8 @@ class Topics:
 
     def _margins(self, vectors: Tensor, prototypes: Sequence[Tensor], discount: float) -> Tensor:
         """(vectors, categories): the likeness to a category's nearest phrase, less a share of that to the whole."""
-        nearest = torch.stack([self._vectors.likeness(vectors, own).amax(1) for own in prototypes], dim=1)
-        return nearest - discount * self._vectors.likeness(vectors, self._whole).amax(1, keepdim=True)
+        nearest = torch.stack([self._vectors.similarity(vectors, own).amax(1) for own in prototypes], dim=1)
+        return nearest - discount * self._vectors.similarity(vectors, self._whole).amax(1, keepdim=True)
 
     def group(self, counts: Mapping[str, int]) -> dict[str, str]:
         """The name of each term's group, which is its commonest member.
@@ -102,7 +102,7 @@ class Topics:
             leaders: dict[str, int] = {}
             known = vectors.new_zeros(_MOST_GROUPS, vectors.shape[1])
             for stem, vector in zip(stems, vectors, strict=False):
-                margins = self._vectors.likeness(vector, known[: len(leaders)]) - _SAME_TOPIC
+                margins = self._vectors.similarity(vector, known[: len(leaders)]) - _SAME_TOPIC
                 margins[[leaders[word] for word in set(stem.split()) if word in leaders]] += _COMMON_WORD_BONUS
                 if leaders and margins.max() > 0:
                     names[stem] = names[list(leaders)[int(margins.argmax())]]

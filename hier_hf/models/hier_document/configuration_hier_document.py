@@ -3,11 +3,10 @@
 from typing import Literal
 
 from ..common.base_config import HierConfig
-from ..common.errors import InputError
-from ..common.settings import check_range
+from ..common.errors import InputError, check_range
+from ..common.records import REGRESSION
 
 MAX_TOKENS = 262_144
-REGRESSION = "regression"
 
 
 class HierDocumentConfig(HierConfig):
@@ -32,7 +31,6 @@ class HierDocumentConfig(HierConfig):
         contrastive: Whether the model has no classes of its own, and learns to put a document near its `query`.
         centred: Whether the head sees each vector less the mean of those of training. It helps a frozen encoder.
         first_tokens: A baseline: read only this many tokens from the start. Results say what was left out.
-        name_examples: How many times `hier-hf train` adds each class's name to the data, as a document of that class.
         hierarchy_pretrained: Whether the levels have been through `HierDocumentForPreTraining`, which sets it.
         zero_shot: Refuse to start from such a model.
         answer_tokens: The longest answer.
@@ -42,11 +40,12 @@ class HierDocumentConfig(HierConfig):
             has one, and can say that there is no answer. "apart" gives each context its own windows.
         passages_read: Of more passages than this, only that many are read: those that retrieval ranks best.
         passage_encoder: A sentence encoder, by its Hub id or folder, with which retrieval goes by meaning too.
+        can_abstain: Whether there is a head that says if the texts hold an answer. `hier-hf train` turns it on where
+            the recipe has an `unanswerable_share`.
         answer_threshold: The answer is "" where the chance that the texts hold one is below this.
         retrieval_penalty: What the log-odds of that chance lose where retrieval chose the passages, since the best of
             many often looks good by luck.
         missing_name_penalty: What they lose besides, where the texts of those passages lack a name of the question.
-        unanswerable_share: The share of the questions that `hier-hf train` asks again without their evidence.
         mask_share: The share of tokens that pretraining hides.
     """
 
@@ -72,7 +71,6 @@ class HierDocumentConfig(HierConfig):
     contrastive: bool = False
     centred: bool = False
     first_tokens: int | None = None
-    name_examples: int = 0
     hierarchy_pretrained: bool = False
     zero_shot: bool = False
     answer_tokens: int = 30
@@ -80,10 +78,10 @@ class HierDocumentConfig(HierConfig):
     reader: Literal["apart", "joined"] = "joined"
     passages_read: int | None = 4
     passage_encoder: str | None = None
+    can_abstain: bool = False
     answer_threshold: float = 0.5
     retrieval_penalty: float = 0.0
     missing_name_penalty: float = 0.0
-    unanswerable_share: float = 0.0
     mask_share: float = 0.15
 
     def __post_init__(self, **kwargs: object) -> None:
@@ -93,18 +91,18 @@ class HierDocumentConfig(HierConfig):
         self.window_tokens = self.within_backbone(self.window_tokens)
 
     @property
-    def companions(self) -> list[str]:
+    def auxiliary_model_ids(self) -> list[str]:
         return [self.passage_encoder] if self.passage_encoder else []
 
     def check(self) -> None:
         super().check()
         check_range(self, "token_positions", "sentence_positions", "paragraph_positions", "document_positions", low=1)
         check_range(self, "num_heads", "max_tokens", "first_tokens", "answer_tokens", "supporting_contexts", low=1)
-        check_range(self, "name_examples", "retrieval_penalty", "missing_name_penalty", low=0)
+        check_range(self, "retrieval_penalty", "missing_name_penalty", low=0)
         check_range(self, "window_tokens", low=16)
         check_range(self, "target_scale", low=1e-12)
         check_range(self, "level_width", "passages_read", low=2)
-        check_range(self, "mask_share", "answer_threshold", "unanswerable_share", low=0, high=1)
+        check_range(self, "mask_share", "answer_threshold", low=0, high=1)
         if self.zero_shot and self.hierarchy_pretrained:
             raise InputError(
                 "zero_shot is set, and this hierarchy is pretrained. Start from a plain backbone, or unset zero_shot."

@@ -2,15 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
 
 from torch import Tensor
 
-from ..common.padding import pad_lists
+from ..common.base_processor import HierProcessor
+from ..common.documents import Document, paragraph_spans
+from ..common.errors import InputError, located, quoted
+from ..common.records import Span, check_size
+from ..common.sentences import collapse
+from ..common.tensors import pad_lists
 
 NO_PART = -1
 INPUT_NAMES = ["input_ids", "window_lengths", "sentence_ids", "paragraph_ids", "document_ids"]
 # The tokens of each sentence of each paragraph.
-Document = Sequence[Sequence[list[int]]]
+TokenizedDocument = Sequence[Sequence[list[int]]]
+
+# The tokens of each sentence of each paragraph.
+Paragraphs = list[list[list[int]]]
 
 
 @dataclass
@@ -31,18 +41,14 @@ class Layout:
     paragraph_ids: list[int] = field(default_factory=list)
     document_ids: list[int] = field(default_factory=list)
 
-    def add_document(self, paragraphs: Document, opening: list[int], closing: list[int], window_tokens: int) -> None:
-        """Add the tokens of each sentence of each paragraph. Windows run on across paragraphs, but not documents."""
-        self.add_documents([paragraphs], opening, closing, window_tokens)
-
     def add_documents(
         self,
-        documents: Sequence[Document],
+        documents: Sequence[TokenizedDocument],
         opening: list[int],
         closing: list[int],
         window_tokens: int,
     ) -> None:
-        """As `add_document`, for documents that share their windows."""
+        """Add the tokens of each sentence of each paragraph. Windows run on across all of these documents."""
         first_sentence = len(self.paragraph_ids)
         for paragraphs in documents:
             self.paragraph_ids += [index for index, part in enumerate(paragraphs, len(self.document_ids)) for _ in part]
@@ -82,3 +88,64 @@ def _windows(sentences: Sequence[list[int]], first: int, room: int) -> Iterator[
             tokens += piece
             owners += [index] * len(piece)
     yield tokens, owners
+
+
+@dataclass
+class LayoutExample:
+    record: Any
+    layout: Layout
+
+    @property
+    def num_tokens(self) -> int:
+        return len(self.layout.input_ids)
+
+
+class BaseDocumentProcessor(HierProcessor):
+    model_input_names = INPUT_NAMES
+
+    window_tokens: int
+    language: str
+    max_tokens: int
+
+    def collate(self, examples: Sequence[Any]) -> dict[str, Tensor]:
+        return collate_layouts([example.layout for example in examples], self.tokenizer.pad_token_id or 0)
+
+    def _segment(self, documents: Sequence[Document]) -> list[tuple[list[Span], Paragraphs]]:
+        """For each document, the offsets of its sentences, and their tokens by paragraph."""
+        for document in documents:
+            self._refuse_far_too_many(document["text"], document["text"])
+        found = [paragraph_spans(document, self.language) for document in documents]
+        # The space in front gives a sentence's first word the tokens that it has inside running text.
+        texts = [
+            " " + collapse(document["text"][start:end])
+            for document, paragraphs in zip(documents, found, strict=True)
+            for paragraph in paragraphs
+            for start, end in paragraph
+        ]
+        encodings, segmented = iter(self._tokenize(texts)), []
+        for document, paragraphs in zip(documents, found, strict=True):
+            tokens = [[encoding.ids for encoding in islice(encodings, len(paragraph))] for paragraph in paragraphs]
+            self._check_tokens(count_tokens(tokens), document["text"])
+            segmented.append(([span for paragraph in paragraphs for span in paragraph], tokens))
+        return segmented
+
+    def _refuse_far_too_many(self, text: str, start: str) -> None:
+        """Before the work of splitting it into sentences, and of holding all its tokens."""
+        if self._has_more_tokens(text, self.max_tokens):
+            raise InputError(
+                f"the record that starts {quoted(start[:100].strip())}: it has more than {self.max_tokens:,} tokens. "
+                "Split it, or raise the model's max_tokens."
+            )
+
+    def _check_tokens(self, count: int, text: str) -> None:
+        with located(f"the record that starts {quoted(text[:100].strip())}"):
+            check_size(count, self.max_tokens, "tokens")
+
+    def _lay_out(self, paragraphs: Paragraphs) -> Layout:
+        layout = Layout()
+        layout.add_documents([paragraphs], self._opening, self._closing, self.window_tokens)
+        return layout
+
+
+def count_tokens(paragraphs: Paragraphs) -> int:
+    return sum(len(sentence) for paragraph in paragraphs for sentence in paragraph)

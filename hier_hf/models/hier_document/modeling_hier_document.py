@@ -9,12 +9,12 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..common.classifier import Classifier
-from ..common.losses import has_target, label_loss, label_set_loss, mean_over_targets, total_loss
-from ..common.padding import mask_of_lengths
-from .configuration_hier_document import REGRESSION, HierDocumentConfig
-from .hierarchy import HierDocumentPreTrainedModel, mean_of_rows
-from .levels import Centring
+from ..common.classification import Classifier, has_target, label_loss, label_set_loss, mean_over_targets, total_loss
+from ..common.forward_options import with_usual_options
+from ..common.records import REGRESSION
+from ..common.tensors import mask_of_lengths
+from .configuration_hier_document import HierDocumentConfig
+from .hierarchy import Centring, HierDocumentPreTrainedModel, mean_of_rows
 from .pipeline_hier_document import DocumentClassificationPipeline
 from .processing_hier_document import HierDocumentProcessor
 
@@ -58,6 +58,7 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
             self.centring = Centring(self.width)
         self.post_init()
 
+    @with_usual_options
     def forward(
         self,
         input_ids: Tensor,
@@ -90,7 +91,7 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
         return HierDocumentOutput(total_loss(terms), logits, terms or None, sentence_means, embeddings)
 
     def read_document(
-        self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor, sentence_ids: Tensor | None = None
+        self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor, sentence_ids: Tensor
     ) -> Tensor:
         """The vector (batch, width) that the levels make of the means of `read_windows`."""
         if self.config.aggregation == "hierarchy":
@@ -98,7 +99,7 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
         return mean_of_rows(sentence_means, paragraph_ids >= 0)  # The processor has made each window one sentence.
 
     def classify(
-        self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor, sentence_ids: Tensor | None = None
+        self, sentence_means: Tensor, paragraph_ids: Tensor, document_ids: Tensor, sentence_ids: Tensor
     ) -> Tensor:
         return self._logits(self.read_document(sentence_means, paragraph_ids, document_ids, sentence_ids))
 

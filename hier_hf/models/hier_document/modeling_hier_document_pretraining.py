@@ -12,7 +12,8 @@ from transformers.utils import ModelOutput
 from typing_extensions import Self
 
 from ..common.backbones import load_masked_word_head
-from ..common.losses import NO_TARGET, binary_cross_entropy, cross_entropy, total_loss
+from ..common.classification import NO_TARGET, binary_cross_entropy, cross_entropy, total_loss
+from ..common.forward_options import with_usual_options
 from .configuration_hier_document import HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel
 from .processing_hier_document_pretraining import HierDocumentPreTrainingProcessor
@@ -63,6 +64,7 @@ class HierDocumentForPreTraining(HierDocumentPreTrainedModel):
                 model.token_bias.weight[:, 0] = 0 if head.word_bias is None else head.word_bias
         return model
 
+    @with_usual_options
     def forward(
         self,
         input_ids: Tensor,

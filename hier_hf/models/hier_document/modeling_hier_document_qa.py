@@ -12,13 +12,14 @@ from transformers.utils import ModelOutput
 from typing_extensions import Self
 
 from ..common.backbones import load_span_head
+from ..common.classification import NO_TARGET, binary_cross_entropy, label_loss, mean_over_targets, total_loss
 from ..common.errors import InputError
-from ..common.losses import NO_TARGET, binary_cross_entropy, label_loss, mean_over_targets, total_loss
+from ..common.forward_options import with_usual_options
+from ..common.questions import ANSWER_TYPES
 from .configuration_hier_document import HierDocumentConfig
 from .hierarchy import HierDocumentPreTrainedModel, group_sizes, of_members
 from .pipeline_hier_document_qa import MultihopQuestionAnsweringPipeline
 from .processing_hier_document_qa import HierDocumentQuestionProcessor
-from .questions import ANSWER_TYPES
 
 # About one sentence in sixteen supports the answer, so the mean over sentences is small beside the span's loss.
 _SUPPORT_WEIGHT = 10.0
@@ -40,7 +41,7 @@ class HierDocumentAnswerOutput(ModelOutput):
         start_logits: (batch, tokens), for the span's first token.
         end_logits: (batch, tokens), for its last.
         support_logits: (batch, sentences). A context's title counts as its first sentence.
-        answerable_logits: (batch,): whether the contexts hold an answer, from a model with an `unanswerable_share`.
+        answerable_logits: (batch,): whether the contexts hold an answer, from a model that `can_abstain`.
         hidden_states, attentions: On request, those of the encoder's layers.
     """
 
@@ -72,9 +73,9 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         self.span_sentence_head = nn.Linear(2 * self.width, 2, bias=False)
         if config.reader == "joined":
             self.support_signals = nn.Linear(2, 1, bias=False)
-        elif config.unanswerable_share:
-            raise InputError('unanswerable_share needs a model with reader="joined". Leave it out.')
-        if config.unanswerable_share:
+        elif config.can_abstain:
+            raise InputError('can_abstain needs a model with reader="joined". Leave it out.')
+        if config.can_abstain:
             self.answerable_head = nn.Linear(4, 1)
         self.post_init()
 
@@ -92,6 +93,7 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
                 model.support_head.bias.fill_(-_SURE)
         return model
 
+    @with_usual_options
     def forward(
         self,
         input_ids: Tensor,
@@ -136,7 +138,7 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
             starts = group_sizes(sentence_ids, paragraph_ids.shape[1], start_logits.detach().softmax(-1))
             signals = _SHARE_SCALE * torch.stack([word_shares[..., 0], starts], dim=-1).to(self.dtype)
             support_logits = support_logits + self.support_signals(signals).squeeze(-1)
-        if word_shares is not None and self.config.unanswerable_share:
+        if word_shares is not None and self.config.can_abstain:
             support = support_logits.masked_fill(paragraph_ids < 0, _NEVER)
             answerable_logits = self._answerable(start_logits, end_logits, support, word_shares)
 
@@ -159,9 +161,13 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         best = torch.stack([(starts.amax(1) + ends.amax(1)) / 2 - _SURE, support.amax(1).float()], dim=-1)
         return self.answerable_head(torch.cat([best, best_shares], dim=-1).to(self.dtype)).squeeze(-1)
 
+    def needs_labels(self, inputs: Mapping[str, Any]) -> bool:
+        return inputs.get("support_targets") is not None
+
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         targets = {"answer_type": "labels", "support": "support_targets"}
-        targets |= {"answerable": "answerable"} if self.config.unanswerable_share else {}
+        if self.config.can_abstain:
+            targets["answerable"] = "answerable"
         counts = {term: (batch[name] != NO_TARGET).sum() for term, name in targets.items()}
         return {**counts, "span": (batch["answer_starts"][:, 0] != NO_TARGET).sum()}
 

@@ -1,7 +1,8 @@
 """The `document-classification` pipeline."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,15 +10,38 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import normalize
+from torch.nn.utils.rnn import pad_sequence
+from typing_extensions import TypedDict
 
-from ..common.base_pipeline import ClassifyingPipeline, HierPipeline
-from ..common.decisions import classify, likeliest, probabilities
-from ..common.frames import is_pandas, pandas_records
-from ..common.records import MULTI_LABEL, Record
-from .class_names import NAME_SCALE, name_vectors, read_names
-from .configuration_hier_document import REGRESSION
+from ..common.base_pipeline import ClassifyingPipeline, HierPipeline, listed_names
+from ..common.classification import classify, likeliest, probabilities
+from ..common.errors import InputError, quoted
+from ..common.records import MULTI_LABEL, REGRESSION, Record, is_pandas, pandas_records
+from ..common.sentences import has_words
 from .processing_hier_document import DocumentExample
-from .sentence_importance import sentence_importance
+
+# Cosines become scores at this scale, which is set by hand. Those scores are not calibrated.
+NAME_SCALE = 30.0
+# A name's vector is its mean over some wordings, so that it depends less on any one.
+_WORDINGS = ("{}", "This text is about {}.", "An article on {}")
+
+_TRIED_SENTENCES = 64
+
+
+class SentenceEffect(TypedDict):
+    text: str
+    start: int
+    end: int
+    effect: float
+
+
+class DocumentResult(TypedDict, total=False):
+    label: Any
+    score: float
+    scores: dict[str, float]
+    embedding: list[float]
+    sentences: list[SentenceEffect]
 
 
 class DocumentClassificationPipeline(ClassifyingPipeline):
@@ -63,15 +87,16 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
         top_sentences: int = 5,
         classes: dict[str, Tensor] | None = None,
         embeds: bool = False,
-    ) -> list[Record]:
-        """`classes` are the candidates' vectors by name, and `embeds` asks for the documents' vectors alone."""
+    ) -> list[DocumentResult]:
+        """A result for each document. `classes` are the candidates' vectors, and `embeds` asks for vectors alone."""
         outputs, config = batch["outputs"], self.model.config
         if embeds or (config.contrastive and not classes):
             return [{"embedding": vector} for vector in outputs.embeddings.tolist()]
 
+        results: list[DocumentResult]
         if classes:
             rows = probabilities(_name_logits(outputs.embeddings, classes.values())).tolist()
-            results, logits_of = [likeliest(list(classes), row) for row in rows], partial(self._by_names, classes)
+            results, logits_of = [{**likeliest(list(classes), row)} for row in rows], partial(self._by_names, classes)
         else:
             results, logits_of = self._decide(outputs.logits.float()), self.model.classify
         compete = bool(classes) or config.problem_type not in (MULTI_LABEL, REGRESSION)
@@ -86,22 +111,115 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
     def _by_names(self, classes: dict[str, Tensor], *layout: Tensor) -> Tensor:
         return _name_logits(torch.nn.functional.normalize(self.model.read_document(*layout).float()), classes.values())
 
-    def _decide(self, logits: Tensor) -> list[Record]:
+    def _decide(self, logits: Tensor) -> list[DocumentResult]:
         config = self.model.config
         if config.problem_type == REGRESSION:
             return [{"label": value} for value in logits[:, 0].tolist()]
-        return classify(logits, config)
+        return [{**decided} for decided in classify(logits, config)]
 
 
 def _name_logits(embeddings: Tensor, names: Iterable[Tensor]) -> Tensor:
     return NAME_SCALE * embeddings @ torch.stack(list(names)).T
 
 
-def _strongest(example: DocumentExample, effects: dict[int, float], count: int) -> list[Record]:
-    sentences = [
+def _strongest(example: DocumentExample, effects: dict[int, float], count: int) -> list[SentenceEffect]:
+    sentences: list[SentenceEffect] = [
         {"text": example.record["text"][start:end], "start": start, "end": end, "effect": effect}
         for index, effect in sorted(effects.items())
         for start, end in example.spans[index : index + 1]
     ]
     # Rounding keeps the order of equal effects, as those of a document's only two sentences can be, free of noise.
     return sorted(sentences, key=lambda sentence: -float(f"{abs(sentence['effect']):.3g}"))[:count]
+
+
+def read_names(given: str | Iterable[str]) -> list[str]:
+    """From a list, or as in transformers, from one text with commas."""
+    names = listed_names(given)
+    if len(names) < 2 or not all(map(has_words, names)):
+        raise InputError(f'the candidate labels are {quoted(names)}. Give two names or more, as in "sport,politics".')
+    for name in (name for name, count in Counter(names).items() if count > 1):
+        raise InputError(f"the candidate labels have {quoted(name)} twice. Give each name once.")
+    return names
+
+
+def name_vectors(names: Sequence[str], embed: Callable[[list[str]], Tensor]) -> Tensor:
+    """(names, width), of unit length."""
+    texts = [wording.format(name.replace("_", " ")) for name in names for wording in _WORDINGS]
+    return normalize(embed(texts).view(len(names), len(_WORDINGS), -1).sum(1))
+
+
+def sentence_importance(
+    model: Any,
+    classify: Callable[..., Tensor],
+    labels_compete: bool,
+    means: Tensor,
+    at_least: int,
+    paragraph_ids: Tensor,
+    document_ids: Tensor,
+    **tokens: Tensor,
+) -> dict[int, float]:
+    """How much the decision falls without a sentence, by the index of each sentence that was tried.
+
+    Trying every sentence of a long document would take quadratic time, so the gradient picks 64, or `at_least` if
+    that is more. A document's only sentence gets the whole decision.
+
+    Args:
+        classify: Gives the logits, as `HierDocumentModel.classify` does.
+        labels_compete: Whether those are of one choice among the labels.
+        means: (sentences, width), each sentence's mean token state, from one row of the model's outputs.
+        paragraph_ids, document_ids: Each sentence's paragraph, and each paragraph's document. -1 pads.
+        tokens: That row's `input_ids`, `window_lengths` and `sentence_ids`.
+    """
+    with torch.inference_mode(False), torch.enable_grad():
+        paragraph_ids, document_ids = (ids[ids >= 0].clone() for ids in (paragraph_ids, document_ids))
+        means = means[: len(paragraph_ids)].clone().requires_grad_()
+        sentence_ids = tokens["sentence_ids"][None].clone()
+        logits = classify(means[None], paragraph_ids[None], document_ids[None], sentence_ids).float()
+        label = int(logits.argmax())
+        whole = _decision(logits, label, labels_compete)
+        [slopes] = torch.autograd.grad(whole, means)
+    if len(means) == 1:
+        return {0: whole.item()}
+    # To first order, what would be lost if each sentence became the average one.
+    guesses = (slopes * (means - means.mean(0))).float().sum(-1).abs()
+    tried = guesses.topk(min(len(means), max(at_least, _TRIED_SENTENCES))).indices
+
+    falls = []
+    for left_out in tried.split(max(1, model.config.tokens_per_pass // len(means))):
+        paragraphs = paragraph_ids.repeat(len(left_out), 1).scatter(1, left_out[:, None], -1)
+        is_filled = (paragraphs[..., None] == torch.arange(len(document_ids), device=means.device)).any(1)
+        changed = _means_without(model, means, left_out, **tokens)
+        logits = classify(changed, paragraphs, document_ids.where(is_filled, -1), sentence_ids)
+        falls.append(whole - _decision(logits.float(), label, labels_compete))
+    return dict(zip(tried.tolist(), torch.cat(falls).tolist(), strict=True))
+
+
+def _means_without(
+    model: Any, means: Tensor, left_out: Tensor, input_ids: Tensor, window_lengths: Tensor, sentence_ids: Tensor
+) -> Tensor:
+    """The sentence means for each sentence that is left out, (left out, sentences, width).
+
+    A sentence colours the others in its window, so that window is encoded again without it.
+    """
+    windows = torch.repeat_interleave(window_lengths)
+    input_ids, sentence_ids = input_ids[: len(windows)], sentence_ids[: len(windows)]
+    rows = [torch.isin(windows, windows[sentence_ids == one]) & (sentence_ids != one) for one in left_out]
+    kept = pad_sequence([sentence_ids[row] for row in rows], batch_first=True, padding_value=-1)
+    again, _ = model.read_windows(
+        pad_sequence([input_ids[row] for row in rows], batch_first=True),
+        torch.stack([windows[row].bincount(minlength=len(window_lengths)) for row in rows]),
+        kept,
+        len(means),
+    )
+    # A sentence that runs on into a window that was not read again keeps its vector.
+    # Tokens are counted by sentence, with bin 0 for those of no sentence.
+    all_tokens = (sentence_ids + 1).bincount(minlength=len(means) + 1)
+    reread_tokens = all_tokens.new_zeros(len(rows), len(all_tokens)).scatter_add(1, kept + 1, torch.ones_like(kept))
+    return again.where((reread_tokens == all_tokens)[:, 1:, None], means)
+
+
+def _decision(logits: Tensor, label: int, labels_compete: bool) -> Tensor:
+    """The log-odds of `label` in each row, or in regression the predicted amount."""
+    if not labels_compete:
+        return logits[:, label]
+    return logits[:, label] - torch.cat([logits[:, :label], logits[:, label + 1 :]], dim=1).logsumexp(1)

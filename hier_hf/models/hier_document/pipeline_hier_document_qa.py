@@ -4,19 +4,20 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
+from typing_extensions import NotRequired, TypedDict
 
 from ..common.base_pipeline import HierPipeline
-from ..common.decisions import classify, probabilities
+from ..common.classification import Decision, classify, probabilities
 from ..common.errors import InputError, quoted
-from ..common.phrase_vectors import PhraseVectors, load_companion
+from ..common.questions import Context, Question
 from ..common.records import Record
-from .passages import excerpt, missing_names, passages_of
+from ..common.sentence_encoder import SentenceEncoder, load_sentence_encoder
 from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
-from .retrieval import PASSAGE_TOKENS, PassageMemory, Retrieval
+from .retrieval import PASSAGE_TOKENS, PassageIndex, Retrieval, excerpt, missing_names, passages_of
 
 _CANDIDATE_STARTS = 20
 # Scripts without spaces, from Thai to Chinese, show no ends of words.
@@ -25,6 +26,40 @@ _WORD = re.compile(rf"(?:(?<![\w%)-])[-+\u2212][$£€]?(?=\d))?(?:{_LETTER}|(?<
 # How far retrieval's view of a passage counts beside the reader's, for the answer and for its support. On validation
 # questions, 0 and 1 each found worse support.
 _SPAN_TRUST, _SUPPORT_TRUST = 0.5, 0.5
+
+
+class Excerpt(Question):
+    """The part of a question's contexts that is read.
+
+    Args:
+        whole: The question as it came.
+        origins: For each context that is read, its number in `whole`; and for each of its sentences, the index there
+            and any probability by retrieval.
+        passages: Where retrieval chose, how many passages were found and read.
+    """
+
+    whole: Question
+    origins: list[tuple[int, dict[int, float | None]]]
+    passages: NotRequired[dict[str, int]]
+
+
+class Evidence(TypedDict):
+    title: str
+    sentence: int
+    text: str
+    score: float
+
+
+class AnswerResult(TypedDict, total=False):
+    answer: str
+    score: float
+    missing_names: list[str]
+    source: dict[str, int]
+    supporting_facts: list[list[str | int]]
+    evidence: list[Evidence]
+    passages: dict[str, int]
+    answer_types: dict[str, float]
+    support: list[list[float]]
 
 
 class MultihopQuestionAnsweringPipeline(HierPipeline):
@@ -54,16 +89,16 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         return results[0] if is_one else results
 
     @cached_property
-    def passage_memory(self) -> PassageMemory:
+    def passage_index(self) -> PassageIndex:
         """It is made when a question first has more passages than are read."""
         if (name := self.model.config.passage_encoder) is None:
-            return PassageMemory()
-        encoder = load_companion(name, self.device, self.model.config.companion_revisions)
-        return PassageMemory(PhraseVectors(*encoder, PASSAGE_TOKENS))
+            return PassageIndex()
+        encoder = load_sentence_encoder(name, self.device, self.model.config.auxiliary_revisions)
+        return PassageIndex(SentenceEncoder(*encoder, PASSAGE_TOKENS))
 
     def forget(self) -> None:
-        if "passage_memory" in vars(self):
-            self.passage_memory = PassageMemory(self.passage_memory.vectors)
+        if "passage_index" in vars(self):
+            self.passage_index = PassageIndex(self.passage_index.encoder)
 
     def with_offsets(self, result: Record, text: str) -> Record:
         """With the place of a span in the one text that was given, and the span as it is spaced there."""
@@ -81,28 +116,28 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         return super()._predict(list(map(self._to_read, records)), batch_size, options)
 
     def _to_read(self, question: Record) -> Record:
-        """The part to read. `whole` is the question as it came, and `origins` has for each context that is read: its
-        number there, and for each of its sentences the index there and retrieval's chance.
-        """
+        """The `Excerpt` to read."""
         most, contexts = self.model.config.passages_read, question["context"]
         counts = accumulate(len(passages_of(context)) for context in contexts)
         if most is None or not any(count > most for count in counts):
             origins = [(n, dict.fromkeys(range(len(context["sentences"])))) for n, context in enumerate(contexts)]
             return {**question, "whole": question, "origins": origins}
-        found = Retrieval(question, self.passage_memory, self.tell_progress)
-        chances = found.chances()
-        best = chances.argsort(descending=True, stable=True)[:most].tolist()
+        found = Retrieval(question, self.passage_index, self.on_status)
+        passage_probabilities = found.passage_probabilities()
+        best = passage_probabilities.argsort(descending=True, stable=True)[:most].tolist()
         chance = {
-            (found.owners[at], index): float(chances[at]) for at in best for index in found.passages[at].sentences
+            (found.owners[at], index): float(passage_probabilities[at])
+            for at in best
+            for index in found.passages[at].sentences
         }
         kept = found.sentences_of(best)
         origins = [(number, {index: chance[number, index] for index in indices}) for number, indices in kept.items()]
-        passages = {"found": len(chances), "read": most}
+        passages = {"found": len(passage_probabilities), "read": most}
         return {**excerpt(question, kept), "whole": question, "origins": origins, "passages": passages}
 
     def postprocess(
         self, batch: dict[str, Any], explain: bool = False, max_answer_len: int | None = None
-    ) -> list[Record]:
+    ) -> list[AnswerResult]:
         if max_answer_len is not None and not (isinstance(max_answer_len, int) and max_answer_len > 0):
             raise InputError(f"max_answer_len is {quoted(max_answer_len)}. Give a number of tokens, 1 or more.")
         longest = max_answer_len or self.model.config.answer_tokens
@@ -114,29 +149,28 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         ]
 
     def _result(
-        self, example: QuestionExample, kind: Record, outputs: Any, row: int, explain: bool, longest: int
-    ) -> Record:
-        config, record = self.model.config, example.record
-        places, chances = _origins(example)
+        self, example: QuestionExample, kind: Decision, outputs: Any, row: int, explain: bool, longest: int
+    ) -> AnswerResult:
+        config, record = self.model.config, cast(Excerpt, example.record)
+        places, passage_probabilities = _origins(example)
         start_logits = outputs["start_logits"][row]
         support_logits = outputs["support_logits"][row, : len(places)].float()
-        if chances is not None:
+        if passage_probabilities is not None:
             owners = example.layout.sentence_ids
-            start_logits = start_logits[: len(owners)] + _SPAN_TRUST * chances.log()[owners]
-            support_logits = support_logits + _SUPPORT_TRUST * chances.logit()
+            start_logits = start_logits[: len(owners)] + _SPAN_TRUST * passage_probabilities.log()[owners]
+            support_logits = support_logits + _SUPPORT_TRUST * passage_probabilities.logit()
         support = [[0.0] * len(context["sentences"]) for context in record["whole"]["context"]]
         for (number, index), score in zip(places, support_logits.sigmoid().tolist(), strict=True):
             if index != TITLE:
                 support[number][index] = score
 
-        result: Record = {"answer": kind["label"], "score": kind["score"]}
+        result: AnswerResult = {"answer": kind["label"], "score": kind["score"]}
         facts = _supporting_facts(support, config.supporting_contexts)
         answerable, missing = self._answerable(record, outputs, row)
         if answerable < config.answer_threshold:
-            result, facts = (
-                {"answer": "", "score": 1 - answerable} | ({"missing_names": missing} if missing else {}),
-                [],
-            )
+            result, facts = {"answer": "", "score": 1 - answerable}, []
+            if missing:
+                result["missing_names"] = missing
         elif kind["label"] == "span":
             starts, ends = probabilities(start_logits), probabilities(outputs["end_logits"][row])
             sentence, answer, score = _best_span(example, starts, ends, longest)
@@ -150,13 +184,17 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
 
         contexts = record["whole"]["context"]
         result["supporting_facts"] = [[contexts[number]["title"], index] for number, index in facts]
-        result |= {"evidence": _evidence(contexts, facts, support)} if config.reader == "joined" else {}
-        result |= {"passages": record["passages"]} if "passages" in record else {}
-        return result | ({"answer_types": kind["scores"], "support": support} if explain else {})
+        if config.reader == "joined":
+            result["evidence"] = _evidence(contexts, facts, support)
+        if "passages" in record:
+            result["passages"] = record["passages"]
+        if explain:
+            result["answer_types"], result["support"] = kind["scores"], support
+        return result
 
-    def _answerable(self, record: Record, outputs: Any, row: int) -> tuple[float, list[str]]:
+    def _answerable(self, record: Excerpt, outputs: Any, row: int) -> tuple[float, list[str]]:
         """The chance that the texts hold an answer, and the question's names that speak against it."""
-        if not (config := self.model.config).unanswerable_share:
+        if not (config := self.model.config).can_abstain:
             return 1.0, []
         logit, missing = outputs["answerable_logits"][row].float(), []
         if "passages" in record:
@@ -168,15 +206,17 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
 
 def _origins(example: QuestionExample) -> tuple[list[tuple[int, int]], Tensor | None]:
     """For each sentence that was read: its context and index in the whole question, and any chance by retrieval."""
-    places, chances = [], []
-    for number, own in example.record["origins"]:
+    places, passage_probabilities = [], []
+    for number, own in cast(Excerpt, example.record)["origins"]:
         places += [(number, index) for index in [TITLE, *own]]
-        chances += [next(iter(own.values()), None), *own.values()]
-    return places, None if None in chances else torch.tensor(chances).clamp(1e-4, 0.99)
+        passage_probabilities += [next(iter(own.values()), None), *own.values()]
+    return places, None if None in passage_probabilities else torch.tensor(passage_probabilities).clamp(1e-4, 0.99)
 
 
-def _evidence(contexts: Sequence[Record], facts: Sequence[tuple[int, int]], support: list[list[float]]) -> list[Record]:
-    quotes = [
+def _evidence(
+    contexts: Sequence[Context], facts: Sequence[tuple[int, int]], support: list[list[float]]
+) -> list[Evidence]:
+    quotes: list[Evidence] = [
         {"title": one["title"], "sentence": index, "text": one["sentences"][index].strip(), "score": support[at][index]}
         for at, index in facts
         for one in [contexts[at]]

@@ -4,23 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import PreTrainedTokenizerBase
 
+from ..common.documents import Document, check_document
 from ..common.errors import InputError
-from ..common.records import MAX_CHARACTERS, Record, Span
-from .base_document_processor import BaseDocumentProcessor, LaidOut, Paragraphs, count_tokens
-from .configuration_hier_document import MAX_TOKENS, REGRESSION, HierDocumentConfig
-from .documents import check_document
-from .layout import NO_PART, Layout
+from ..common.records import REGRESSION, Record, Span
+from .configuration_hier_document import HierDocumentConfig
+from .layout import NO_PART, BaseDocumentProcessor, Layout, LayoutExample, Paragraphs, count_tokens
 
 
 @dataclass
-class DocumentExample(LaidOut):
+class DocumentExample(LayoutExample):
     """`spans` are the offsets of the sentences that were read, and `truncated` says how much that was, if not all."""
 
+    record: Document
     spans: list[Span]
     truncated: Record | None
 
@@ -30,29 +30,15 @@ class HierDocumentProcessor(BaseDocumentProcessor):
 
     config_class = HierDocumentConfig
 
-    def __init__(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        labels: Sequence[str] = (),
-        problem_type: str | None = None,
-        aggregation: str = "hierarchy",
-        first_tokens: int | None = None,
-        window_tokens: int = 256,
-        language: str = "en",
-        max_tokens: int = MAX_TOKENS,
-        max_characters: int = MAX_CHARACTERS,
-        contrastive: bool = False,
-    ) -> None:
-        super().__init__(tokenizer, labels, window_tokens, language, max_tokens, max_characters)
-        self.problem_type = problem_type
-        self.aggregation = aggregation
-        self.first_tokens = first_tokens
-        self.contrastive = contrastive
+    problem_type: str | None
+    aggregation: str
+    first_tokens: int | None
+    contrastive: bool
 
-    def check(self, record: object) -> Record:
+    def check(self, record: object) -> Document:
         return check_document(record, self.problem_type, self.max_characters)
 
-    def encode(self, records: Sequence[Record]) -> list[DocumentExample]:
+    def encode(self, records: Sequence[Document]) -> list[DocumentExample]:
         examples = []
         for record, (spans, paragraphs) in zip(records, self._segment(records), strict=True):
             tokens, truncated = count_tokens(paragraphs), None
@@ -68,7 +54,7 @@ class HierDocumentProcessor(BaseDocumentProcessor):
     def collate_targets(self, examples: Sequence[DocumentExample]) -> dict[str, Tensor]:
         if self.contrastive:
             return self._queries([example.record.get("query") for example in examples])
-        labels = [example.record.get("label") for example in examples]
+        labels: list[Any] = [example.record.get("label") for example in examples]
         if all(label is None for label in labels):
             return {}
         if self.problem_type == REGRESSION:
@@ -80,7 +66,7 @@ class HierDocumentProcessor(BaseDocumentProcessor):
             return {}
         if not all(queries):
             raise InputError('some documents have a "query" and some have none. Give each one, or leave them out.')
-        inputs = self.collate(self.encode([{"text": query} for query in queries]))
+        inputs = self.collate(self.encode([{"text": query} for query in queries if query]))
         layout = {f"query_{name}": inputs[name] for name in ("window_lengths", "sentence_ids")}
         return {"query_ids": inputs["input_ids"], **layout}
 

@@ -13,19 +13,19 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
+from ..common.classification import NO_TARGET
+from ..common.documents import check_document
 from ..common.errors import InputError
-from ..common.losses import NO_TARGET
-from ..common.padding import pad_lists
-from ..common.records import MAX_CHARACTERS, Record, identity, list_field, present_fields
-from .base_document_processor import BaseDocumentProcessor, LaidOut, Paragraphs
-from .configuration_hier_document import MAX_TOKENS, HierDocumentConfig
-from .documents import check_document
-from .layout import NO_PART
+from ..common.records import Record, identity, list_field, present_fields
+from ..common.tensors import pad_lists
+from .configuration_hier_document import HierDocumentConfig
+from .layout import NO_PART, BaseDocumentProcessor, LayoutExample, Paragraphs
 
 VIEWS = ("intact", "shuffled", "joined")
 OPENS, CONTINUES, CLOSES = range(3)
@@ -33,7 +33,7 @@ SENTENCE_TARGETS = ("structure_targets", "order_targets", "boundary_targets")
 
 
 @dataclass
-class PreTrainingExample(LaidOut):
+class PreTrainingExample(LayoutExample):
     """`targets` holds `labels`, one for each token, and those of `SENTENCE_TARGETS` that its view has."""
 
     targets: dict[str, list[int]] = field(default_factory=dict)
@@ -44,20 +44,12 @@ class HierDocumentPreTrainingProcessor(BaseDocumentProcessor):
 
     config_class = HierDocumentConfig
 
-    def __init__(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        labels: Sequence[str] = (),
-        mask_share: float = 0.15,
-        window_tokens: int = 256,
-        language: str = "en",
-        max_tokens: int = MAX_TOKENS,
-        max_characters: int = MAX_CHARACTERS,
-    ) -> None:
+    mask_share: float
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, settings: Mapping[str, Any] | None = None) -> None:
         if tokenizer.mask_token_id is None:
             raise InputError("pretraining needs a tokenizer with a mask token. Choose another backbone.")
-        super().__init__(tokenizer, labels, window_tokens, language, max_tokens, max_characters)
-        self.mask_share = mask_share
+        super().__init__(tokenizer, settings)
 
     def check(self, record: object) -> Record:
         """A document becomes a paper of one section."""

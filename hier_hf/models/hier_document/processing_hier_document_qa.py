@@ -1,9 +1,10 @@
 """Questions to tensors."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 import torch
 from tokenizers import Encoding
@@ -11,15 +12,14 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
 
-from ..common.losses import NO_TARGET
-from ..common.padding import pad_lists
-from ..common.records import MAX_CHARACTERS, Record
-from ..common.wording import text_stems
-from .base_document_processor import BaseDocumentProcessor, LaidOut
-from .configuration_hier_document import MAX_TOKENS, HierDocumentConfig
-from .layout import INPUT_NAMES, Layout
-from .passages import title_to_read
-from .questions import ANSWER_TYPES, answer_type, check_question
+from ..common.classification import NO_TARGET
+from ..common.questions import ANSWER_TYPES, Context, Question, answer_type, check_question
+from ..common.records import Record
+from ..common.tensors import pad_lists
+from ..common.terms import text_stems
+from .configuration_hier_document import HierDocumentConfig
+from .layout import INPUT_NAMES, BaseDocumentProcessor, Layout, LayoutExample
+from .retrieval import title_to_read
 
 TITLE = -1
 _SHORTEST_STEM = 4
@@ -37,9 +37,10 @@ class Sentence:
 
 
 @dataclass
-class QuestionExample(LaidOut):
+class QuestionExample(LayoutExample):
     """`question_tokens` open every window. `truncated` says how much of the question they hold, if not all."""
 
+    record: Question
     sentences: list[Sentence]
     question_tokens: int
     truncated: Record | None
@@ -57,30 +58,22 @@ class HierDocumentQuestionProcessor(BaseDocumentProcessor):
     config_class = HierDocumentConfig
     model_input_names = [*INPUT_NAMES, "token_type_ids"]
 
-    def __init__(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        labels: Sequence[str] = ANSWER_TYPES,
-        window_tokens: int = 256,
-        language: str = "en",
-        max_tokens: int = MAX_TOKENS,
-        max_characters: int = MAX_CHARACTERS,
-        reader: str = "joined",
-    ) -> None:
-        super().__init__(tokenizer, labels, window_tokens, language, max_tokens, max_characters)
-        self.reader = reader
+    reader: str
 
-    def check(self, record: object) -> Record:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, settings: Mapping[str, Any] | None = None) -> None:
+        super().__init__(tokenizer, {**(settings or {}), "labels": list(ANSWER_TYPES)})
+
+    def check(self, record: object) -> Question:
         return check_question(record, self.language, self.max_characters)
 
-    def encode(self, records: Sequence[Record]) -> list[QuestionExample]:
+    def encode(self, records: Sequence[Question]) -> list[QuestionExample]:
         for record in records:
             self._refuse_far_too_many(" ".join(self._texts(record)), record["question"])
         texts = [" " + text for record in records for text in self._texts(record)]
         encodings = iter(self._tokenize(texts))
         return [self._encode_one(record, encodings) for record in records]
 
-    def _encode_one(self, record: Record, encodings: Iterator[Encoding]) -> QuestionExample:
+    def _encode_one(self, record: Question, encodings: Iterator[Encoding]) -> QuestionExample:
         question, room = next(encodings).ids, self.window_tokens // 2
         opening = self._opening + question[:room] + self._between
         layout, sentences, documents = Layout(), [], []
@@ -113,11 +106,11 @@ class HierDocumentQuestionProcessor(BaseDocumentProcessor):
             inputs["word_shares"] = pad_sequence(list(map(_word_shares, examples)), batch_first=True)
         return inputs
 
-    def _context_texts(self, context: Record) -> list[str]:
+    def _context_texts(self, context: Context) -> list[str]:
         title = title_to_read(context["title"]) if self.reader == "joined" else context["title"]
         return [text.strip() for text in [title, *context["sentences"]]]
 
-    def _texts(self, record: Record) -> list[str]:
+    def _texts(self, record: Question) -> list[str]:
         return [record["question"].strip(), *chain.from_iterable(map(self._context_texts, record["context"]))]
 
     def collate_targets(self, examples: Sequence[QuestionExample]) -> dict[str, Tensor]:

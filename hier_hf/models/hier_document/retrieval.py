@@ -1,17 +1,26 @@
-"""Which passages bear on a question: those that match it, and those that a match leads on to."""
+"""A question's contexts as passages, and which bear on it: those that match, and those that a match leads to."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain
-from threading import Lock
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..common.phrase_vectors import PhraseVectors
+from ..common.base_pipeline import FILE_NAME
+from ..common.packing import LRUCache
+from ..common.questions import Context
 from ..common.records import Record
-from ..common.wording import bm25_scores, rarity, text_stems
-from .passages import Passage, passages_of
+from ..common.sentence_encoder import SentenceEncoder
+from ..common.terms import bm25_scores, rarity, text_stems
+
+_MOST_CHARACTERS = 800
+_HEADING = re.compile(r".{1,80}(?<![.!?;,\"')\u201d\u3002])")
+_FEWEST_BEFORE_HEADING = 100
+_CAPITALISED = re.compile(r"(?<=\w )[A-Z]\w+|\b\d{3,}")
+_NAME_OR_YEAR = re.compile(r"(?<=\w )[A-Z]\w+|\b(?:1\d|20)\d\d\b")
 
 # What each signal counts for in the score of a pair of passages, with a sentence encoder and by words alone.
 # scripts/fit_retrieval_weights.py learnt them from HotpotQA's training questions and the model-written sample.
@@ -25,63 +34,122 @@ WEIGHTS = {
 }
 PASSAGE_TOKENS = 256
 _FIRST_HOPS, _FIRST_HOP_WEIGHTS = 10, (2.0, 1.0, 0.5)
-_PASSAGES_AT_ONCE, _MOST_REMEMBERED = 200, 100_000
-
-# A context's passages, and their vectors (passages, width) where there is an encoder.
-Read = tuple[list[Passage], Tensor | None]
+_PASSAGES_AT_ONCE, _CACHED_PASSAGES = 200, 100_000
 
 
-class PassageMemory:
-    """The passages of the contexts that were asked about last, so that another question does not encode them again.
+class Passage(NamedTuple):
+    """Some sentences of a context, in a row.
 
-    A copy, as for another process, starts empty.
+    Args:
+        text: Those sentences, after the title if that is one to read.
+        stems, title, names: The stems of all its words, of its title's, and of its names and numbers.
     """
 
-    def __init__(self, vectors: PhraseVectors | None = None) -> None:
-        self.vectors, self._lock = vectors, Lock()
-        self._known: dict[tuple[str, ...], Read] = {}
+    sentences: range
+    text: str
+    stems: frozenset[str]
+    title: frozenset[str]
+    names: frozenset[str]
 
-    def __reduce__(self) -> tuple[type, tuple[PhraseVectors | None]]:
-        return PassageMemory, (self.vectors,)
 
-    def read(self, contexts: Sequence[Record], tell: Callable[[str], None] | None = None) -> list[Read]:
-        """`tell` hears of the progress, where there is much to encode."""
+def title_to_read(title: str) -> str:
+    """A number or a file's name tells where a text is from, and is no part of it."""
+    return "" if title.isdigit() or FILE_NAME.search(title) else title
+
+
+def passages_of(context: Record) -> list[Passage]:
+    title, sentences, passages = title_to_read(context["title"]), context["sentences"], []
+    of_title = text_stems(re.sub(r"\(.*\)$", "", title))
+    for run in _runs(sentences):
+        if body := " ".join(sentences[index].strip() for index in run).strip():
+            stems, names = text_stems(f"{context['title']} {body}"), text_stems(" ".join(_CAPITALISED.findall(body)))
+            passages.append(Passage(run, f"{title}: {body}" if title else body, stems, of_title, names))
+    return passages
+
+
+def missing_names(question: str, contexts: Sequence[Context]) -> list[str]:
+    """The question's names and years that none of `contexts` has. In Title Case, no word tells as a name."""
+    names = _NAME_OR_YEAR.findall(question) if any(word[0].islower() for word in question.split()) else []
+    texts = [" ".join([one["title"], *one["sentences"]]).casefold() for one in contexts] if names else []
+    return [name for name in dict.fromkeys(names) if not any(min(text_stems(name)) in text for text in texts)]
+
+
+def _runs(sentences: Sequence[str]) -> Iterator[range]:
+    """A passage ends where it is full, and before a heading."""
+    start = size = 0
+    for index, sentence in enumerate(sentences):
+        opens_part = size >= _FEWEST_BEFORE_HEADING and index + 1 < len(sentences) and _HEADING.fullmatch(sentence)
+        if opens_part or (size >= _FEWEST_BEFORE_HEADING and size + len(sentence) > _MOST_CHARACTERS):
+            yield range(start, index)
+            start, size = index, 0
+        size += len(sentence)
+    yield range(start, len(sentences))
+
+
+def excerpt(question: Record, kept: Mapping[int, Sequence[int]]) -> Record:
+    """The record with the `kept` sentences of those contexts only, and its supporting facts counted anew."""
+    contexts = [(question["context"][number], indices) for number, indices in kept.items()]
+    shorter = [{"title": one["title"], "sentences": [one["sentences"][at] for at in own]} for one, own in contexts]
+    if "supporting_facts" not in question:
+        return {**question, "context": shorter}
+    facts = [
+        [one["title"], place]
+        for one, indices in contexts
+        for place, index in enumerate(indices)
+        if [one["title"], index] in question["supporting_facts"]
+    ]
+    return {**question, "context": shorter, "supporting_facts": facts}
+
+
+# A context's passages, and their vectors (passages, width) where there is an encoder.
+EncodedPassages = tuple[list[Passage], Tensor | None]
+
+
+class PassageIndex:
+    """Parts contexts into passages and encodes those. It caches the latest, so that another question costs little."""
+
+    def __init__(self, encoder: SentenceEncoder | None = None) -> None:
+        self.encoder = encoder
+        self._cache = LRUCache(_CACHED_PASSAGES, _count_passages)
+
+    def read(self, contexts: Sequence[Record], on_status: Callable[[str], None] | None = None) -> list[EncodedPassages]:
+        """`on_status` hears of the progress, where there is much to encode."""
         keys = [(context["title"], *context["sentences"]) for context in contexts]
-        with self._lock:
-            new = {key: passages_of(one) for key, one in zip(keys, contexts, strict=True) if key not in self._known}
-            encoded: Iterable[Tensor | None] = [None] * len(new)
-            if self.vectors and (texts := [passage.text for passages in new.values() for passage in passages]):
-                parts = []
-                for start in range(0, len(texts), _PASSAGES_AT_ONCE):
-                    if tell and len(texts) > _PASSAGES_AT_ONCE:
-                        tell(f"Encoded {start:,} of {len(texts):,} passages")
-                    parts.append(self.vectors.embed(texts[start : start + _PASSAGES_AT_ONCE]))
-                encoded = torch.cat(parts).split(list(map(len, new.values())))
-            self._known |= {key: (new[key], vectors) for key, vectors in zip(new, encoded, strict=True)}
-            self._known |= {key: self._known.pop(key) for key in set(keys)}
-            held = sum(len(passages) for passages, _ in self._known.values()) if new else 0
-            for _ in range(len(self._known) - len(set(keys))):  # This question's own come last, and stay.
-                if held <= _MOST_REMEMBERED:
-                    break
-                held -= len(self._known.pop(next(iter(self._known)))[0])
-            return [self._known[key] for key in keys]
+        known = {key: cached for key in keys if (cached := self._cache.get(key))}
+        new = {key: passages_of(one) for key, one in zip(keys, contexts, strict=True) if key not in known}
+        encoded: Iterable[Tensor | None] = [None] * len(new)
+        if self.encoder and (texts := [passage.text for passages in new.values() for passage in passages]):
+            parts = []
+            for start in range(0, len(texts), _PASSAGES_AT_ONCE):
+                if on_status and len(texts) > _PASSAGES_AT_ONCE:
+                    on_status(f"Encoded {start:,} of {len(texts):,} passages")
+                parts.append(self.encoder.embed(texts[start : start + _PASSAGES_AT_ONCE]))
+            encoded = torch.cat(parts).split(list(map(len, new.values())))
+        for (key, passages), vectors in zip(new.items(), encoded, strict=True):
+            known[key] = passages, vectors
+            self._cache.put(key, known[key])
+        return [known[key] for key in keys]
+
+
+def _count_passages(encoded: EncodedPassages) -> int:
+    return len(encoded[0])
 
 
 class Retrieval:
     """One question against the passages of its contexts. `owners` gives each passage's context."""
 
-    def __init__(self, question: Record, memory: PassageMemory, tell: Callable[[str], None] | None = None) -> None:
-        read = memory.read(question["context"], tell)
+    def __init__(self, question: Record, index: PassageIndex, on_status: Callable[[str], None] | None = None) -> None:
+        read = index.read(question["context"], on_status)
         self.passages = [passage for passages, _ in read for passage in passages]
         self.owners = [number for number, (passages, _) in enumerate(read) for _ in passages]
         self._asked = text_stems(question["question"])
         self._vectors, self._query = torch.zeros(len(self.passages), 1), torch.zeros(1)
-        if memory.vectors:
+        if index.encoder:
             self._vectors = torch.cat([vectors for _, vectors in read if vectors is not None])
-            self._query = memory.vectors.embed([question["question"]])[0]
-        self.weights = torch.tensor(WEIGHTS["meaning" if memory.vectors else "words"])
+            self._query = index.encoder.embed([question["question"]])[0]
+        self.weights = torch.tensor(WEIGHTS["meaning" if index.encoder else "words"])
 
-    def chances(self) -> Tensor:
+    def passage_probabilities(self) -> Tensor:
         """For each passage, the chance that it is one of the two that the question needs most."""
         if len(self.passages) < 2:
             return torch.ones(len(self.passages))

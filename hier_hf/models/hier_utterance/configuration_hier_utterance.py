@@ -4,9 +4,8 @@ from typing import Literal
 
 from ..common.base_config import HierConfig
 from ..common.conversations import MAX_MESSAGES
-from ..common.errors import InputError
-from ..common.settings import check_range
-from ..common.windows import Window, causal_windows, centred_windows, sliding_windows
+from ..common.errors import check_range
+from ..common.tensors import Window, causal_windows, centred_windows, sliding_windows
 
 
 class HierUtteranceConfig(HierConfig):
@@ -32,10 +31,6 @@ class HierUtteranceConfig(HierConfig):
         window_stride: The step from one such window to the next.
         utterance_tokens: The most tokens read of an utterance, special ones included. Results list what was cut.
         max_messages: A longer conversation is refused.
-        labels_from_end: Labels for files that have none, as the share of the conversation, from its end, that each
-            reaches to: `{"critical": 0.05, "normal": 1.0}`.
-        untidy_copies: How many further copies of each conversation `hier-hf train` learns from. Each may start late,
-            lose or change its speakers, come in bursts of short messages, and be typed in haste.
     """
 
     model_type = "hier_utterance"
@@ -60,8 +55,6 @@ class HierUtteranceConfig(HierConfig):
     window_stride: int = 5
     utterance_tokens: int = 128
     max_messages: int = MAX_MESSAGES
-    labels_from_end: dict[str, float] | None = None
-    untidy_copies: int = 0
 
     def __post_init__(self, **kwargs: object) -> None:
         super().__post_init__(**kwargs)
@@ -82,7 +75,4 @@ class HierUtteranceConfig(HierConfig):
         check_range(self, "num_layers", "num_heads", "feedforward_width", "lstm_layers", "max_speakers", low=1)
         check_range(self, "context_turns", "window_size", "max_messages", low=1)
         check_range(self, "window_stride", low=1, high=self.window_size)
-        check_range(self, "untidy_copies", low=0)
         check_range(self, "width", "utterance_tokens", low=4)
-        if self.labels_from_end and max(self.labels_from_end.values()) != 1:
-            raise InputError("labels_from_end must reach the whole conversation. Give its last label the share 1.0.")

@@ -10,11 +10,10 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..common.base_model import HierModel
-from ..common.classifier import Classifier
-from ..common.losses import has_target, label_loss, label_set_loss
+from ..common.classification import Classifier, has_target, label_loss, label_set_loss
+from ..common.forward_options import with_usual_options
 from ..common.packing import encode_texts
-from ..common.padding import mask_of_lengths, spread
-from ..common.pooling import AttentionPooling
+from ..common.tensors import AttentionPooling, mask_of_lengths, spread
 from .configuration_hier_utterance import HierUtteranceConfig
 from .pipeline_hier_utterance import ConversationClassificationPipeline
 from .processing_hier_utterance import HierUtteranceProcessor
@@ -64,6 +63,7 @@ class HierUtteranceModel(HierModel):
         self.classifier = Classifier(width, config)
         self.post_init()
 
+    @with_usual_options
     def forward(
         self, input_ids: Tensor, utterance_lengths: Tensor, speaker_ids: Tensor, labels: Tensor | None = None
     ) -> HierUtteranceOutput:

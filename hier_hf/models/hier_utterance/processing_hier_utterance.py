@@ -1,25 +1,25 @@
 """Conversations to tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 from torch import Tensor
-from transformers import PreTrainedTokenizerBase
 
-from ..common.conversation_processor import ConversationProcessor, truncated_messages
-from ..common.conversations import MAX_MESSAGES, speaker_of
-from ..common.padding import pad_lists
-from ..common.records import MAX_CHARACTERS, Record
+from ..common.conversations import Conversation, ConversationProcessor, speaker_of, truncated_messages
+from ..common.records import Record
+from ..common.tensors import pad_lists, sliding_windows
 from .configuration_hier_utterance import HierUtteranceConfig
-from .targets import target_labels
+
+Label = str | list[str] | None
 
 
 @dataclass
 class ConversationExample:
     """A tokenised conversation. `truncated` says, for each utterance that was cut, how much of it was read."""
 
-    record: Record
+    record: Conversation
     utterances: list[list[int]]
     truncated: list[Record]
 
@@ -34,26 +34,13 @@ class HierUtteranceProcessor(ConversationProcessor):
     config_class = HierUtteranceConfig
     model_input_names = ["input_ids", "utterance_lengths", "speaker_ids"]
 
-    def __init__(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        labels: Sequence[str] = (),
-        layout: str = "conversation",
-        window_size: int = 10,
-        window_stride: int = 5,
-        utterance_tokens: int = 128,
-        max_messages: int = MAX_MESSAGES,
-        max_characters: int = MAX_CHARACTERS,
-        problem_type: str | None = None,
-    ) -> None:
-        super().__init__(tokenizer, labels, max_messages, max_characters)
-        self.layout = layout
-        self.problem_type = problem_type
-        self.window_size = window_size
-        self.window_stride = window_stride
-        self.utterance_tokens = utterance_tokens
+    layout: str
+    problem_type: str | None
+    window_size: int
+    window_stride: int
+    utterance_tokens: int
 
-    def encode(self, records: Sequence[Record]) -> list[ConversationExample]:
+    def encode(self, records: Sequence[Conversation]) -> list[ConversationExample]:
         room, examples = self.utterance_tokens - len(self._opening) - len(self._closing), []
         for record, encodings in zip(records, self._tokenize_messages(records), strict=True):
             utterances = [self._opening + encoding.ids[:room] + self._closing for encoding in encodings]
@@ -83,3 +70,19 @@ class HierUtteranceProcessor(ConversationProcessor):
             return {}
         labels = self._class_targets(names, self.problem_type)
         return {"labels": labels[:, 0] if self.layout == "conversation" else labels}
+
+
+def conversation_label(conversation: Mapping[str, Any]) -> Label:
+    """Its own label; or else the one that all of its messages share, as in a table that repeats it on each row."""
+    first, *others = (message.get("label") for message in conversation["messages"])
+    return conversation.get("label", first if all(label == first for label in others) else None)
+
+
+def target_labels(conversation: Mapping[str, Any], layout: str, window_size: int, window_stride: int) -> list[Label]:
+    """One label for the conversation, for each utterance, or for each window, which takes its last utterance's."""
+    if layout == "conversation":
+        return [conversation_label(conversation)]
+    labels = [message.get("label") for message in conversation["messages"]]
+    if layout == "utterance":
+        return labels
+    return [labels[window.end - 1] for window in sliding_windows(len(labels), window_size, window_stride)]

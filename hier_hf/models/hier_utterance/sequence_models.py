@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 from transformers import initialization
 
-from ..common.errors import InputError
-from ..common.pooling import masked_softmax
-from ..common.settings import check_heads
+from ..common.errors import InputError, check_heads
+from ..common.tensors import masked_softmax
 from .configuration_hier_utterance import HierUtteranceConfig
 
 _FARTHEST_DISTANCE = 16

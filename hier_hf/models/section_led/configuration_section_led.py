@@ -6,12 +6,10 @@ from typing import Any, Literal
 from transformers import GenerationConfig, PreTrainedConfig
 
 from ..common.base_config import HierConfig
-from ..common.errors import InputError, located, quoted, suggest
-from ..common.settings import check_names, check_range
-from .base_conversion import as_led_config
-from .key_sentences import SENTENCE_WEIGHTS
-from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLE_SHARES, ROLES, check_pattern
-from .stock_summarisers import is_stock_summariser, stock_settings
+from ..common.errors import InputError, check_names, check_range, did_you_mean, located, quoted
+from ..common.papers import BOILERPLATE_PATTERN
+from .bases import as_led_config, is_stock_summariser, stock_settings
+from .selection import ROLE_PATTERNS, ROLE_SHARES, ROLES, SENTENCE_WEIGHTS, check_pattern
 
 ENCODER_TARGETS = ("query", "key", "value", "query_global", "key_global", "value_global", "output")
 DECODER_TARGETS = ("q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2")
@@ -26,7 +24,7 @@ class SectionLEDConfig(HierConfig):
         role_patterns: Pairs of a role and a regular expression. The first that is found in a heading, which is in
             lower case and without its number, gives the role.
         boilerplate_pattern: Sections with such a heading are the first to go when a paper is too long.
-        read_back_matter: Whether boilerplate, appendices and checklists are read. A new model leaves them out.
+        read_back_matter: Whether boilerplate, appendices and checklists are read.
         selection: What is read of a paper beyond `input_tokens`: the start of each section, the sentences that are
             likeliest to matter, or the paper's start.
         role_shares: With "section_starts", one of each of these roles may keep this many times what others do.
@@ -54,7 +52,6 @@ class SectionLEDConfig(HierConfig):
         least_length_share: In the pipeline, the `min_new_tokens` of `generation` is at most this share of the tokens
             read, so that a short paper's summary is not padded out.
         whole_sentences: The pipeline leaves out a repeated sentence, and a last one that the token limit cut short.
-        list_unsupported: Whether results have `unsupported`, as those of a new model do.
         cpu_bf16: The pipeline writes in bfloat16 on a CPU that has it. That is faster, but the wording may then differ
             with the machine and with the other papers of a batch.
         adapters_only: Save the adapters alone, as a few megabytes that name their base.
@@ -96,7 +93,6 @@ class SectionLEDConfig(HierConfig):
     copy_bonus: float | None = None
     least_length_share: float | None = None
     whole_sentences: bool = False
-    list_unsupported: bool = True
     cpu_bf16: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -162,7 +158,7 @@ class SectionLEDConfig(HierConfig):
                 if len(pair) != 2:
                     raise InputError(f"{quoted(pair)} must be a pair: [role, pattern].")
                 if pair[0] not in self.roles:
-                    raise InputError(f"{quoted(pair[0])} is none of the roles. {suggest(pair[0], self.roles)}")
+                    raise InputError(f"{quoted(pair[0])} is none of the roles. {did_you_mean(pair[0], self.roles)}")
                 check_pattern(pair[1])
         with located("boilerplate_pattern"):
             check_pattern(self.boilerplate_pattern)

@@ -9,26 +9,27 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import GenerationConfig, GenerationMixin, LEDForConditionalGeneration
 from transformers.modeling_outputs import BaseModelOutput
-from transformers.utils import ModelOutput
+from transformers.utils import GENERATION_CONFIG_NAME, SAFE_WEIGHTS_NAME, ModelOutput, cached_file
 from typing_extensions import Self
 
 from ..common.backbones import load_tokenizer, weights_checksum
 from ..common.base_model import HierModel
-from ..common.errors import InputError
-from ..common.losses import NO_TARGET, cross_entropy, label_loss, total_loss
-from ..common.padding import spread
-from .adapters import RoutedLoRA
-from .banded_attention import make_band
-from .base_conversion import load_base
+from ..common.classification import NO_TARGET, cross_entropy, label_loss, total_loss
+from ..common.errors import InputError, quoted
+from ..common.forward_options import with_usual_options
+from ..common.tensors import spread
+from .bases import load_base
 from .configuration_section_led import SectionLEDConfig
+from .generation import SharedSourceCache, share_source
 from .pipeline_section_led import PaperSummarizationPipeline
 from .processing_section_led import SectionLEDProcessor
-from .routed_encoder import Route, RoutedLayer
-from .saved_adapters import HUB_OPTIONS, load_adapters
-from .shared_source import SharedSourceCache, share_source
+from .routed_encoder import Route, RoutedLayer, RoutedLoRA, make_band
+
+HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
 
 @dataclass
@@ -146,6 +147,7 @@ class SectionLEDModel(HierModel, GenerationMixin):
             states = layer(states, stock, Route(roles if self.config.routing else None, global_places, bands[window]))
         return states
 
+    @with_usual_options
     def forward(
         self,
         input_ids: Tensor,
@@ -239,6 +241,9 @@ class SectionLEDModel(HierModel, GenerationMixin):
         )
         return torch.stack([layer.float().mean((0, 1, 2)) for layer in outputs.cross_attentions]).mean(0)
 
+    def needs_labels(self, inputs: Mapping[str, Any]) -> bool:
+        return inputs.get("decoder_input_ids") is None
+
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {"summary": (batch["labels"] != NO_TARGET).sum(), "role": self.roles_of(batch["input_ids"])[1].sum()}
 
@@ -287,3 +292,20 @@ def _generation_config(config: SectionLEDConfig) -> GenerationConfig:
     tokens = {f"{name}_token_id": getattr(base, f"{name}_token_id") for name in ("bos", "eos", "pad", "decoder_start")}
     defaults = {"num_beams": 4, "no_repeat_ngram_size": 3, "max_new_tokens": config.summary_tokens}
     return GenerationConfig(**{**tokens, "forced_bos_token_id": base.bos_token_id, **defaults, **config.generation})
+
+
+def load_adapters(model_class: Any, name: str | os.PathLike[str], config: SectionLEDConfig, **hub_options: Any) -> Any:
+    """The base that `config` names, with the adapters of `name` on it."""
+    base = load_base(str(config.base_name), config.text_config)
+    if weights_checksum(base.state_dict()) != config.base_checksum:
+        raise InputError(
+            f"the base {quoted(config.base_name, 200)} has other weights than these adapters were trained on. "
+            "Set base_name to a copy of the right ones."
+        )
+    model = model_class(config, base)
+    report = model.load_state_dict(load_file(cached_file(name, SAFE_WEIGHTS_NAME, **hub_options)), strict=False)
+    if odd := [key for key in report.missing_keys if not key.startswith("backbone.")] + report.unexpected_keys:
+        raise InputError(f"the adapters do not fit the configuration, as {odd[0]} shows. Save them again.")
+    if cached_file(name, GENERATION_CONFIG_NAME, _raise_exceptions_for_missing_entries=False, **hub_options):
+        model.generation_config = GenerationConfig.from_pretrained(name, **hub_options)
+    return model.eval()

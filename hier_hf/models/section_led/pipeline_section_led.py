@@ -7,15 +7,23 @@ from typing import Any
 import torch
 from torch import Tensor
 from transformers import LogitsProcessorList
+from typing_extensions import NotRequired, TypedDict
 
 from ..common.base_pipeline import HierPipeline
+from ..common.papers import sentence_spans, text_of
 from ..common.records import Record
-from .papers import sentence_spans, text_of
-from .processing_section_led import PaperExample
+from .generation import KeepToSource, LeastLengths, StepCounter, bf16_copy, has_fast_bf16
+from .processing_section_led import PaperExample, SectionResult
 from .unsupported import unsupported
-from .writing import KeepToSource, LeastLengths, StepCounter, bf16_copy, has_fast_bf16
 
 _GENERATION_OPTIONS = ("num_beams", "max_new_tokens", "min_new_tokens", "length_penalty", "no_repeat_ngram_size")
+
+
+class SummaryResult(TypedDict):
+    summary_text: str
+    unsupported: list[str]
+    sections: list[SectionResult]
+    title_truncated: NotRequired[Record]
 
 
 class PaperSummarizationPipeline(HierPipeline):
@@ -63,19 +71,19 @@ class PaperSummarizationPipeline(HierPipeline):
             lengths = (config.least_length_share * mask.sum(1)).clamp(max=least)
             steps.append(LeastLengths(lengths, config.text_config.eos_token_id))
             generation["min_new_tokens"] = None
-        tell = self.tell_progress or (lambda text: None)
+        on_status = self.on_status or (lambda text: None)
         most = generation.get("max_new_tokens") or model.generation_config.max_new_tokens
         what = "a paper" if len(mask) == 1 else f"{len(mask)} papers"
-        steps.append(StepCounter(lambda done: tell(f"Summarising {what}: token {done} of at most {most}")))
+        steps.append(StepCounter(lambda done: on_status(f"Summarising {what}: token {done} of at most {most}")))
         try:
-            tell(f"Reading {what}")
+            on_status(f"Reading {what}")
             states = model.encode(**batch["inputs"])
             written = model.decode(states, mask, logits_processor=steps, **generation)
         finally:
-            tell("")
+            on_status("")
         return {**batch, "model": model, "states": states, "written": written}
 
-    def postprocess(self, batch: dict[str, Any], explain: bool = False, **generation: Any) -> list[Record]:
+    def postprocess(self, batch: dict[str, Any], explain: bool = False, **generation: Any) -> list[SummaryResult]:
         config, results = self.model.config, []
         for example, states, row in zip(batch["examples"], batch["states"], batch["written"], strict=True):
             text = self.processor.tokenizer.decode(row, skip_special_tokens=True).strip()
@@ -83,10 +91,8 @@ class PaperSummarizationPipeline(HierPipeline):
                 text = whole_sentences(text, is_cut=config.text_config.eos_token_id not in row[1:].tolist())
             if explain:
                 _explain(batch["model"], example, states[: example.num_tokens], row[row != self.processor.pad_token_id])
-            result: Record = {"summary_text": text}
-            if config.list_unsupported:
-                result["unsupported"] = unsupported(text, text_of(example.record))
-            result["sections"] = example.sections
+            lacking = unsupported(text, text_of(example.record))
+            result: SummaryResult = {"summary_text": text, "unsupported": lacking, "sections": example.sections}
             if example.title_truncated:
                 result["title_truncated"] = example.title_truncated
             results.append(result)
@@ -108,4 +114,5 @@ def _explain(model: Any, example: PaperExample, states: Tensor, written: Tensor)
     if model.role_head is not None:
         guesses = model.role_head(states[[start for start, _ in example.spans]]).argmax(-1).tolist()
         for section, guess in zip(example.sections, guesses, strict=True):
-            section |= {"predicted_role": model.config.roles[guess]} if section["tokens_read"] else {}
+            if section["tokens_read"]:
+                section["predicted_role"] = model.config.roles[guess]

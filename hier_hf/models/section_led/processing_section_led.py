@@ -4,33 +4,51 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
+from typing import Any
 
 from tokenizers import Encoding
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
+from typing_extensions import NotRequired, TypedDict
 
 from ..common.base_processor import HierProcessor
-from ..common.losses import NO_TARGET
-from ..common.padding import pad_lists
-from ..common.records import MAX_CHARACTERS, Record
+from ..common.classification import NO_TARGET
+from ..common.papers import Paper, Section, check_paper, without_abstract
+from ..common.records import Record
 from ..common.sentences import collapse
-from .budget import share_budget
+from ..common.tensors import pad_lists
 from .configuration_section_led import SectionLEDConfig
-from .key_sentences import SENTENCE_WEIGHTS, choose_sentences, describe_sentences
-from .papers import check_paper, without_abstract
-from .roles import BOILERPLATE_PATTERN, ROLE_PATTERNS, ROLE_SHARES, ROLES, find_back_matter, is_boilerplate, role_of
+from .selection import (
+    choose_sentences,
+    describe_sentences,
+    find_back_matter,
+    is_boilerplate,
+    role_of,
+    share_budget,
+)
 from .unsupported import supported_sentences
 
 _TITLE_SHARE_OF_INPUT = 4
+
+
+class SectionResult(TypedDict):
+    """What was read of a section. The last two keys come with `explain=True`."""
+
+    heading: str
+    role: str
+    tokens: int
+    tokens_read: int
+    attention: NotRequired[float]
+    predicted_role: NotRequired[str]
 
 
 @dataclass
 class PaperExample:
     """A tokenised paper. `sections` are as in the pipeline's result, and `spans` are their places in `input_ids`."""
 
-    record: Record
+    record: Paper
     input_ids: list[int]
-    sections: list[Record]
+    sections: list[SectionResult]
     spans: list[tuple[int, int]]
     title_truncated: Record | None
     summary_ids: list[int] | None
@@ -50,57 +68,42 @@ class SectionLEDProcessor(HierProcessor):
     config_class = SectionLEDConfig
     model_input_names = ["input_ids", "attention_mask"]
 
-    def __init__(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        roles: Sequence[str] = ROLES,
-        role_patterns: Sequence[Sequence[str]] = ROLE_PATTERNS,
-        boilerplate_pattern: str = BOILERPLATE_PATTERN,
-        role_shares: Mapping[str, float] | None = None,
-        markers: bool = True,
-        first_marker_id: int | None = None,
-        input_tokens: int = 16_384,
-        summary_tokens: int = 512,
-        max_characters: int = MAX_CHARACTERS,
-        read_back_matter: bool = False,
-        selection: str = "section_starts",
-        sentence_weights: Mapping[str, float] | None = None,
-        supported_targets: bool = False,
-    ) -> None:
-        super().__init__(tokenizer, ())
-        self.roles = list(roles)
-        self.role_patterns = [list(pair) for pair in role_patterns]
-        self.boilerplate_pattern = boilerplate_pattern
-        self.role_shares = dict(ROLE_SHARES if role_shares is None else role_shares)
-        self.markers = markers
-        self.first_marker_id = len(tokenizer) if first_marker_id is None else first_marker_id
-        self.input_tokens = input_tokens
-        self.summary_tokens = summary_tokens
-        self.max_characters = max_characters
-        self.read_back_matter = read_back_matter
-        self.selection = selection
-        self.sentence_weights = dict(SENTENCE_WEIGHTS if sentence_weights is None else sentence_weights)
-        self.supported_targets = supported_targets
-        if markers:
-            tokenizer.add_tokens([f"<sec:{role}>" for role in roles], special_tokens=True)
+    roles: list[str]
+    role_patterns: list[list[str]]
+    boilerplate_pattern: str
+    role_shares: dict[str, float]
+    markers: bool
+    first_marker_id: int
+    input_tokens: int
+    summary_tokens: int
+    read_back_matter: bool
+    selection: str
+    sentence_weights: dict[str, float]
+    supported_targets: bool
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, settings: Mapping[str, Any] | None = None) -> None:
+        super().__init__(tokenizer, {**(settings or {}), "labels": []})
+        self.first_marker_id = self.first_marker_id or len(tokenizer)
+        if self.markers:
+            tokenizer.add_tokens([f"<sec:{role}>" for role in self.roles], special_tokens=True)
 
     @property
     def pad_token_id(self) -> int:
         """`Seq2SeqTrainer` pads what is generated with it."""
         return self.tokenizer.pad_token_id
 
-    def check(self, record: object) -> Record:
+    def check(self, record: object) -> Paper:
         return without_abstract(check_paper(record, self.max_characters))
 
     def role_of(self, heading: str) -> str:
         return role_of(heading, self.role_patterns, self.boilerplate_pattern, self.roles[-1])
 
-    def encode(self, records: Sequence[Record]) -> list[PaperExample]:
+    def encode(self, records: Sequence[Paper]) -> list[PaperExample]:
         texts = [text for record in records for text in _texts(record)]
         tokens = iter(self._tokenize(texts))
         return [self._encode_one(record, *islice(tokens, 2 + len(record["sections"]))) for record in records]
 
-    def _encode_one(self, paper: Record, summary: Encoding, title: Encoding, *bodies: Encoding) -> PaperExample:
+    def _encode_one(self, paper: Paper, summary: Encoding, title: Encoding, *bodies: Encoding) -> PaperExample:
         title_room = self.input_tokens // _TITLE_SHARE_OF_INPUT
         input_ids = self._opening + title.ids[:title_room]
         headings = [section["heading"] for section in paper["sections"]]
@@ -108,7 +111,7 @@ class SectionLEDProcessor(HierProcessor):
         wanted = self._wanted(headings, roles, bodies)
         budget = self.input_tokens - len(input_ids) - len(self._closing)
         parts = dict(zip(wanted, self._read(paper, wanted, roles, bodies, budget), strict=True))
-        sections, spans = [], []
+        sections, spans = list[SectionResult](), []
         for index, (heading, role, body) in enumerate(zip(headings, roles, bodies, strict=True)):
             start, read = len(input_ids), parts.get(index, [])
             input_ids += [self.first_marker_id + self.roles.index(role)] * (self.markers and bool(read)) + read
@@ -131,7 +134,7 @@ class SectionLEDProcessor(HierProcessor):
         return main if any(len(bodies[index]) for index in main) else list(range(len(bodies)))
 
     def _read(
-        self, paper: Record, wanted: list[int], roles: list[str], bodies: Sequence[Encoding], budget: int
+        self, paper: Paper, wanted: list[int], roles: list[str], bodies: Sequence[Encoding], budget: int
     ) -> list[list[int]]:
         """The tokens to read of each `wanted` section. With their markers, they fit `budget`."""
         sections = [paper["sections"][index] for index in wanted]
@@ -149,7 +152,7 @@ class SectionLEDProcessor(HierProcessor):
         return [body.ids[: max(0, room - self.markers)] for body, room in zip(bodies, allowed, strict=True)]
 
     def _key_sentences(
-        self, title: str, sections: list[Record], roles: list[str], bodies: Sequence[Encoding], budget: int
+        self, title: str, sections: list[Section], roles: list[str], bodies: Sequence[Encoding], budget: int
     ) -> list[list[int]]:
         """Of each section, its heading and its chosen sentences in their order, or nothing."""
         texts = [collapse(section["text"]) for section in sections]
@@ -200,7 +203,7 @@ class SectionLEDProcessor(HierProcessor):
         return example.summary_ids or []
 
 
-def _texts(paper: Record) -> list[str]:
+def _texts(paper: Paper) -> list[str]:
     return [
         collapse(paper.get("summary", "")),
         collapse(paper.get("title", "")),
@@ -208,6 +211,6 @@ def _texts(paper: Record) -> list[str]:
     ]
 
 
-def _section_text(section: Record) -> str:
+def _section_text(section: Section) -> str:
     text = collapse(f"{section['heading']}: {section['text']}" if section["heading"] else section["text"])
     return text and f" {text}"

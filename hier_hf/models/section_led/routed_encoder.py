@@ -1,14 +1,107 @@
-"""The encoder's layers. They compute what stock LED's do, with its weights, and add the experts."""
+"""The encoder's layers. They compute what stock LED's do, with its weights, and add a LoRA expert for each role.
+
+Local attention runs in blocks of the band, on one paper at a time, so there is no padding.
+"""
 
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers import initialization
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from .adapters import RoutedLoRA
-from .banded_attention import Band, attend_locally
 from .configuration_section_led import SectionLEDConfig
+
+_BAND_BLOCK = 128
+
+
+class RoutedLoRA(nn.Module):
+    """`(alpha / rank) B_r A_r x`, with `r` the token's expert.
+
+    All experts are one product: `down` stacks their `A`, `up` their `B`, and a mask keeps each token's own ranks.
+    """
+
+    def __init__(self, base: nn.Linear, num_experts: int, rank: int, alpha: float) -> None:
+        super().__init__()
+        self.rank, self.scale = rank, alpha / rank
+        self.down = nn.Parameter(torch.empty(num_experts * rank, base.in_features))
+        self.up = nn.Parameter(torch.empty(base.out_features, num_experts * rank))
+
+    def initialize_own_parameters(self) -> None:
+        initialization.normal_(self.down, std=0.02)
+        initialization.zeros_(self.up)
+
+    def reduce(self, states: Tensor, experts: Tensor | None = None) -> Tensor:
+        """What `up` is applied to, (..., experts * rank), for `states` (..., width) and their `experts` (...)."""
+        reduced = nn.functional.linear(states, self.down) * self.scale
+        if experts is None:
+            return reduced
+        return reduced * (torch.arange(len(self.down), device=experts.device) // self.rank == experts[..., None])
+
+    def forward(self, states: Tensor, experts: Tensor | None = None) -> Tensor:
+        return nn.functional.linear(self.reduce(states, experts), self.up)
+
+    def add_to_output(self, base: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        """A forward hook, by which one shared expert adapts a layer of the stock decoder."""
+        return output + self(inputs[0])
+
+
+class Band(NamedTuple):
+    """Which keys each block of queries sees: the global ones, and then those of `reach` blocks on either side."""
+
+    reach: int
+    masks: list[Tensor]
+
+
+def make_band(length: int, global_places: Tensor, window: int) -> Band:
+    """A token sees the global tokens, and the others up to `window // 2` away."""
+    radius, device = window // 2, global_places.device
+    reach, places = -(-radius // _BAND_BLOCK), torch.arange(length, device=device)
+    is_local = torch.ones(length, dtype=torch.bool, device=device).index_fill(0, global_places, False)
+    masks = []
+    for start in range(0, length, _BAND_BLOCK):
+        keys = slice(max(0, start - reach * _BAND_BLOCK), start + (reach + 1) * _BAND_BLOCK)
+        near = (places[start : start + _BAND_BLOCK, None] - places[keys]).abs() <= radius
+        masks.append(nn.functional.pad(near & is_local[keys], (len(global_places), 0), value=True))
+    return Band(reach, masks)
+
+
+def attend_locally(
+    queries: Tensor, keys: Tensor, values: Tensor, global_places: Tensor, band: Band, dropout: float
+) -> Tensor:
+    """From three of (heads, tokens, head width), (tokens, heads, head width).
+
+    Blocks are split off once and joined as needed. A slice for each would get a gradient as large as the whole.
+    """
+    global_parts = [whole[:, global_places] for whole in (keys, values)]
+    blocks = [whole.split(_BAND_BLOCK, dim=1) for whole in (keys, values)]
+    attended = []
+    for index, (block, mask) in enumerate(zip(queries.split(_BAND_BLOCK, dim=1), band.masks, strict=True)):
+        near = slice(max(0, index - band.reach), index + band.reach + 1)
+        seen = [[first, *parts[near]] for first, parts in zip(global_parts, blocks, strict=True)]
+        attended.append(_attend(block, seen[0], seen[1], mask, dropout).transpose(0, 1))
+    return torch.cat(attended)
+
+
+def _attend(queries: Tensor, keys: list[Tensor], values: list[Tensor], mask: Tensor, dropout: float) -> Tensor:
+    if queries.is_cpu and 0 < dropout < 1:
+        # The fused kernel has no dropout here, and its stand-in keeps three floats for each score. This keeps a byte.
+        kept = mask.new_empty(len(queries), *mask.shape).bernoulli_(1 - dropout)
+        attended = checkpoint(_by_products, queries, keys, values, mask, kept, use_reentrant=False)
+        return attended / (1 - dropout)
+    if queries.is_cpu and queries.dtype == torch.bfloat16 and not dropout:
+        return _by_products(queries, keys, values, mask)  # About twice as fast as the fused kernel.
+    all_keys, all_values = (torch.cat(parts, dim=1)[None] for parts in (keys, values))
+    return nn.functional.scaled_dot_product_attention(queries[None], all_keys, all_values, mask, dropout)[0]
+
+
+def _by_products(
+    queries: Tensor, keys: list[Tensor], values: list[Tensor], mask: Tensor, kept: Tensor | None = None
+) -> Tensor:
+    bias = queries.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)
+    attention = torch.baddbmm(bias, queries, torch.cat(keys, dim=1).mT, alpha=queries.shape[-1] ** -0.5).softmax(-1)
+    return (attention if kept is None else attention * kept) @ torch.cat(values, dim=1)
 
 
 class Route(NamedTuple):

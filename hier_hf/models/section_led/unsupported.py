@@ -4,7 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from .papers import sentence_spans
+from ..common.papers import sentence_spans
 
 # Digits that follow a letter, as in "CD4" or "PM2.5", are part of a name.
 _NUMBER = re.compile(r"(?<![\w.\u00b7])(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:[.\u00b7]\d+)?|\.\d+)")

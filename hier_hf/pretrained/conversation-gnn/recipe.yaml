@@ -8,6 +8,8 @@ data:
       test: links/irc/test
     stac:
       test: links/stac/test_data.json
+  augment:
+    copies: 1
 model:
   message_encoder: pretrained
   token_width: 128
@@ -15,7 +17,6 @@ model:
   head_width: 32
   message_tokens: 64
   cross_attention: false
-  plainer_copies: 1
   curriculum: null
   edge_types:
   - temporal

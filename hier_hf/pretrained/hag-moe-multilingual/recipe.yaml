@@ -38,6 +38,10 @@ data:
       test: absa/semeval14_xml/Restaurants_Test_Gold.xml
     laptops:
       test: absa/semeval14_xml/Laptops_Test_Gold.xml
+  augment:
+    excerpts: 0.5
+    plain_mentions: 0.15
+    retyped_share: 0.15
 model:
   head_width: 256
   fusion: concat
@@ -46,10 +50,6 @@ model:
   window_tokens: 256
   label_smoothing: 0.03
   tagging_loss_weight: 4
-  find_conflicts: true
-  excerpts: 0.5
-  plain_mentions: 0.15
-  retyped_share: 0.15
   span_threshold: 0.4
   opinion_threshold: 0.4
   label_biases:

@@ -16,13 +16,14 @@ data:
       validation: sample:notices_validation.jsonl
       test: sample:notices_test.jsonl
       weight: 3
+  augment:
+    unanswerable_share: 0.3
 model:
   window_tokens: 512
   level_width: 128
   supporting_contexts: null
   passages_read: 3
   passage_encoder: sentence-transformers/all-MiniLM-L6-v2
-  unanswerable_share: 0.3
   answer_threshold: 0.4
   retrieval_penalty: 0.4
   missing_name_penalty: 2.4

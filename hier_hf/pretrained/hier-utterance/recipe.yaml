@@ -23,6 +23,8 @@ data:
   train: dialogue/sgd/train.jsonl.gz
   validation: dialogue/sgd/validation.jsonl.gz
   test: dialogue/sgd/test.jsonl.gz
+  augment:
+    copies: 1
 model:
   layout: utterance
   causal: true
@@ -30,7 +32,6 @@ model:
   num_layers: 2
   feedforward_width: 384
   context_turns: 32
-  untidy_copies: 1
 training:
   num_train_epochs: 1
   per_device_train_batch_size: 4

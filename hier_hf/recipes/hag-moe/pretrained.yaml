@@ -43,6 +43,11 @@ data:
       test: absa/semeval14_xml/Restaurants_Test_Gold.xml
     laptops:
       test: absa/semeval14_xml/Laptops_Test_Gold.xml
+  augment:
+    excerpts: 0.5
+    plain_mentions: 0.15
+    retyped_share: 0.15
+    long_reviews: 0.3
 model:
   head_width: 256
   fusion: concat
@@ -51,11 +56,7 @@ model:
   window_tokens: 256
   label_smoothing: 0.03
   tagging_loss_weight: 4
-  excerpts: 0.5
-  plain_mentions: 0.15
-  retyped_share: 0.15
   spell_emoji: true
-  long_reviews: 0.3
   language: English
   topic_encoder: sentence-transformers/all-MiniLM-L6-v2
 training:

@@ -5,6 +5,8 @@ data:
   train: absa/semeval14_xml/Restaurants_Train_v2.xml
   test: absa/semeval14_xml/Restaurants_Test_Gold.xml
   validation_share: 0  # The settings were chosen with 30% held out. A smaller share chooses a checkpoint by chance.
+  augment:
+    joined_reviews: 0.1
 model:
   label_smoothing: 0.1
   fusion: additive
@@ -12,8 +14,6 @@ model:
   dropout: 0.2
   balance_loss_weight: 0.1
   tagging_loss_weight: 6
-  find_conflicts: true
-  joined_reviews: 0.1
 training:
   num_train_epochs: 4
   per_device_train_batch_size: 8

@@ -4,8 +4,8 @@ backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
   train: sample:reviews_train.csv
   test: sample:reviews_test.csv
-model:
-  joined_reviews: 1.0
+  augment:
+    joined_reviews: 1.0
 training:
   num_train_epochs: 8
   per_device_train_batch_size: 16

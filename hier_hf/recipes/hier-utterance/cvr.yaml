@@ -2,13 +2,14 @@
 # The table needs a case id and a text column. Without a label column, labels follow the distance to the end.
 architecture: hier-utterance
 backbone: google-bert/bert-base-uncased
+data:
+  labels_from_end: {critical: 0.05, elevated: 0.15, early_warning: 0.35, normal: 1.0}
 model:
   layout: window
   window_size: 10
   window_stride: 5
   utterance_tokens: 128
   context_turns: 25
-  labels_from_end: {critical: 0.05, elevated: 0.15, early_warning: 0.35, normal: 1.0}
 training:
   num_train_epochs: 10
   per_device_train_batch_size: 4

@@ -24,6 +24,8 @@ data:
     REQ_MORE: offers_more_help
     THANK_YOU: thanks
     GOODBYE: ends_chat
+  augment:
+    copies: 1
 model:
   layout: utterance
   causal: true
@@ -31,7 +33,6 @@ model:
   num_layers: 2
   feedforward_width: 384
   context_turns: 32
-  untidy_copies: 1
 training:
   num_train_epochs: 1
   per_device_train_batch_size: 4

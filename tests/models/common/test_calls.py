@@ -7,10 +7,10 @@ import torch
 
 from hier_hf import InputError
 from hier_hf.models.common.conversations import check_conversation
-from hier_hf.models.hag_moe.reviews import check_review
-from hier_hf.models.hier_document.documents import check_document
-from hier_hf.models.hier_document.questions import check_question
-from hier_hf.models.section_led.papers import check_paper
+from hier_hf.models.common.documents import check_document
+from hier_hf.models.common.papers import check_paper
+from hier_hf.models.common.questions import check_question
+from hier_hf.models.common.reviews import check_review
 from hier_hf.tasks import TASKS
 
 from ...subjects import Subject

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from hier_hf import HierDocumentConfig, InputError, load
-from hier_hf.models.common.decisions import classify, narrowed
+from hier_hf.models.common.classification import apply_threshold_and_top_k, classify
 
 ODDS = torch.tensor([[1.0, 9.0]])
 
@@ -29,7 +29,7 @@ def test_bias_moves_a_labels_odds():
 
 def test_threshold_withholds_an_unsure_label_and_top_k_keeps_the_best_scores():
     sure, unsure = ({"label": "b", "score": top, "scores": {"a": 1 - top, "b": top}} for top in (0.75, 0.625))
-    assert narrowed({"aspects": [sure, unsure]}, 0.75, 1) == {
+    assert apply_threshold_and_top_k({"aspects": [sure, unsure]}, 0.75, 1) == {
         "aspects": [{"label": "b", "score": 0.75, "scores": {"b": 0.75}}, {"score": 0.625, "scores": {"b": 0.625}}]
     }
 
@@ -40,7 +40,7 @@ def test_threshold_withholds_an_unsure_label_and_top_k_keeps_the_best_scores():
 )
 def test_threshold_stands_in_for_the_models_own_where_there_are_several_labels(threshold, top_k, labels):
     entry = {"label": ["b", "c"], "scores": {"a": 0.4, "b": 0.6, "c": 0.9}}
-    assert narrowed(entry, threshold, top_k)["label"] == labels
+    assert apply_threshold_and_top_k(entry, threshold, top_k)["label"] == labels
 
 
 @pytest.mark.parametrize("name", ["hag-moe", "hier-utterance", "hier-document"])

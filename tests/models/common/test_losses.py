@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from hier_hf import HAGMoEConfig
-from hier_hf.models.common.losses import label_loss
+from hier_hf.models.common.classification import label_loss
 
 LOGITS = torch.tensor([[2.0, 0.5, -1.0], [0.1, 0.2, 0.3], [1.0, 3.0, 0.0]])
 TARGETS = torch.tensor([2, -100, 1])

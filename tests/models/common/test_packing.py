@@ -6,9 +6,8 @@ from transformers import AutoModel
 
 from hier_hf.models.common import packing
 from hier_hf.models.common.backbones import load_backbone
-from hier_hf.models.common.pooling import masked_softmax, segment_mean
-from hier_hf.models.common.state_memory import StateMemory
-from hier_hf.models.common.windows import centred_windows
+from hier_hf.models.common.packing import LRUCache
+from hier_hf.models.common.tensors import centred_windows, masked_softmax, segment_mean
 
 LENGTHS = torch.tensor([3, 21, 2, 9, 9, 1, 14, 5])
 
@@ -84,7 +83,7 @@ def test_memory_gives_the_same_states_and_encodes_a_text_once_while_it_has_room(
     encoder, read = load_backbone(backbone).eval(), []
     ids, lengths = torch.tensor([5, 6, 7, 8, 9, 5, 6, 7]), torch.tensor([3, 2, 3])
     expected = packing.encode_tokens(encoder, ids, lengths, 64)
-    encoder.state_memory = StateMemory(most_bytes)
+    encoder.state_cache = LRUCache(most_bytes, torch.numel)
     encoder.register_forward_hook(lambda *_: read.append(1))
     for _ in range(2):
         assert torch.allclose(packing.encode_tokens(encoder, ids, lengths, 64), expected, atol=1e-5)

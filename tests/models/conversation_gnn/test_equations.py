@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from hier_hf import ConversationGNNConfig, ConversationGNNModel
 from hier_hf.models.conversation_gnn import objectives
-from hier_hf.models.conversation_gnn.heads import antecedent_class
+from hier_hf.models.conversation_gnn.scorers import antecedent_class
 from hier_hf.models.conversation_gnn.turns import Kind
 
 from .channels import channel, small_pipeline

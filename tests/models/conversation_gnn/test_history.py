@@ -6,8 +6,8 @@ import pickle
 import pytest
 import torch
 
-from hier_hf.models.conversation_gnn import chat_memory
-from hier_hf.models.conversation_gnn.history_ranking import Wording, bm25, score_parts
+from hier_hf.models.conversation_gnn import history as chat_memory
+from hier_hf.models.conversation_gnn.history_ranking import MessageTerms, bm25, score_parts
 
 from ...support import assert_same
 from .channels import channel, small_pipeline, without
@@ -108,7 +108,9 @@ def test_explanation_gives_the_words_names_and_replies_behind_a_choice(backbone)
 
 
 def test_bm25_follows_its_equation():
-    wordings = [Wording(dict.fromkeys(text.split(), ""), frozenset(), 0, []) for text in ("a b c", "a", "d e", "a b")]
+    wordings = [
+        MessageTerms(dict.fromkeys(text.split(), ""), frozenset(), 0, []) for text in ("a b c", "a", "d e", "a b")
+    ]
     common, rare = math.log(1 + 1.5 / 2.5), math.log(1 + 2.5 / 1.5)
     expected = [(common + rare) * 2.2 / (1 + 1.2 * (0.25 + 0.75 * 1.5)), common * 2.2 / (1 + 1.2 * 0.625), 0]
     assert bm25(wordings).tolist() == pytest.approx(expected)

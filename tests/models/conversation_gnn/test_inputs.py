@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from hier_hf import InputError
-from hier_hf.models.conversation_gnn.clock import Clock
 from hier_hf.models.conversation_gnn.pair_features import NUM_PAIR_FEATURES, Pairs
+from hier_hf.models.conversation_gnn.turns import Clock
 
 from .channels import channel, small_pipeline
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from hier_hf import InputError
-from hier_hf.models.conversation_gnn.context_selection import select
+from hier_hf.models.conversation_gnn.history import select
 from hier_hf.models.conversation_gnn.history_ranking import relevance_to_last
 
 from ...support import assert_same

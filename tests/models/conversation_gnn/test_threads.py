@@ -8,12 +8,13 @@ import torch
 from torch.testing import assert_close
 
 from hier_hf import ConversationGNNConfig, ConversationGNNModel, InputError
-from hier_hf.data.chat_augmentation import plainer_chats
-from hier_hf.models.conversation_gnn import cross_attention, objectives
-from hier_hf.models.conversation_gnn.entities import find_entities
-from hier_hf.models.conversation_gnn.graph_state import GraphState
-from hier_hf.models.conversation_gnn.thread_context import ThreadContext
-from hier_hf.models.conversation_gnn.threads import likeliest_thread
+from hier_hf.models.conversation_gnn import graph as cross_attention
+from hier_hf.models.conversation_gnn import objectives
+from hier_hf.models.conversation_gnn.graph import GraphState
+from hier_hf.models.conversation_gnn.results import likeliest_thread
+from hier_hf.models.conversation_gnn.scorers import ThreadContext
+from hier_hf.models.conversation_gnn.turns import find_entities
+from hier_hf.tasks.conversation_gnn.augmentation import plainer_chats
 
 from .channels import channel, small_pipeline, without
 

@@ -9,9 +9,8 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from hier_hf import HAGMoEConfig, HAGMoEModel, InputError
-from hier_hf.models.hag_moe.experts import EXPERTS, expert_overlap
+from hier_hf.models.hag_moe.experts import EXPERTS, balance_loss, expert_overlap
 from hier_hf.models.hag_moe.fusion import FUSIONS
-from hier_hf.models.hag_moe.routers import balance_loss
 
 from ...backbones import KINDS, WIDTH
 from ...support import start, with_large_head_weights

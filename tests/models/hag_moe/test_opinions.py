@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hier_hf import HAGMoEConfig, HAGMoEModel, HierTrainer, HierTrainingArguments, record_metrics
-from hier_hf.models.hag_moe.review_example import ReviewExample
-from hier_hf.models.hag_moe.reviews import check_review
-from hier_hf.models.hag_moe.tagging import BEGIN, INSIDE, OUTSIDE, likely_spans
-from hier_hf.models.hag_moe.words import find_words, is_whole_phrase
+from hier_hf.models.common.reviews import check_review
+from hier_hf.models.hag_moe.heads import BEGIN, INSIDE, OUTSIDE, likely_spans
+from hier_hf.models.hag_moe.words import ReviewExample, find_words, is_whole_phrase
 from hier_hf.training.lora import without_wrapper
 
 from ...support import assert_same, pipeline_of, run_without_package, start, with_large_head_weights

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hier_hf import HAGMoEModel, InputError
-from hier_hf.data.review_augmentation import join_reviews
-from hier_hf.models.hag_moe.reviews import check_review
+from hier_hf.models.common.reviews import check_review
+from hier_hf.tasks.hag_moe.augmentation import join_reviews
 
 from ...backbones import KINDS
 from ...support import assert_same, pipeline_of, start, with_large_head_weights

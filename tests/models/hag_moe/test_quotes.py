@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import hier_hf
 from hier_hf import HAGMoEModel
-from hier_hf.models.hag_moe.emoji import offsets_in_original, spelled_out
-from hier_hf.models.hag_moe.quotes import VERDICTS, likeliest_quotes
+from hier_hf.models.hag_moe.heads import VERDICTS, likeliest_quotes
+from hier_hf.models.hag_moe.words import offsets_in_original, spelled_out
 
 from ...support import ROOT, pipeline_of, start, with_large_head_weights
 

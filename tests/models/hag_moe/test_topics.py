@@ -8,8 +8,8 @@ import torch
 from torch.nn.functional import normalize
 
 from hier_hf import HAGMoEModel, InputError
-from hier_hf.models.common.phrase_vectors import load_companion
-from hier_hf.models.hag_moe.category_head import POLARITY_GAIN, RELEVANCE_GAIN, CategoryHead
+from hier_hf.models.common.sentence_encoder import load_sentence_encoder
+from hier_hf.models.hag_moe.heads import POLARITY_GAIN, RELEVANCE_GAIN, CategoryHead
 from hier_hf.models.hag_moe.topics import Topics, read_categories
 
 from ...stand_in_hub import Repo
@@ -47,7 +47,7 @@ class KnownMeanings:
         counts = [[sum(word in phrase.lower().split() for word in words) for words in MEANINGS] for phrase in phrases]
         return normalize(torch.tensor(counts).float())
 
-    def likeness(self, vectors, others):
+    def similarity(self, vectors, others):
         return vectors @ others.T
 
 
@@ -102,9 +102,9 @@ def test_missing_topic_encoder_is_one_clear_error(backbone, hub):
 
 def test_topic_encoder_in_the_cache_is_not_asked_for_again(backbone, hub):
     hub.repos["org/topics"] = Repo(contents(Path(backbone)))
-    load_companion("org/topics", "cpu")
+    load_sentence_encoder("org/topics", "cpu")
     hub.requests.clear()
-    load_companion("org/topics", "cpu")
+    load_sentence_encoder("org/topics", "cpu")
     assert hub.requests == []
 
 

@@ -9,12 +9,11 @@ import torch
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from hier_hf import HierDocumentForQuestionAnswering
-from hier_hf.data.question_augmentation import as_read
-from hier_hf.models.common.phrase_vectors import PhraseVectors
+from hier_hf.models.common.questions import check_question
+from hier_hf.models.common.sentence_encoder import SentenceEncoder
 from hier_hf.models.hier_document import retrieval
-from hier_hf.models.hier_document.passages import passages_of
-from hier_hf.models.hier_document.questions import check_question
-from hier_hf.models.hier_document.retrieval import PassageMemory, Retrieval
+from hier_hf.models.hier_document.retrieval import PassageIndex, Retrieval, passages_of
+from hier_hf.tasks.hier_document.augmentation import as_read
 
 from ...support import assert_same, hier_hf, json_lines, pipeline_of, start, with_large_head_weights
 
@@ -67,7 +66,7 @@ def test_passages_cover_a_context_and_end_before_a_heading():
 @pytest.mark.parametrize("titled", [True, False])
 def test_second_hop_finds_the_text_that_the_first_one_names(titled):
     untitled = [{"title": str(n), "sentences": [f"{one['title']}.", *one["sentences"]]} for n, one in enumerate(TOWNS)]
-    chances = Retrieval({**ASKED, "context": TOWNS if titled else untitled}, PassageMemory()).chances()
+    chances = Retrieval({**ASKED, "context": TOWNS if titled else untitled}, PassageIndex()).passage_probabilities()
     assert (chances.topk(2).indices.tolist(), float(chances.sum())) == ([3, 1], pytest.approx(2))
 
 
@@ -84,17 +83,17 @@ def test_evidence_and_support_count_as_in_the_whole_question(backbone):
 
 
 def test_texts_are_encoded_once_for_many_questions(backbone, monkeypatch):
-    pipe, seen, embed = reader(backbone, passages_read=2, passage_encoder=str(backbone)), [], PhraseVectors.embed
+    pipe, seen, embed = reader(backbone, passages_read=2, passage_encoder=str(backbone)), [], SentenceEncoder.embed
     first = pipe(ASKED)
-    monkeypatch.setattr(PhraseVectors, "embed", lambda self, texts: seen.extend(texts) or embed(self, texts))
+    monkeypatch.setattr(SentenceEncoder, "embed", lambda self, texts: seen.extend(texts) or embed(self, texts))
     assert_same(pipe(copy.deepcopy(ASKED)), first)
     pipe({"question": "Who?", "context": [*TOWNS, "New."]})
     assert seen == [ASKED["question"], "New.", "Who?"]
 
 
 def test_memory_lets_go_of_older_texts_but_never_of_the_questions_own(monkeypatch):
-    monkeypatch.setattr(retrieval, "_MOST_REMEMBERED", 2)
-    memory = PassageMemory()
+    monkeypatch.setattr(retrieval, "_CACHED_PASSAGES", 2)
+    memory = PassageIndex()
     assert len(memory.read(TOWNS[:3])) == 3
     memory.read(TOWNS[3:4])
     assert (len(memory._known), list(memory._known)[-1][0]) == (2, "Glass museum")

@@ -14,7 +14,7 @@ from hier_hf import (
     HierTrainer,
     HierTrainingArguments,
 )
-from hier_hf.models.hier_document.levels import _GATE_PACE, _PLACE_PACE
+from hier_hf.models.hier_document.hierarchy import _GATE_PACE, _PLACE_PACE
 
 from ...backbones import KINDS
 from ...support import start, with_large_head_weights

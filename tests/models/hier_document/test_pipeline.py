@@ -106,7 +106,7 @@ def test_effect_is_what_the_log_odds_lose_without_the_sentence(backbone, monkeyp
         without = explain([[text for text in paragraph if text != part["text"]] for paragraph in paragraphs])
         assert part["effect"] == pytest.approx(log_odds(result) - log_odds(without), abs=1e-4)
 
-    monkeypatch.setattr("hier_hf.models.hier_document.sentence_importance._TRIED_SENTENCES", 1)
+    monkeypatch.setattr("hier_hf.models.hier_document.pipeline_hier_document._TRIED_SENTENCES", 1)
     by_text = {part["text"]: part for part in result["sentences"]}
     shortlisted = explain(paragraphs, top_sentences=2)["sentences"]
     assert_same(shortlisted, [by_text[part["text"]] for part in shortlisted])

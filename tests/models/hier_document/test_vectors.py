@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 from hier_hf import HierDocumentModel, InputError, load
-from hier_hf.evaluation.retrieval_metrics import MeanReciprocalRank, RecallAtOne, ranks_of_own
+from hier_hf.evaluation.metrics import MeanReciprocalRank, RecallAtOne, ranks_of_own
 
 from ...support import assert_same, hier_hf, json_lines, pipeline_of, start, with_large_head_weights
 

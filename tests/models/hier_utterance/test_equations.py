@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from hier_hf import HierUtteranceConfig, InputError
-from hier_hf.models.common.windows import causal_windows, sliding_windows
+from hier_hf.models.common.tensors import causal_windows, sliding_windows
 
 from ...backbones import KINDS
 from .conversations import LAYOUTS, SEQUENCE_MODELS, chat, small_pipeline

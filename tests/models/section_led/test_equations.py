@@ -9,8 +9,7 @@ from torch.nn import functional
 from transformers import AutoTokenizer, BartForConditionalGeneration, LEDConfig, LEDForConditionalGeneration
 
 from hier_hf import InputError, SectionLEDModel
-from hier_hf.models.section_led.adapters import RoutedLoRA
-from hier_hf.models.section_led.banded_attention import attend_locally, make_band
+from hier_hf.models.section_led.routed_encoder import RoutedLoRA, attend_locally, make_band
 
 from ...support import start
 from .papers import paper, sharp_model

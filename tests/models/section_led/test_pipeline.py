@@ -8,7 +8,7 @@ from transformers import AutoModel, BartForConditionalGeneration, Seq2SeqTrainer
 from transformers.modeling_outputs import BaseModelOutput
 
 from hier_hf import HierTrainer, HierTrainingArguments, InputError, SectionLEDModel, evaluate_model
-from hier_hf.models.section_led.budget import share_budget
+from hier_hf.models.section_led.selection import share_budget
 
 from ...support import assert_same, pipeline_of, run_without_package, start
 from .papers import SETTINGS, paper, sharp_model

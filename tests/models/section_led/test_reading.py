@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hier_hf import HierTrainer, HierTrainingArguments, SectionLEDConfig, SectionLEDModel, SectionLEDProcessor
-from hier_hf.models.section_led.papers import sentence_spans
+from hier_hf.models.common.papers import sentence_spans
 
 from ...support import start
 from .papers import paper, sharp_model

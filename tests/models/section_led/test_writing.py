@@ -8,9 +8,9 @@ import torch
 from transformers import AutoTokenizer
 
 from hier_hf import evaluate_model, load
+from hier_hf.models.section_led.generation import KeepToSource
 from hier_hf.models.section_led.pipeline_section_led import whole_sentences
 from hier_hf.models.section_led.unsupported import unsupported
-from hier_hf.models.section_led.writing import KeepToSource
 
 from ...support import hier_hf, pipeline_of
 from .papers import paper, sharp_model

@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ....models.common.chat_parts import is_chat_message
+from ....models.common.conversations import is_chat_message
 from ....models.common.errors import InputError, quoted
 from ....models.common.records import Record, as_list
 from ....models.common.transcripts import is_transcript, split_lines
 from ...io.columns import Columns
-from ...io.reading import MISSING, Reading
+from ...io.reading import MISSING, ReadContext
 from ...io.tables import parse_list
 from ...io.times import clear_day, is_readable
-from .transcript import transcript_messages
+from .text import transcript_messages
 
 _OF_A_MESSAGE = ("label", "speaker", "role", "time")
 _LIST_IN_A_CELL = re.compile(r"""\s*(\[\s*[\]\[{"']|\[\s*\d+\s*[,\]]|\{\s*["'])""")
@@ -31,7 +31,7 @@ def holds_conversation(row: Mapping[str, Any], columns: Columns) -> bool:
     return "text" not in cells and (_is_listed(cells["messages"]) or not cells.keys() & {"speaker", "role", "turn"})
 
 
-def whole_conversation(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
+def whole_conversation(row: Mapping[str, Any], columns: Columns, reading: ReadContext) -> Record:
     cells, names = columns.pick(row), columns.names_in(row)
     messages = cells["text"] if cells.get("messages") is None and "text" in cells else cells.get("messages", ())
     if isinstance(messages, str):
@@ -60,7 +60,7 @@ def whole_conversation(row: Mapping[str, Any], columns: Columns, reading: Readin
     }
 
 
-def message_cells(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
+def message_cells(row: Mapping[str, Any], columns: Columns, reading: ReadContext) -> Record:
     """A message's cells under our names. A speaker may be given as an object, and a date apart from its time."""
     cells = columns.pick(row)
     named = columns.names_in(row).get("speaker", "").strip().casefold()
@@ -86,7 +86,7 @@ def message_cells(row: Mapping[str, Any], columns: Columns, reading: Reading) ->
     return cells
 
 
-def _inner_message(item: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
+def _inner_message(item: Mapping[str, Any], columns: Columns, reading: ReadContext) -> Record:
     """Chat content keeps its own name, since it may be more than text."""
     if {"from", "value"} <= item.keys():
         return dict(item)
@@ -100,7 +100,7 @@ def _inner_message(item: Mapping[str, Any], columns: Columns, reading: Reading) 
     return message | {key: value for key, value in cells.items() if value is not None}
 
 
-def _messages_of_text(text: str, reading: Reading) -> list[Any]:
+def _messages_of_text(text: str, reading: ReadContext) -> list[Any]:
     if is_transcript(lines := split_lines(text)):
         return transcript_messages(lines, reading)
     reading.counts[

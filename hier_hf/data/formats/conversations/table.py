@@ -7,17 +7,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ....models.common.chat_parts import is_chat_message
+from ....models.common.conversations import is_chat_message
 from ....models.common.errors import EmptyRecord, InputError, quoted
 from ....models.common.records import Record, plain_text
 from ...io.columns import Columns, missing_column
-from ...io.reading import Reading, WithPlace, converted
-from ...io.rows import place_with, rows_at
+from ...io.reading import LocatedRecord, ReadContext, converted, place_with, rows_at
 from ..column_names import table_format
 from ..sheets import UNCONFIRMED
-from .irc_rows import is_irc_row, logs_of_rows
+from .corpora import is_irc_row, logs_of_rows
 from .message_cells import holds_conversation, message_cells, whole_conversation
-from .whole_file import LOST_PARENTS
+from .text import LOST_PARENTS
 
 _AS_GIVEN = ("links", "known_links", "dependencies", "tool_calls", "function_call", "refusal", "name", UNCONFIRMED)
 _FROM_CONVOKIT = "from_convokit"
@@ -28,7 +27,9 @@ class Interleaved(InputError):
     """The rows of a conversation do not stand together, so the table cannot be read a conversation at a time."""
 
 
-def _conversations_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+def _conversations_of_rows(
+    rows: Iterator[LocatedRecord], columns: Columns, reading: ReadContext
+) -> Iterator[LocatedRecord]:
     """Conversations from rows that each hold a whole one, or from rows that each hold an utterance."""
     while (first := next(rows, None)) and isinstance(first[1], InputError):
         yield first
@@ -47,15 +48,15 @@ def _conversations_of_rows(rows: Iterator[WithPlace], columns: Columns, reading:
         yield from converted(wholes, lambda row: whole_conversation(row, columns, reading), Mapping)
 
 
-def _group_utterances(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+def _group_utterances(rows: Iterator[LocatedRecord], columns: Columns, reading: ReadContext) -> Iterator[LocatedRecord]:
     """Rows may be interleaved and out of order. An id counts within its file, and its `split` if any.
 
     With `data.streaming`, a conversation ends where the next begins, so that only one is held at a time.
     """
-    groups: dict[tuple[Any, Any], list[WithPlace]] = {}
+    groups: dict[tuple[Any, Any], list[LocatedRecord]] = {}
     ended = set[tuple[Any, Any]]()
 
-    def finish() -> Iterator[WithPlace]:
+    def finish() -> Iterator[LocatedRecord]:
         found = [_placed_conversation(name, members, reading) for (_, name), members in groups.items()]
         ended.update(groups)
         groups.clear()
@@ -77,7 +78,7 @@ def _group_utterances(rows: Iterator[WithPlace], columns: Columns, reading: Read
     yield from finish()
 
 
-def _utterance(row: Any, columns: Columns, reading: Reading) -> Record:
+def _utterance(row: Any, columns: Columns, reading: ReadContext) -> Record:
     if not isinstance(row, Mapping):
         raise InputError(f"an utterance must be a dictionary like those before it, but is {quoted(row)}.")
     cells = message_cells(row, columns, reading)
@@ -102,7 +103,7 @@ def _utterance(row: Any, columns: Columns, reading: Reading) -> Record:
     return cells | {key: row[key] for key in _AS_GIVEN if row.get(key)}
 
 
-def _placed_conversation(name: str | None, members: list[WithPlace], reading: Reading) -> WithPlace:
+def _placed_conversation(name: str | None, members: list[LocatedRecord], reading: ReadContext) -> LocatedRecord:
     """Its place is that of its first row, and carries the row of each message."""
     first = members[0][0]
     conversation: Record | InputError
@@ -115,7 +116,7 @@ def _placed_conversation(name: str | None, members: list[WithPlace], reading: Re
     return place_with(first, rows), conversation
 
 
-def _conversation_of_rows(name: str | None, members: list[WithPlace], reading: Reading) -> Record:
+def _conversation_of_rows(name: str | None, members: list[LocatedRecord], reading: ReadContext) -> Record:
     if name is None:
         reading.counts["tables without data.columns.conversation_id, each read as one conversation"] += 1
     labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
@@ -124,7 +125,7 @@ def _conversation_of_rows(name: str | None, members: list[WithPlace], reading: R
     return {"id": name, "label": min(labels, default=None), "messages": _with_links(members, reading)}
 
 
-def _with_links(members: list[WithPlace], reading: Reading) -> list[Record]:
+def _with_links(members: list[LocatedRecord], reading: ReadContext) -> list[Record]:
     """`reply_to` names a row's `id`, or else its turn number. Where any row has one, a row without starts a thread."""
     messages = [cells for _, cells in members]
     if all(cells.get("reply_to") is None for cells in messages):
@@ -150,14 +151,14 @@ def _convokit_side_files(files: Sequence[Path]) -> set[Path]:
     return {file for file in files if file.parent in folders and _CONVOKIT_FILE.fullmatch(file.name)}
 
 
-def _in_turn_order(members: list[WithPlace], reading: Reading) -> list[WithPlace]:
+def _in_turn_order(members: list[LocatedRecord], reading: ReadContext) -> list[LocatedRecord]:
     """Sorted by turn number where every row has one, and otherwise as in the file."""
     numbers = [plain_text(cells.get("turn")) for _, cells in members]
     if not all(number.isdecimal() and len(number) < 19 for number in numbers):
         if any(map(str.isdecimal, numbers)):
             reading.counts["conversations in which a turn has no number, kept in the order of their rows"] += 1
         return members
-    by_turn: dict[int, WithPlace] = {}
+    by_turn: dict[int, LocatedRecord] = {}
     for number, (place, cells) in zip(map(int, numbers), members, strict=True):
         if by_turn.setdefault(number, (place, cells))[1] is not cells:
             raise InputError(

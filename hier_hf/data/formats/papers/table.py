@@ -5,21 +5,21 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ....models.common.errors import InputError
+from ....models.common.papers import paper_of_blocks, paper_of_text
 from ....models.common.records import Record, as_list, list_field
 from ....models.common.sentences import collapse
-from ....models.section_led.plain_papers import paper_of_blocks, paper_of_text
 from ...io.columns import Columns, missing_column
-from ...io.reading import Reading, WithPlace, converted
+from ...io.reading import LocatedRecord, ReadContext, converted
 from ...io.tables import holds_rows, parse_list
 from ..column_names import table_format
-from .chats import NO_PAPER
+from .text import NO_PAPER
 
 
-def _papers_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+def _papers_of_rows(rows: Iterator[LocatedRecord], columns: Columns, reading: ReadContext) -> Iterator[LocatedRecord]:
     return converted(rows, lambda row: _paper_of_row(row, columns, reading), Mapping)
 
 
-def _paper_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
+def _paper_of_row(row: Mapping[str, Any], columns: Columns, reading: ReadContext) -> Record:
     if isinstance(row.get("metadata"), Mapping) and "sections" in row["metadata"]:  # As Science Parse's command writes.
         row = {"id": row.get("name"), **row["metadata"]}
     cells = columns.pick(row)
@@ -70,7 +70,7 @@ def _holds_text(value: Any) -> bool:
     return value is not None and bool(str(value).strip())
 
 
-def _paper_of_running_text(text: str, paper: Record, reading: Reading) -> Record:
+def _paper_of_running_text(text: str, paper: Record, reading: ReadContext) -> Record:
     """Its headings make sections, if it has any. Without a summary of its own, an abstract in it is the summary."""
     found = paper_of_text(text) if "\n" in text and len(text) <= reading.max_characters else {"sections": []}
     if len(found["sections"]) > 1:

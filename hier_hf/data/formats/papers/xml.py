@@ -7,11 +7,11 @@ from typing import Any
 from lxml import etree
 
 from ....models.common.errors import InputError, quoted
+from ....models.common.papers import paper_of_blocks
 from ....models.common.records import Record
 from ....models.common.sentences import Block, collapse
-from ....models.section_led.plain_papers import paper_of_blocks
-from ...io.markup import is_xml, parse_xml
-from ...io.reading import Format, Reading, WithPlace
+from ...io.prose import is_xml, parse_xml
+from ...io.reading import Format, LocatedRecord, ReadContext
 from ...io.source import Source
 
 _DROPPED = frozenset(
@@ -27,7 +27,7 @@ _OTHER_ABSTRACT = re.compile(
 )
 
 
-def read_paper_xml(source: Source, reading: Reading) -> Iterator[WithPlace]:
+def read_paper_xml(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     """A file may hold one paper, or a set of them."""
     root = parse_xml(source)
     papers = list(root.iter("{*}article", "{*}TEI"))

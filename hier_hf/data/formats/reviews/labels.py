@@ -1,16 +1,17 @@
-"""What is done to a review's labels, whatever layout it came in."""
+"""What is done to a review's labels and offsets, whatever layout it came in."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 from ....models.common.errors import InputError
-from ....models.common.records import Record, list_field, plain_text, present_fields
-from ....models.hag_moe.reviews import is_category_list
-from ...io.reading import Reading
-from .offsets import with_our_offsets
+from ....models.common.records import Record, Span, index_field, is_unspaced, list_field, plain_text, present_fields
+from ....models.common.reviews import from_utf16, is_category_list
+from ...io.reading import ReadContext
 
 
-def prepare_aspects(review: object, reading: Reading, keep_conflicts: bool) -> object:
+def prepare_aspects(review: object, reading: ReadContext, keep_conflicts: bool) -> object:
     """A raw review with `data.labels` applied, and without `NULL` aspects. One labelled `conflict` loses its label,
     or without `keep_conflicts` is dropped.
     """
@@ -37,7 +38,7 @@ def prepare_aspects(review: object, reading: Reading, keep_conflicts: bool) -> o
     return {**review, "aspects": kept, "implicit": _with_our_labels(review.get("implicit"), reading)}
 
 
-def prepare_categories(review: object, reading: Reading) -> object:
+def prepare_categories(review: object, reading: ReadContext) -> object:
     """A raw review with `data.labels` applied to its categories. One labelled `conflict` loses its label."""
     if not isinstance(review, Mapping) or not is_category_list(review.get("categories")):
         return review
@@ -59,13 +60,13 @@ def merge_categories(categories: Iterable[Record]) -> list[Record]:
     return [{"category": name, "label": label} if label else {"category": name} for name, label in agreed.items()]
 
 
-def _with_our_labels(opinions: Any, reading: Reading) -> Any:
+def _with_our_labels(opinions: Any, reading: ReadContext) -> Any:
     if not isinstance(opinions, list):
         return opinions
     return [{**one, "label": reading.label(one.get("label"))} if isinstance(one, Mapping) else one for one in opinions]
 
 
-def merge_repeats(aspects: list[Record], reading: Reading, keep_conflicts: bool) -> list[Record]:
+def merge_repeats(aspects: list[Record], reading: ReadContext, keep_conflicts: bool) -> list[Record]:
     """One aspect for each span of a checked review, with the opinions of all its repeats.
 
     A span whose labels differ loses its label. Without `keep_conflicts` it is dropped, unless it has opinions.
@@ -88,3 +89,48 @@ def merge_repeats(aspects: list[Record], reading: Reading, keep_conflicts: bool)
             reading.counts["repeats of a span merged"] += len(repeats) - 1
         merged.append(aspect)
     return merged
+
+
+def with_our_offsets(text: Any, aspects: list[Any], reading: ReadContext) -> list[Any]:
+    """Raw aspects, with offsets in characters. Without its term, a span is judged by whether it marks whole words."""
+    spans = {index: span for index, aspect in enumerate(aspects) if (span := _offsets(aspect))}
+    if not isinstance(text, str) or not spans:
+        return aspects
+
+    def misfits(found: Mapping[int, Span]) -> int:
+        return sum(not _fits(text, span, aspects[index].get("term")) for index, span in found.items())
+
+    if misfits(spans) and not text.isascii():
+        converted = {index: from_utf16(text, *span) or span for index, span in spans.items()}
+        if misfits(converted) < misfits(spans):
+            reading.counts["reviews whose offsets count UTF-16 units, converted to characters"] += 1
+            spans = converted
+    if cut := misfits({index: span for index, span in spans.items() if not aspects[index].get("term")}):
+        reading.counts["spans that cut a word or end in a space (offsets count from 0, end exclusive)"] += cut
+    moved = {index: {"start": start, "end": end} for index, (start, end) in spans.items()}
+    return [{**aspect, **moved[index]} if index in moved else aspect for index, aspect in enumerate(aspects)]
+
+
+def _offsets(aspect: Any) -> Span | None:
+    with suppress(InputError):
+        if isinstance(aspect, Mapping) and "start" in aspect:
+            return index_field(aspect, "start"), index_field(aspect, "end")
+    return None
+
+
+def _fits(text: str, span: Span, term: Any) -> bool:
+    marked = text[slice(*span)]
+    if term:
+        return marked.casefold().split() == str(term).casefold().split()
+    edges = (text[max(0, place - 1) : place + 1] for place in span if 0 < place < len(text))
+    is_cut = any(edge.isalnum() and not any(map(is_unspaced, edge)) for edge in edges)
+    return span[1] <= len(text) and marked == marked.strip() and not is_cut
+
+
+def review_of_tokens(tokens: list[str], spans: list[tuple[int, int, Any]]) -> Record:
+    starts = [0, *accumulate(len(token) + 1 for token in tokens)]
+    for first, end, _ in spans:
+        if not 0 <= first < end <= len(tokens):
+            raise InputError(f"an aspect covers tokens {first} to {end}, of {len(tokens)}. Tokens count from 0.")
+    aspects = [{"start": starts[first], "end": starts[end] - 1, "label": label} for first, end, label in spans]
+    return {"text": " ".join(tokens), "aspects": aspects}

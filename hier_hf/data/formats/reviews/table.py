@@ -1,28 +1,35 @@
-"""Reviews in a table or in JSON."""
+"""Reviews in a table, in JSON, one on each line, or one in each file."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ....models.common.records import Record, as_list, index_field
 from ...io.columns import Columns, missing_column
-from ...io.reading import MISSING, Reading, WithPlace, converted
+from ...io.reading import FALLBACK, MISSING, Format, LocatedRecord, ReadContext, by_line, converted, note_plain_lines
+from ...io.source import Source
 from ...io.tables import parse_list
 from ..column_names import table_format
 from ..labelling_tools import is_span_list
-from .tokens import review_of_tokens
+from ..running_text import text_format
+from .labels import review_of_tokens
 
 _OF_AN_ASPECT = ("aspect", "start", "end", "ordinal", "label")
 # Where labelling tools and spaCy put the spans of a text.
 _SPAN_KEYS = ("spans", "entities", "ents", "labels", "label", "annotations")
 _WHOLE_REVIEW = "If the label is that of the whole review, train hier-document on it."
 
+PDF, WORD, EMAIL, CAPTIONS = (
+    text_format(name, lambda text, source, reading: {"text": text}, order=-2)
+    for name in ("pdf", "word", "email", "captions")
+)
 
-def _reviews_of_rows(rows: Iterator[WithPlace], columns: Columns, reading: Reading) -> Iterator[WithPlace]:
+
+def _reviews_of_rows(rows: Iterator[LocatedRecord], columns: Columns, reading: ReadContext) -> Iterator[LocatedRecord]:
     """One review for each row, which holds one aspect, a list of them, or one category."""
     return converted(rows, lambda row: _review_of_row(row, columns, reading), Mapping)
 
 
-def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: Reading) -> Record:
+def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: ReadContext) -> Record:
     cells = columns.pick(row)
     listed = cells.get("aspects") if "aspects" in cells or "aspect" in cells else _marked_spans(row, cells)
     if not reading.with_labels or (listed is not None and listed is cells.get("label")):
@@ -115,4 +122,12 @@ def _counts_tokens(aspect: object) -> bool:
     return isinstance(aspect, Mapping) and isinstance(aspect["term"], list)
 
 
-FORMAT = table_format("reviews", _reviews_of_rows)
+TABLE = table_format("reviews", _reviews_of_rows)
+
+
+def _read_lines(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
+    note_plain_lines(source, reading, "a review")
+    return by_line(source)
+
+
+LINES = Format("lines", lambda source, reading: True, _read_lines, order=FALLBACK)

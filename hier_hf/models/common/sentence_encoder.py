@@ -1,0 +1,63 @@
+"""How alike phrases and short passages are in meaning, by a sentence encoder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from torch import Tensor
+from torch.nn.functional import normalize
+from transformers import AutoModel, AutoTokenizer
+
+from .errors import InputError, quoted
+from .packing import encode_texts, position_limit
+
+_PHRASE_TOKENS = 48
+_TOKENS_AT_ONCE = 2048
+_UNRELATED = ("weather", "door", "music", "money", "engine", "shirt", "river", "teacher", "smell", "software")
+
+
+class SentenceEncoder:
+    def __init__(self, encoder: Any, tokenizer: Any, longest: int = _PHRASE_TOKENS) -> None:
+        """A phrase is cut at `longest` tokens."""
+        self._encoder, self._tokenizer, self._longest = encoder, tokenizer, min(longest, position_limit(encoder.config))
+        unrelated = self.embed(_UNRELATED)
+        self._floor = (unrelated @ unrelated.T)[~torch.eye(len(unrelated), dtype=torch.bool)].mean().clamp(max=0.9999)
+
+    def embed(self, phrases: Sequence[str]) -> Tensor:
+        """Unit vectors (phrases, width), on the CPU. That of an empty phrase is zero."""
+        distinct = {phrase: index for index, phrase in enumerate(dict.fromkeys(phrases))}
+        rows = self._tokenizer(list(distinct), truncation=True, max_length=self._longest, split_special_tokens=True)
+        rows = rows["input_ids"]
+        device = self._encoder.device
+        ids = torch.tensor([token for row in rows for token in row], device=device)
+        lengths = torch.tensor(list(map(len, rows)), device=device)
+        with torch.no_grad():
+            vectors = normalize(encode_texts(self._encoder, ids, lengths, _TOKENS_AT_ONCE, "mean").float().cpu())
+        return vectors[[distinct[phrase] for phrase in phrases]] * torch.tensor([[bool(one)] for one in phrases])
+
+    def similarity(self, vectors: Tensor, others: Tensor) -> Tensor:
+        """(vectors, others): 1 for the same meaning, and 0 for that of unrelated words, whatever the encoder."""
+        return (vectors @ others.T - self._floor) / (1 - self._floor)
+
+
+def load_sentence_encoder(
+    name: str, device: torch.device, revisions: Mapping[str, str] | None = None
+) -> tuple[Any, Any]:
+    """The sentence encoder `name` and its tokenizer. The Hub is asked only where the cache lacks it."""
+    revision = (revisions or {}).get(name)
+    is_here = Path(name).exists() or isinstance(
+        try_to_load_from_cache(name, "model.safetensors", revision=revision), str
+    )
+    options = {"revision": revision, "local_files_only": is_here, "trust_remote_code": False}
+    try:
+        if not is_here:
+            get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))  # A download would retry for long.
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        return AutoModel.from_pretrained(name, use_kernels=False, **options).to(device), tokenizer
+    except Exception as error:  # The network, the disk and each file's parser have errors of their own.
+        hint = "Delete its folder, and fetch it again." if is_here else "Run this once with a connection to the Hub."
+        raise InputError(
+            f"the sentence encoder {quoted(name, 200)} could not be loaded ({quoted(error, 200)}). {hint}"
+        ) from error

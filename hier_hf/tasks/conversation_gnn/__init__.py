@@ -1,0 +1,1 @@
+"""Reply links, threads and pronouns with the conversation GNN."""

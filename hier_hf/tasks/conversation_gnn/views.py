@@ -1,0 +1,60 @@
+"""The Threads tab: the history that is chosen for a question, with the reasons, and the chat sorted into threads."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from ...models.common.records import Record
+from ..tab import Control, Request, Tab, TypedInput, example_text, one_job
+
+_SHOWN_MESSAGES = 300
+# The parts of a message's score that are worth naming. The others are named by the words or the replies behind them.
+_REASONS = {"meaning": "is close in meaning", "neighbours": "stands beside a match", "speaker": "is by someone named"}
+_LEAST_PART = 0.5
+
+
+def _reasons(entry: Record) -> list[str]:
+    shared, parts = [*entry["shared_names"], *entry["shared_words"]], entry["score_parts"]
+    reasons = [f"shares {', '.join(dict.fromkeys(shared))}"] * bool(shared)
+    reasons += [reason for name, reason in _REASONS.items() if parts.get(name, 0) > _LEAST_PART]
+    reasons += ["is in the chain of replies"] * bool(entry["reply_chain"])
+    reasons += ["belongs with a message that was chosen"] * bool(entry["kept_with"])
+    return ["is always kept"] if entry["required"] else reasons or ["fills the room that was left"]
+
+
+def _view(pipe: Any, conversation: Record, result: Record, request: Request) -> Record:
+    if "links" in result.get("untrained", []):
+        return {"threads": None}
+    messages, question = conversation["messages"], request.typed("question")
+    asked = [*messages, *[{"text": question}] * bool(question)]
+    chosen = pipe.select_context(asked, int(request.settings["budget"] or 0), explain=True)
+    result["context"] = [entry["index"] for entry in chosen]
+
+    first, threads = max(0, len(messages) - _SHOWN_MESSAGES), defaultdict(list)
+    for index, entry in enumerate(result["messages"][first:], first):
+        threads[entry["thread"]].append(index)
+    history = {entry["index"]: _reasons(entry) for entry in chosen}
+    return {"first": first, "threads": list(threads.values()), "question": asked[-1]["text"], "history": history}
+
+
+TAB = Tab(
+    title="Threads",
+    position=2,
+    folder=Path(__file__).parent,
+    pipeline_tasks=("context-ranking",),
+    hint='Paste a group chat, with lines such as "[14:28] <name> text" or "name: text".',
+    file_hint="Or upload an export of a chat",
+    examples={
+        "An office channel": Request(
+            example_text("channel.txt"), settings={"question": "What fixed the wifi upstairs?", "budget": 60}
+        )
+    },
+    plan=one_job("threads"),
+    typed=lambda request: TypedInput("chat.txt", request.text),
+    view=_view,
+    controls=[
+        Control("budget", "Tokens of history", slider=(0, 500, 5)),
+        Control("question", "Question", "The history is chosen for it. Left empty, the last message is the question."),
+    ],
+    columns=["text", "speaker"],
+)

@@ -1,0 +1,1 @@
+"""Aspect sentiment with HAG-MoE."""

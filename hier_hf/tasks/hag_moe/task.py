@@ -1,0 +1,263 @@
+"""Aspect sentiment with HAG-MoE."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import zip_longest
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from ...data.formats.reviews.labels import merge_categories, merge_repeats, prepare_aspects, prepare_categories
+from ...data.io.reading import ReadContext
+from ...evaluation.results import ORIGIN, Evaluation, Item
+from ...hub.card import Description
+from ...models.common.base_processor import UNKNOWN_TEXT
+from ...models.common.records import Record
+from ...models.common.reviews import (
+    POLARITIES,
+    as_annotation,
+    check_review,
+    locate_aspect,
+    marks_all_aspects,
+    marks_all_opinions,
+)
+from ...models.hag_moe.configuration_hag_moe import HAGMoEConfig
+from ...models.hag_moe.modeling_hag_moe import HAGMoEModel
+from ...models.hag_moe.topics import group_by_spelling
+from ..base import FewLabels, Predict, Schedule, Task
+from .augmentation import ReviewAugmentation
+from .scoring import CATEGORY_METRICS, add_category_scores, finding_metrics, finding_score
+from .views import TAB, ReviewPage
+
+
+class AspectSentimentTask(Task[HAGMoEConfig]):
+    name = "hag-moe"
+    model_class = HAGMoEModel
+    tab = TAB
+    augmentation_class = ReviewAugmentation
+    record_kind = "reviews"
+    page_class = ReviewPage
+    label_help = "Each aspect needs a polarity: a table needs the columns text, aspect and label (see data.columns)."
+    few_labels = FewLabels(
+        below=1000,
+        from_backbone=Schedule(70, (4, 15), 8, 1e-4, {"head": 1e-3}, frozen_share=0.5),
+        from_model=Schedule(42, (3, 8), 8, 1e-4, {"head": 5e-4}),
+    )
+    description = Description(
+        title="HAG-MoE",
+        summary=(
+            "Says whether a review is positive, negative or neutral towards each of its aspects. The encoder reads "
+            "the review once for all of them, and a mixture of experts, grouped by polarity, classifies each."
+        ),
+        diagram="""
+            review -> encoder, once -> aspect vector + opinion vector -> fusion
+                   -> polarity group -> experts within each group -> label
+        """,
+        limits=(
+            "An aspect must be a span of the text, and has one label: mixed (`conflict`) sentiment is not modelled.",
+            "The opinion words of `explain=True` are attention weights, learned without labels: hints, not causes.",
+        ),
+        example={"text": "Great screen, awful battery.", "aspects": ["screen", "battery"]},
+    )
+
+    def check(self, raw: Any, reading: ReadContext, config: HAGMoEConfig) -> Record:
+        prepared = prepare_categories(prepare_aspects(raw, reading, reading.options.find_conflicts), reading)
+        review: Record = dict(check_review(prepared, config.max_characters))
+        if "categories" in review:
+            review["categories"] = merge_categories(review["categories"])
+        if "aspects" in review:
+            review["aspects"] = merge_repeats(review["aspects"], reading, reading.options.find_conflicts)
+            if reading.with_labels and (unlabelled := sum("label" not in aspect for aspect in review["aspects"])):
+                reading.counts["aspects without a label"] += unlabelled
+        return review
+
+    def labels_of(self, record: Record) -> list[str]:
+        return [one["label"] for key in ("aspects", "categories") for one in record.get(key, []) if "label" in one]
+
+    def group_of(self, record: Record) -> Hashable:
+        return record["text"]
+
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        has_opinions = any(map(marks_all_opinions, records)) and not given.get("sentence_pair")
+        settings = super().settings_from(records, given) | ({"find_opinions": True} if has_opinions else {})
+        if has_opinions and given.get("find_opinions", True) and any(map(_has_quotes, records)):
+            settings["find_quotes"] = True
+        if names := sorted({one["category"] for record in records for one in record.get("categories", [])}):
+            settings["category_names"] = names
+            if not any("aspects" in record for record in records):  # Nothing would teach the finders, or keep them so.
+                settings |= {"find_aspects": False, "find_opinions": False, "find_quotes": False}
+        return settings
+
+    def kept_settings(self, start: HAGMoEConfig, given: dict[str, Any]) -> dict[str, Any]:
+        finders = ("find_aspects", "find_opinions", "find_quotes")
+        is_turned_off = given.get("sentence_pair") or any(given.get(name) is False for name in finders)
+        return {} if is_turned_off else {name: True for name in finders if getattr(start, name)}
+
+    def merged(self, records: Sequence[Record], config: HAGMoEConfig) -> list[Record]:
+        """Rows that each mark one aspect of a text would each teach that its other aspects are none."""
+        whole, seen, merged = {one["text"]: one for one in _one_for_each_text(records, ReadContext())}, set(), []
+        for record in records:
+            if not record.keys() & {"aspects", "implicit", "categories"}:
+                merged.append(record)
+            elif record["text"] not in seen:
+                seen.add(record["text"])
+                merged.append(record | whole[record["text"]])
+        return merged
+
+    def rehearsed(self, records: Sequence[Record], config: HAGMoEConfig, start: Callable[[], Any]) -> list[Record]:
+        """Categories alone would move the encoder away from what the finders need."""
+        if not config.find_aspects or any("aspects" in record for record in records):
+            return list(records)
+        results = start()([{"text": record["text"]} for record in records])
+        return [record | as_annotation(result, config.labels) for record, result in zip(records, results, strict=True)]
+
+    def training_records(self, records: Sequence[Record], reading: ReadContext, config: HAGMoEConfig) -> list[Record]:
+        """One record for each text: it is encoded once, and the tagger sees all of its aspects together."""
+        reviews = _one_for_each_text(records, reading)
+        labelled = [review for review in reviews if self.labels_of(review)]
+        others = [review for review in reviews if config.find_aspects and _teaches_finding_only(review)]
+        others += [review for review in reviews if "aspects" not in review and not self.labels_of(review)]
+        others += [review for review in records if config.language and "other_language" in review]
+        return labelled + others
+
+    def remarks(self, result: Record) -> list[str]:
+        if "notice" in result:  # Text that the tokenizer does not know is counted for every model alike.
+            return [] if result["notice"] == UNKNOWN_TEXT else ["reviews in a language that this model does not read"]
+        found = any(map(result.get, ("aspects", "implicit", "categories")))
+        return [] if found else ["reviews in which no aspect was found"]
+
+    def metric_names(self, records: Sequence[Record], config: HAGMoEConfig) -> list[str]:
+        has_categories = any("categories" in record for record in records)
+        further = [*finding_metrics(records, config), *(CATEGORY_METRICS if has_categories else ())]
+        return super().metric_names(records, config) + [metric.key for metric in further]
+
+    def items(self, record: Record, result: Record) -> list[Item]:
+        """Each aspect, each implicit opinion, and each category. `result` may also be an annotated record."""
+        golds = [aspect.get("label") for aspect in record.get("aspects", [])]
+
+        def item(kind: str, entry: Record, gold: str | None) -> Item:
+            keys = ["category"] if kind == "category" else [key for key in ("term", "start", "end") if key in entry]
+            place = {"text": record["text"], **{key: entry[key] for key in keys}}
+            return Item(record, kind, place, entry.get("label"), entry.get("score"), gold, entry)
+
+        aspects = [item("aspect", aspect, gold) for aspect, gold in zip_longest(result["aspects"], golds)]
+        implicit = [item("implicit", opinion, None) for opinion in result.get("implicit", [])]
+        given = {one["category"]: one.get("label") for one in record.get("categories", [])}
+        categories = [item("category", one, given.get(one["category"])) for one in result.get("categories", [])]
+        return aspects + implicit + categories
+
+    def input_cells(self, record: Record) -> Record:
+        return {**super().input_cells(record), "text": record["text"]}
+
+    def table_columns(self, config: HAGMoEConfig) -> dict[str, type]:
+        found = {"aspect": str, "start": int, "end": int, "opinion": str, "category": str}
+        return found | {"label": str, "score": float, "kind": str, "quote": str}
+
+    def cells(self, item: Item) -> Record:
+        entry = item.entry
+        cells = {**super().cells(item), "category": entry.get("category"), "kind": entry.get("kind")}
+        cells["quote"] = entry.get("quote", {}).get("text")
+        if item.kind != "aspect":
+            return {**cells, "opinion": entry.get("text")}
+        opinion = "; ".join(one["text"] for one in entry.get("opinions", [])) or None
+        return {**cells, "aspect": entry["term"], "start": entry["start"], "end": entry["end"], "opinion": opinion}
+
+    def cell_maker(
+        self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record
+    ) -> Callable[[Item], Record]:
+        """Where the user names no categories, an aspect's category is its group of like terms."""
+        if "categories" in options:
+            return self.cells
+        counts = Counter(one["term"] for result in results() for one in result.get("aspects", []))
+        group_of = pipe.topics.group(counts) if pipe.model.config.topic_encoder else group_by_spelling(counts)
+        return lambda item: (
+            self.cells(item) | ({"category": group_of[item.entry["term"]]} if item.kind == "aspect" else {})
+        )
+
+    def sheet_rows(self, record: Record, result: Record, config: HAGMoEConfig) -> list[Record]:
+        """A review in which nothing was found has one row, to be filled in or confirmed as it is."""
+        shared = self.input_cells(record)
+        if config.category_names:
+            found = [{key: one[key] for key in ("category", "label", "score")} for one in result["categories"]]
+            return [shared | cells for cells in found or [{"category": None, "label": None}]]
+        found = [
+            {"aspect": one["term"], "label": one["label"], "score": one["score"], **_ordinal(record["text"], one)}
+            for one in result["aspects"]
+        ]
+        return [shared | cells for cells in found or [{"aspect": None, "label": None}]]
+
+    def combine(self, items: Sequence[Item], config: HAGMoEConfig) -> Record:
+        """An implicit opinion has one score, so the surest member decides."""
+        if items[0].kind == "implicit":
+            return max((item.entry for item in items), key=itemgetter("score"))
+        return super().combine(items, config)
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: HAGMoEConfig) -> Evaluation:
+        evaluation = self._evaluate_aspects(predict, records, config)
+        if categorised := [one for one in _one_for_each_text(records, ReadContext()) if "categories" in one]:
+            evaluation = add_category_scores(evaluation, predict, self.items, categorised, config)
+        assert evaluation is not None  # `require_targets` has seen labels of one kind or the other.
+        return evaluation
+
+    def _evaluate_aspects(self, predict: Predict, records: Sequence[Record], config: HAGMoEConfig) -> Evaluation | None:
+        if not (reviews := [one for one in records if any("label" in aspect for aspect in one.get("aspects", []))]):
+            return None
+        results = predict(reviews, explain=True)
+        decided = self.all_items(reviews, results)
+        items = [item for item in decided if item.kind == "aspect" and item.gold]
+        evaluation = Evaluation.of_classes(items, (item.record["text"] for item in items), config.labels)
+        evaluation.predicted, evaluation.predictions = reviews, results
+        if routed := [item.entry for item in decided if "experts" in item.entry]:
+            evaluation.tables["expert use"] = _expert_use(routed)
+        if metrics := finding_metrics(records, config):
+            true = list(filter(marks_all_aspects, _one_for_each_text(records, ReadContext())))
+            texts = [{"text": review["text"]} for review in true]
+            sides = [list(map(self.items, texts, side)) for side in (predict(texts), true)]
+            evaluation.scores |= {metric.key: finding_score(metric, *sides) for metric in metrics}
+        return evaluation
+
+
+def _one_for_each_text(records: Sequence[Record], reading: ReadContext) -> list[Record]:
+    """The annotated texts. Formats with one aspect a row spread a text's aspects over several records."""
+    rows: dict[str, list[Record]] = {}
+    for record in records:
+        if record.keys() & {"aspects", "implicit", "categories"}:
+            rows.setdefault(record["text"], []).append(record)
+    reviews = []
+    for text, repeats in rows.items():
+        aspects = [aspect for record in repeats for aspect in record.get("aspects", [])]
+        others: Record = {key: record[key] for record in repeats for key in ("implicit", "partial") if key in record}
+        others |= {ORIGIN: repeats[0][ORIGIN]} if ORIGIN in repeats[0] else {}
+        if any("categories" in record for record in repeats):
+            others["categories"] = merge_categories(one for record in repeats for one in record.get("categories", []))
+        if any(record.keys() & {"aspects", "implicit"} for record in repeats):
+            others = {"aspects": merge_repeats(aspects, reading, reading.options.find_conflicts), **others}
+        reviews.append({"text": text, **others})
+    return reviews
+
+
+def _ordinal(text: str, aspect: Record) -> Record:
+    """Which occurrence of its term an aspect is, where the term alone would mean another."""
+    if locate_aspect(text, {"term": aspect["term"]}) == (aspect["start"], aspect["end"]):
+        return {}
+    return {"ordinal": len(re.findall(re.escape(aspect["term"]), text[: aspect["start"]]))}
+
+
+def _has_quotes(review: Record) -> bool:
+    return any("quote" in entry for key in ("aspects", "implicit") for entry in review.get(key, []))
+
+
+def _teaches_finding_only(review: Record) -> bool:
+    return marks_all_aspects(review) and not review["aspects"]
+
+
+def _expert_use(aspects: Sequence[Record]) -> list[dict[str, Any]]:
+    """Each expert's share of the routing weight that its group gets."""
+    rows = []
+    for group in POLARITIES:
+        weights = np.array([aspect["groups"][group] for aspect in aspects]) + 1e-30
+        shares = np.average([aspect["experts"][group] for aspect in aspects], axis=0, weights=weights)
+        rows.append({"group": group, **{f"expert {index}": float(share) for index, share in enumerate(shares)}})
+    return rows

@@ -1,0 +1,1 @@
+"""Classes and answers with the hierarchical document transformer."""

@@ -1,0 +1,1 @@
+"""Conversation classification with the hierarchical utterance transformer."""

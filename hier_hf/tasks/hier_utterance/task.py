@@ -1,0 +1,192 @@
+"""Conversation classification with the hierarchical utterance transformer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...data.io.reading import ReadContext
+from ...evaluation.intervals import Score
+from ...evaluation.metrics import Accuracy
+from ...evaluation.results import Evaluation, Heatmap, Item, length_bands, number_units
+from ...hub.card import Description
+from ...models.common.conversations import speaker_of
+from ...models.common.errors import InputError
+from ...models.common.records import MULTI_LABEL, Record, label_list
+from ...models.hier_utterance.configuration_hier_utterance import HierUtteranceConfig
+from ...models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
+from ...models.hier_utterance.processing_hier_utterance import conversation_label, target_labels
+from ..base import NO_LABEL, FewLabels, Predict, Schedule
+from ..conversations import ConversationTask, truncation_warnings
+from .augmentation import UntidyChats
+from .views import TAB, attention_matrix
+
+_PICTURED_TURNS = 12
+
+
+class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
+    name = "hier-utterance"
+    model_class = HierUtteranceModel
+    tab = TAB
+    augmentation_class = UntidyChats
+    label_help = "Give each conversation or each utterance a label; data.columns.label names a table's column."
+    few_labels = FewLabels(
+        below=1000,
+        from_backbone=Schedule(
+            200, (4, 20), 2, 1e-4, {"head": 1e-3}, 1.0, {"pooling": "mean", "num_layers": 1, "feedforward_width": 384}
+        ),
+        from_model=Schedule(200, (4, 20), 2, 5e-5, {"head": 5e-4}, frozen_share=1.0),
+    )
+    description = Description(
+        title="a hierarchical utterance transformer",
+        summary=(
+            "Classifies a conversation, each of its turns, or each sliding window of turns. An encoder reads every "
+            "utterance once, and a small model over those vectors adds the context."
+        ),
+        diagram="""
+            each utterance -> encoder -> one vector, + position + speaker
+                           -> transformer over turns -> a label for each turn, or pooled for a window or the whole
+        """,
+        limits=(
+            "It reads text alone: tone of voice and timing are not seen, and speakers count by order, not by name.",
+            "An utterance is cut at `utterance_tokens`, and the result lists those that were under `truncated`.",
+            "The attention of `explain=True` shows where the model looks, which need not be why it decides.",
+        ),
+        example={
+            "messages": [
+                {"speaker": "Customer", "text": "My parcel has not arrived."},
+                {"speaker": "Agent", "text": "I am sorry. What is the order number?"},
+            ]
+        },
+    )
+
+    def check(self, raw: Any, reading: ReadContext, config: HierUtteranceConfig) -> Record:
+        conversation = super().check(raw, reading, config)
+        messages = conversation["messages"]
+        unlabelled = sum("label" not in message for message in messages)
+        if reading.with_labels and reading.options.labels_from_end and unlabelled == len(messages):
+            _label_from_end(messages, reading.options.labels_from_end)
+            reading.counts["conversations labelled by the distance to their end"] += 1
+        elif 0 < unlabelled < len(messages):
+            reading.counts["utterances without a label, read as context only"] += unlabelled
+        return conversation
+
+    def labels_of(self, record: Record) -> list[str]:
+        labelled = (part for part in [record, *record["messages"]] if "label" in part)
+        return [label for part in labelled for label in label_list(part["label"]) or [NO_LABEL]]
+
+    def count_targets(self, records: Sequence[Record]) -> int:
+        """A label that every row of a conversation repeats counts once."""
+        return sum(
+            1 if conversation_label(record) is not None else sum("label" in message for message in record["messages"])
+            for record in records
+        )
+
+    def targets_of(self, record: Record, config: HierUtteranceConfig) -> list[str]:
+        targets = target_labels(record, config.layout, config.window_size, config.window_stride)
+        return [name for label in targets if label is not None for name in label_list(label) or [NO_LABEL]]
+
+    def require_targets(self, records: Sequence[Record], config: HierUtteranceConfig) -> None:
+        self.require_labels(records)
+        if not any(self.targets_of(record, config) for record in records):
+            raise InputError(
+                f'its labels do not fit the layout "{config.layout}". Set model.layout, or give other data.'
+            )
+
+    def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        """Unless it is given, the layout is "utterance" where labels vary inside a conversation."""
+        per_conversation = all(conversation_label(record) is not None for record in records if self.labels_of(record))
+        layout = given.get("layout", "conversation" if per_conversation else "utterance")
+        if layout == "conversation":
+            labels = [conversation_label(record) for record in records]
+        else:
+            labels = [message.get("label") for record in records for message in record["messages"]]
+        problem_type = MULTI_LABEL if any(isinstance(label, list) for label in labels) else None
+        names = sorted({name for label in labels for name in label_list(label)})
+        return {"layout": layout, "problem_type": problem_type, "labels": names}
+
+    def training_records(
+        self, records: Sequence[Record], reading: ReadContext, config: HierUtteranceConfig
+    ) -> list[Record]:
+        """Where labels lie on turns, a long conversation is cut into pieces, which bounds a batch and mixes it."""
+        if config.layout != "conversation":
+            records = [{"messages": piece} for record in records for piece in _pieces(record["messages"], config)]
+        kept = [record for record in records if self.targets_of(record, config)]
+        if len(kept) < len(records):
+            reading.counts["conversations or pieces without a label, not trained on"] += len(records) - len(kept)
+        return kept
+
+    def decides_on_turns(self, config: HierUtteranceConfig) -> bool:
+        return config.layout != "conversation"
+
+    def items(self, record: Record, result: Record) -> list[Item]:
+        """The conversation, each of its turns, or each window, which stands at its last turn."""
+        if "label" in result:
+            return [
+                Item(
+                    record, "conversation", {}, result["label"], result.get("score"), conversation_label(record), result
+                )
+            ]
+        by_turn = {window["end"] - 1: window for window in result.get("windows", [])}
+        items = []
+        for turn, entry in by_turn.items() or enumerate(result["messages"]):
+            message = record["messages"][turn]
+            place = {"turn": turn, "text": message["text"]}
+            items.append(Item(record, "turn", place, entry["label"], entry.get("score"), message.get("label"), entry))
+        return items
+
+    def evaluate(self, predict: Predict, records: Sequence[Record], config: HierUtteranceConfig) -> Evaluation:
+        conversations = [record for record in records if self.targets_of(record, config)]
+        results = predict(conversations)
+        items = [item for item in self.all_items(conversations, results) if item.gold is not None]
+        if config.is_multi_label:
+            items = [replace(item, gold=label_list(item.gold)) for item in items]
+        elif any(isinstance(item.gold, list) for item in items):
+            raise InputError("some labels are lists, and this model gives one label. Give one for each.")
+        of_items = Evaluation.of_label_sets if config.is_multi_label else Evaluation.of_classes
+        evaluation = of_items(items, (id(item.record) for item in items), config.labels)
+        evaluation.predicted, evaluation.predictions = conversations, results
+        evaluation.slices["accuracy by length"] = _accuracy_by_length(items)
+        evaluation.warnings += truncation_warnings(results, config.utterance_tokens)
+
+        pictured = max(conversations, key=lambda record: min(len(record["messages"]), _PICTURED_TURNS))
+        if attention := _attention_picture(pictured["messages"][:_PICTURED_TURNS], predict):
+            evaluation.plots["attention"] = attention
+        return evaluation
+
+
+def _label_from_end(messages: list[Record], shares: dict[str, float]) -> None:
+    """A turn takes the nearest label that reaches it. The last turn always takes the nearest of all."""
+    nearest_first = sorted(shares, key=shares.__getitem__)
+    for later_turns, message in enumerate(reversed(messages)):
+        message["label"] = next(label for label in nearest_first if later_turns / len(messages) < shares[label])
+
+
+def _pieces(messages: list[Record], config: HierUtteranceConfig) -> Iterator[list[Record]]:
+    """Runs of about `context_turns` that between them hold every target once."""
+    turns = [{key: value for key, value in message.items() if not key.endswith("links")} for message in messages]
+    if config.layout == "utterance":
+        yield from (turns[start : start + config.context_turns] for start in range(0, len(turns), config.context_turns))
+        return
+    windows = config.windows(len(turns))
+    count = max(1, (config.context_turns - config.window_size) // config.window_stride + 1)
+    for first in range(0, len(windows), count):
+        group = windows[first : first + count]
+        yield turns[group[0].start : group[-1].end]
+
+
+def _accuracy_by_length(items: Sequence[Item]) -> dict[str, Score]:
+    scores = {}
+    for name, band in length_bands([len(item.record["messages"]) for item in items], "turns").items():
+        right, units = [items[i].is_right for i in band], number_units(id(items[i].record) for i in band)
+        scores[name] = Score.of(Accuracy, right, [True] * len(right), units)
+    return scores
+
+
+def _attention_picture(messages: list[Record], predict: Predict) -> Heatmap | None:
+    turns = [{"text": message["text"], "speaker": speaker_of(message)} for message in messages]
+    [result] = predict([{"messages": turns}], explain=True)
+    if not (values := attention_matrix(result, _PICTURED_TURNS)):
+        return None
+    names = [f"{index}. {turn['speaker'] or ''}: {turn['text']}" for index, turn in enumerate(turns[: len(values)])]
+    columns = [str(index) for index in range(len(values))]
+    return Heatmap("Attention, over layers and heads", values, names, columns, "turn", "looks at turn", shows_text=True)

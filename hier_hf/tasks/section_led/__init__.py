@@ -1,0 +1,1 @@
+"""Summarising papers with the section-routed LED."""
