@@ -21,7 +21,7 @@ from typer.testing import CliRunner
 from hier_hf import HierTrainer
 from hier_hf.cli import app
 from hier_hf.data.io.reading import ReadContext, ReadOptions
-from hier_hf.evaluation.results import Item
+from hier_hf.evaluation.items import Item
 from hier_hf.tasks import TASKS
 
 ROOT = Path(__file__).parents[1]

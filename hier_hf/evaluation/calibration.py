@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from ..models.common.records import Record
+from .items import Item
 from .metrics import Array
-from .results import Item
 
 # With fewer held-out labels than this, a fitted temperature is more often worse than none.
 FEWEST_LABELS = 20

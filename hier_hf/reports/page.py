@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 import jinja2
 from scipy.stats import binomtest
 
-from ..evaluation.results import Item
+from ..evaluation.items import Item
 from ..models.common.records import Record
 
 _MOST_PERIODS = 16

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from ..data.sampling import sample
-from ..evaluation.results import ORIGIN, Evaluation, origin_of
+from ..evaluation.items import ORIGIN, origin_of
+from ..evaluation.results import Evaluation
 from ..evaluation.summary_metrics import ModelMetric
 from ..models.common.backbones import load_backbone_config
 from ..models.common.base_config import HierConfig

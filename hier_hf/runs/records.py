@@ -15,7 +15,7 @@ from ..data.io.locations import Location
 from ..data.io.reading import Place, ReadContext, ReadOptions, rows_at
 from ..data.public_data import locate
 from ..data.record_sets import to_dataset
-from ..evaluation.results import ORIGIN
+from ..evaluation.items import ORIGIN
 from ..models.common.base_config import HierConfig
 from ..models.common.errors import InputError, check_settings, located, quoted
 from ..models.common.records import Record

@@ -15,7 +15,7 @@ import pandas
 
 from ..data.io.reading import Blank, LocatedRecord, Row, distinct_names
 from ..data.io.times import readable_times
-from ..evaluation.results import Item
+from ..evaluation.items import Item
 from ..models.common.errors import InputError, did_you_mean, located, quoted, require
 from ..models.common.records import Record, plain_text
 from ..reports.excel import check_fits, write_xlsx

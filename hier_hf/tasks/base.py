@@ -17,8 +17,9 @@ from ..data.formats import formats_of
 from ..data.io.locations import Location, read_location
 from ..data.io.reading import WITHOUT_TEXT, Blank, Format, LocatedRecord, ReadContext, Row
 from ..evaluation.intervals import Score
+from ..evaluation.items import Item
 from ..evaluation.metrics import CLASS_METRICS, MicroF1
-from ..evaluation.results import Evaluation, Item
+from ..evaluation.results import Evaluation
 from ..evaluation.summary_metrics import ModelMetric
 from ..hub.card import Description
 from ..models.common.base_config import HierConfig

@@ -6,8 +6,9 @@ import pytest
 from scipy import special
 
 from hier_hf.evaluation.calibration import fitted_settings, reliability
+from hier_hf.evaluation.items import Item
 from hier_hf.evaluation.plots import save_heatmap
-from hier_hf.evaluation.results import Evaluation, Item
+from hier_hf.evaluation.results import Evaluation
 from hier_hf.models.common.classification import likeliest
 from hier_hf.reports.evaluation_files import write_evaluations
 

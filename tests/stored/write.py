@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from hier_hf import HierTrainer
-from hier_hf.evaluation.results import ORIGIN
+from hier_hf.evaluation.items import ORIGIN
 from hier_hf.models.common.migration import FORMAT_VERSION
 from hier_hf.runs.loading import load_model
 from hier_hf.runs.recipe_files import load_recipe

@@ -8,9 +8,10 @@ from typing import Any
 from ...data.io.reading import ReadContext
 from ...data.io.times import readable_times
 from ...evaluation.intervals import Score
+from ...evaluation.items import Item
 from ...evaluation.link_metrics import THREAD_METRICS, LinkF1
 from ...evaluation.metrics import Accuracy
-from ...evaluation.results import Evaluation, Item, number_units
+from ...evaluation.results import Evaluation, number_units
 from ...hub.card import Description
 from ...models.common.errors import InputError
 from ...models.common.records import Record, identity

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ...evaluation.intervals import Score
+from ...evaluation.items import Item
 from ...evaluation.metrics import CategoryF1, LabelledCategoryF1, LabelledSpanF1, SpanF1, TripletF1
-from ...evaluation.results import Evaluation, Item
+from ...evaluation.results import Evaluation
 from ...models.common.errors import InputError
 from ...models.common.records import Record
 from ...models.common.reviews import POLARITIES, marks_all_aspects, marks_all_opinions

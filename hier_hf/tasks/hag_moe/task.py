@@ -11,7 +11,8 @@ import numpy as np
 
 from ...data.formats.reviews.labels import merge_categories, merge_repeats, prepare_aspects, prepare_categories
 from ...data.io.reading import ReadContext
-from ...evaluation.results import ORIGIN, Evaluation, Item
+from ...evaluation.items import ORIGIN, Item
+from ...evaluation.results import Evaluation
 from ...hub.card import Description
 from ...models.common.base_processor import UNKNOWN_TEXT
 from ...models.common.records import Record

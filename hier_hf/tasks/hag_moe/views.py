@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...evaluation.results import Item
+from ...evaluation.items import Item
 from ...models.common.records import Record
 from ...reports.page import Entry, Page, ReportSource, Share, Tally, TopK, pieces
 from ..tab import SAMPLES, Control, Job, Plan, Request, Tab, TabModel, TypedInput

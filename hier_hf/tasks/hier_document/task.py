@@ -9,8 +9,9 @@ import numpy as np
 from ...data.formats.class_labels import map_label
 from ...data.io.reading import ReadContext
 from ...evaluation.intervals import Score
+from ...evaluation.items import Item
 from ...evaluation.metrics import CLASS_METRICS, MeanReciprocalRank, Pearson, RecallAtOne, RSquared, ranks_of_own
-from ...evaluation.results import Evaluation, Item, length_bands
+from ...evaluation.results import Evaluation, length_bands
 from ...hub.card import Description
 from ...models.common.documents import check_document
 from ...models.common.errors import InputError, quoted

@@ -16,8 +16,9 @@ from ...evaluation.answer_metrics import (
     answer_words,
 )
 from ...evaluation.intervals import Score
+from ...evaluation.items import Item, origin_of
 from ...evaluation.metrics import Accuracy
-from ...evaluation.results import Evaluation, Item, origin_of
+from ...evaluation.results import Evaluation
 from ...hub.card import Description
 from ...models.common.questions import ANSWER_TYPES, answer_type, check_question
 from ...models.common.records import Record, identity

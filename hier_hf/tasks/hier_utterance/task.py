@@ -6,8 +6,9 @@ from typing import Any
 
 from ...data.io.reading import ReadContext
 from ...evaluation.intervals import Score
+from ...evaluation.items import Item
 from ...evaluation.metrics import Accuracy
-from ...evaluation.results import Evaluation, Heatmap, Item, length_bands, number_units
+from ...evaluation.results import Evaluation, Heatmap, length_bands, number_units
 from ...hub.card import Description
 from ...models.common.conversations import speaker_of
 from ...models.common.errors import InputError

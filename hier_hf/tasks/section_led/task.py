@@ -8,7 +8,8 @@ from typing import Any
 
 from ...data.io.reading import ReadContext
 from ...evaluation.intervals import Score
-from ...evaluation.results import Evaluation, Item, Sample
+from ...evaluation.items import Item
+from ...evaluation.results import Evaluation, Sample
 from ...evaluation.summary_metrics import ROUGE_METRICS, BertScore, Factuality, ModelMetric, Rouge1, lexrank
 from ...hub.card import Description
 from ...models.common.papers import check_paper, text_of, without_abstract
