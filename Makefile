@@ -4,7 +4,7 @@ SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
 OLDEST_BIN := .venv-oldest/$(SCRIPTS)
 
-.PHONY: quickstart demo test test-oldest stress
+.PHONY: quickstart demo test test-slow test-oldest stress
 
 quickstart: .venv/.core
 	$(BIN)/hier-hf predict hag-moe sample:shop_reviews.csv --out runs/quickstart.csv --overwrite
@@ -19,7 +19,10 @@ test: .venv/.all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not stress"
+
+test-slow: .venv/.all
+	$(BIN)/pytest -n 2 --dist loadfile -m "slow and not stress"
 
 # The conformance suite and the stored models on the oldest versions, then remote code saved by each and loaded by the other.
 test-oldest: .venv/.all .venv-oldest/.all

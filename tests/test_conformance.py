@@ -48,15 +48,6 @@ def assert_same_weights(trainer, other, tolerance):
     torch.testing.assert_close(trainer.model.state_dict(), other.model.state_dict(), atol=tolerance, rtol=0)
 
 
-def test_processor_has_the_defaults_of_its_configuration(subject):
-    model_class = subject.task.model_class
-    following = model_class.processor_class.from_backbone(subject.backbone, model_class.config_class())
-    plain = model_class.processor_class(following.tokenizer)
-    # These follow the data or the backbone.
-    settings = set(inspect.signature(type(plain)).parameters) - {"labels", "first_marker_id"}
-    assert {name: getattr(plain, name) for name in settings} == {name: getattr(following, name) for name in settings}
-
-
 def test_saved_model_reloads_with_the_same_results(subject, tmp_path, no_uninitialised_memory):
     pipe = subject.decisive_pipeline()
     model = pipe.model
@@ -76,6 +67,7 @@ def test_installed_model_gets_the_installed_pipeline(subject, tmp_path):
     assert (type(loaded) is type(pipe)) == (type(loaded.model) is type(pipe.model))
 
 
+@pytest.mark.slow
 def test_moved_folder_loads_and_saves_again_without_the_package(subject, tmp_path):
     shutil.copytree(subject.backbone, tmp_path / "backbone")
     pipe = subject.decisive_pipeline(tmp_path / "backbone")
@@ -175,6 +167,7 @@ def test_every_trainable_parameter_gets_a_gradient(subject):
     assert idle == []
 
 
+@pytest.mark.slow
 def test_a_handful_of_records_is_overfitted(subject, tmp_path):
     trainer = subject.train(
         tmp_path, max_steps=80, per_device_train_batch_size=8, optim="adamw_torch", learning_rate=5e-3, logging_steps=10

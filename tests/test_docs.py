@@ -20,6 +20,8 @@ from .backbones import SAMPLES
 from .stand_in_hub import Repo
 from .support import ROOT, contents, hier_hf, pipeline_of, settings, start
 
+pytestmark = pytest.mark.slow
+
 GUIDES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CARDS = sorted(ROOT.glob("model_cards/*.md"))
 ENCODERS = ["sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased", "FacebookAI/roberta-base"]

@@ -9,6 +9,8 @@ import pytest
 
 from .support import ROOT, hier_hf, settings, train
 
+pytestmark = pytest.mark.slow
+
 
 def test_wheel_holds_every_file_of_the_package(tmp_path):
     wheel = runpy.run_path(str(ROOT / "scripts/publish_space.py"))["build_wheel"](tmp_path)

@@ -6,11 +6,14 @@ import shutil
 from pathlib import Path
 
 import pandas
+import pytest
 from huggingface_hub import ModelCard
 
 import hier_hf as package
 
 from .support import ROOT, assert_same, hier_hf, settings
+
+pytestmark = pytest.mark.slow
 
 SHORT = settings("training.max_steps=2", "training.disable_tqdm=true")
 

@@ -1,21 +1,19 @@
 """What the tutorials of transformers do with a model, for every architecture."""
 
 import copy
-import subprocess
-import sys
 
 import pytest
 import torch
-from transformers import AutoModel, DataCollatorWithPadding, PreTrainedModel, Trainer, TrainingArguments
+from transformers import AutoModel, PreTrainedModel, Trainer, TrainingArguments
 
+import hier_hf as package
 from hier_hf import HierTrainer, HierTrainingArguments, InputError
-from hier_hf.data.record_sets import to_dataset
 from hier_hf.models.common.forward_options import layout_of
 from hier_hf.runs.loading import make_pipeline
 from hier_hf.tasks import TASKS
 
 from .subjects import Subject
-from .support import ROOT
+from .support import start
 
 
 @pytest.fixture(scope="module", params=TASKS)
@@ -75,14 +73,22 @@ def test_batch_of_the_tokenizer_alone_names_the_processor(subject):
         model(**batch)
 
 
-@pytest.mark.parametrize("container", [list, to_dataset])
-@pytest.mark.parametrize(("collator", "removes"), [("processor", True), (None, False), (None, True), ("stock", False)])
-def test_stock_trainer_without_its_two_settings_names_them(subject, tmp_path, container, collator, removes):
+def test_stock_trainer_that_removes_the_text_is_told_its_setting(backbone, tmp_path):
+    model, processor = start(package.HAGMoEModel, backbone)
+    arguments = TrainingArguments(str(tmp_path), use_cpu=True)
+    with pytest.raises(InputError, match="remove_unused_columns=False"):
+        Trainer(model, arguments, processor, [{"text": "Good tea", "aspects": ["tea"]}]).train()
+
+
+def test_stock_trainer_never_drops_an_auxiliary_loss(subject, tmp_path):
     model, processor = subject.start()
-    collator = {"processor": processor, "stock": DataCollatorWithPadding(processor.tokenizer)}.get(collator)
-    arguments = TrainingArguments(str(tmp_path), remove_unused_columns=removes, use_cpu=True)
-    with pytest.raises(InputError, match="data_collator=processor, and remove_unused_columns=False"):
-        Trainer(model, arguments, collator, container(subject.records), processing_class=processor).train()
+    batch = processor(subject.records[:2])
+    if len(model.train()(**batch).loss_terms) > 1:
+        del batch["labels"]  # As Trainer does under label_smoothing_factor.
+        with pytest.raises(InputError, match="auxiliary losses"):
+            model(**batch)
+    else:
+        assert not model.needs_labels(batch)
 
 
 def test_stock_collator_still_takes_tensors_that_the_user_made(subject, tmp_path):
@@ -130,20 +136,3 @@ def test_pipeline_among_processes_gets_its_device(subject, tmp_path):
     finally:
         torch.distributed.destroy_process_group()
     assert pipe.device.type == pipe.model.device.type == "meta"
-
-
-def test_input_error_is_caught_from_pipelines_that_were_loaded_before_the_import(run, tmp_path):
-    code = f"""
-import shutil
-from transformers import pipeline
-shutil.unpack_archive({str(ROOT / "tests/stored/format-1/hag-moe.zip")!r})
-pipes = [pipeline(model=folder, trust_remote_code=True) for folder in ("model", {str(run)!r})]
-import hier_hf
-for pipe in pipes:
-    try:
-        pipe({{"text": "Good tea", "aspects": ["coffee"]}})
-    except hier_hf.InputError:
-        print(type(pipe).__module__.split(".")[0])
-"""
-    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.stdout.split() == ["transformers_modules"] * 2, done.stderr

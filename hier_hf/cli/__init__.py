@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hier_hf.cli.output import print_lines, print_metrics, print_results, print_table, user_errors, warn
+from .output import print_lines, print_metrics, print_results, print_table, user_errors, warn
 
 app = typer.Typer(
     help="Train, evaluate and run hierarchical text models.",

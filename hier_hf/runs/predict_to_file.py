@@ -137,7 +137,7 @@ class Spool:
     def fill(self, output: Output) -> InputSummary:
         """Read the input. Chats are held in memory all at once only if they turn out to interleave."""
         source, reading = self._source, self._source.reading
-        if source.location == "-":
+        if isinstance(source.location, str) and source.location == "-":
             reading.saved_stdin = self._scratch / "input"
             with reading.saved_stdin.open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer, file)

@@ -11,6 +11,8 @@ from hier_hf.models.common.packing import encode_tokens
 
 from ..backbones import KINDS
 
+pytestmark = pytest.mark.slow
+
 onnx = pytest.importorskip("onnx")
 
 LENGTHS = torch.tensor([7, 1, 12, 7, 60, 2, 7, 12, 33])

@@ -17,6 +17,8 @@ from ..backbones import SAMPLES
 from ..subjects import Subject
 from ..support import assert_same, hier_hf, json_lines
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("onnxruntime")
 
 REVIEWS = SAMPLES / "reviews_test.csv"

@@ -99,11 +99,13 @@ def test_table_without_a_conversation_id_says_so(write):
 
 
 def test_labels_follow_the_distance_to_the_end_only_where_there_are_none(write):
-    model = {"labels_from_end": {"normal": 1, "critical": 0.05, "elevated": 0.15, "early_warning": 0.35}}
-    [record], _ = read(write("cvr.csv", "case_id,text\n" + "1,check\n" * 100), model=model)
+    shares = {"normal": 1, "critical": 0.05, "elevated": 0.15, "early_warning": 0.35}
+    [record], _ = read(write("cvr.csv", "case_id,text\n" + "1,check\n" * 100), labels_from_end=shares)
     assert TASK.labels_of(record) == ["normal"] * 65 + ["early_warning"] * 20 + ["elevated"] * 10 + ["critical"] * 5
-    [record], _ = read(write("own.csv", "case_id,text,label\n1,check,calm\n"), model=model)
+    [record], _ = read(write("own.csv", "case_id,text,label\n1,check,calm\n"), labels_from_end=shares)
     assert TASK.labels_of(record) == ["calm"]
+    with pytest.raises(InputError, match="whole conversation"):
+        read("cvr.csv", labels_from_end={"end": 0.1})
 
 
 @pytest.mark.parametrize(

@@ -71,10 +71,10 @@ def test_name_that_cannot_be_served_says_what_can(hub):
 
 def test_set_that_is_only_a_script_says_so_and_its_converted_revision_is_read(hub):
     hub.repos["cafe/old"] = Repo({"old.py": b"raise SystemExit('this is never run')"})
-    with pytest.raises(InputError, match="only a loading script") as refusal:
+    with pytest.raises(InputError, match=r"scripts are no longer.*cafe/old@refs/convert/parquet") as refusal:
         texts("cafe/old")
     publish(hub, "cafe/old", datasets.Dataset.from_dict({"text": ["a"]}))
-    assert texts(re.search(r"give (\S+)\.", str(refusal.value))[1]) == "a"
+    assert texts(re.search(r"try (\S+)\.", str(refusal.value))[1]) == "a"
     assert any("refs/convert/parquet" in request for request in hub.requests)
 
 

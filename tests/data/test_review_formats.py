@@ -114,7 +114,7 @@ def test_repeated_implicit_and_conflicting_aspects_are_counted(write):
         'target="Great" polarity="conflict" from="0" to="5"',
         'polarity="positive"',
     )
-    [record], counts = read(write("2016.xml", xml), model={"find_conflicts": False})
+    [record], counts = read(write("2016.xml", xml), find_conflicts=False)
     assert record["aspects"] == [SCREEN]
     assert counts == {
         "repeats of a span merged": 1,

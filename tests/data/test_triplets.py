@@ -65,7 +65,7 @@ def test_span_beyond_the_text_is_refused(write):
 
 def test_conflict_is_kept_without_a_label_where_the_model_finds_those(write):
     path = write("r.csv", "text,aspect,label\nTasty but dear tea.,tea,conflict\n")
-    assert read(path, model={"find_conflicts": False})[0][0]["aspects"] == []
+    assert read(path, find_conflicts=False)[0][0]["aspects"] == []
     assert read(path)[0][0]["aspects"] == [{"term": "tea", "start": 15, "end": 18}]
 
 

@@ -7,7 +7,7 @@ import pytest
 from hier_hf import HierUtteranceConfig
 from hier_hf.models.common.errors import InputError
 from hier_hf.tasks import TASKS
-from hier_hf.tasks.hier_utterance.augmentation import untidy_chat
+from hier_hf.tasks.hier_utterance.augmentation import UntidyChats, untidy_chat
 from hier_hf.tasks.retyping import hasty_text
 
 TASK = TASKS["hier-utterance"]
@@ -64,22 +64,22 @@ def test_text_of_marks_alone_is_kept(text):
 def test_training_keeps_the_originals_and_adds_copies_that_have_a_target(layout):
     first_only = {"messages": [{"text": "a", "label": "x"}, *[{"text": "b"}] * (layout == "utterance")]}
     records = copy.deepcopy([CHAT, first_only])
-    config = HierUtteranceConfig(layout=layout, untidy_copies=20)
-    made = TASK.augmented_records(records, config, Random(0))
+    config = HierUtteranceConfig(layout=layout)
+    made = UntidyChats(copies=20).apply(TASK, records, config, Random(0))
     assert made[:2] == [CHAT, first_only]
     assert 22 < len(made) <= 42
     assert all(TASK.targets_of(record, config) for record in made)
-    assert TASK.augmented_records(records, HierUtteranceConfig(layout=layout), Random(0)) == records
+    assert UntidyChats().apply(TASK, records, config, Random(0)) == records
 
 
 def test_copy_of_a_labelled_conversation_keeps_its_label_and_its_start():
     repeated = {"messages": [message | {"label": "x"} for message in CHAT["messages"]]}
-    config = HierUtteranceConfig(untidy_copies=30)
-    made = TASK.augmented_records([repeated], config, Random(0))
+    config = HierUtteranceConfig()
+    made = UntidyChats(copies=30).apply(TASK, [repeated], config, Random(0))
     assert [TASK.targets_of(record, config) for record in made] == [["x"]] * 31
     assert all(record["messages"][0]["text"].lower().startswith("hi") for record in made)
 
 
 def test_negative_copies_are_refused():
-    with pytest.raises(InputError, match="untidy_copies"):
-        HierUtteranceConfig(untidy_copies=-1)
+    with pytest.raises(InputError, match="copies"):
+        UntidyChats(copies=-1)

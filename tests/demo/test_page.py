@@ -11,6 +11,8 @@ from hier_hf.demo.app import TABS
 from ..support import json_lines
 from .visitor import Visitor
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=x onerror=alert(1)> ${7*7} {{value}} $a$"
 TYPED = {
     "Aspects": f"Great screen {HOSTILE}",

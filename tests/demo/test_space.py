@@ -12,6 +12,8 @@ from packaging.requirements import Requirement
 from ..support import ROOT, hier_hf, run_script
 from .visitor import call_route
 
+pytestmark = pytest.mark.slow
+
 # As ZeroGPU does, it runs a marked function in a fork, and pickles what goes in and out.
 ZERO_GPU = """
 import multiprocessing, pathlib, pickle, sys

@@ -114,7 +114,7 @@ def test_data_set_has_its_id_or_a_name_that_looks_like_one(card_of, source, kind
 def test_origin_that_is_no_id_is_no_base_model(run, tmp_path, origin):
     folder, facts = shutil.copytree(run, tmp_path / "run"), json.loads((run / "run.json").read_text())
     facts = {key: facts[key] for key in ("steps", "data")}
-    document_run(folder, TASK, package.load(run).model.config, CardSettings(), origin, facts, {}, torch.device("cpu"))
+    document_run(folder, CardSettings(), origin, facts, {}, torch.device("cpu"))
     assert ModelCard.load(folder / "README.md").data.base_model is None
     assert "gone" not in (folder / "README.md").read_text() + (folder / "run.json").read_text()
 

@@ -15,6 +15,8 @@ from ..backbones import SAMPLES
 from ..stand_in_hub import TOKEN, Repo
 from ..support import SHORT, assert_same, contents, hier_hf, run_script, run_without_package, settings
 
+pytestmark = pytest.mark.slow
+
 NEVER_PUSHED = re.compile(r"checkpoint|logs/|predictions/|\.bin$|\.pt$|notes")
 
 

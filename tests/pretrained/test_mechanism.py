@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -142,7 +143,7 @@ def test_another_release_never_gets_the_cached_copy(monkeypatch, tmp_path):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"span_threshold": 0.9}))
     folders.append(package.pretrained("tiny-aspects"))
     assert package.load("tiny-aspects").model.config.span_threshold == 0.9
-    monkeypatch.setattr(assembly, "_MODEL_CODE", assembly._MODEL_CODE / "common")
+    monkeypatch.setattr(assembly, "metadata", mock.Mock(version=lambda name: "99.0"))
     assert len({*folders, package.pretrained("tiny-aspects")}) == 3
 
 

@@ -9,6 +9,8 @@ from hier_hf.pretrained.catalogue import CHANGES_FILE, ready_made_models
 
 from ..support import ROOT, assert_same
 
+pytestmark = pytest.mark.slow
+
 ASPECTS = """[
     [[a["term"], [o["text"] for o in a["opinions"]], a.get("category"), a["label"], a["score"]]
         for a in pipe({!r}, categories=["food", "price", "service"])["aspects"]],

@@ -52,6 +52,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", ready_made_models())
+@pytest.mark.slow
 def test_every_way_out_gives_the_answer(name, as_a_user):
     given, values, shown = CASES[name]
     found = json.loads(as_a_user(HERE / "ways_out.py", json.dumps({"name": name, **given})))

@@ -53,6 +53,7 @@ def test_saved_model_reproduces_the_runs_figures(trained, architecture, tmp_path
 
 
 @pytest.mark.parametrize("architecture", TASKS)
+@pytest.mark.slow
 def test_card_holds_the_figures_and_an_example_that_runs(trained, architecture, tmp_path):
     folder = trained(architecture)
     card = ModelCard.load(folder / "README.md")
@@ -115,6 +116,7 @@ def test_printed_recipe_can_be_copied_and_trained(backbone, write, tmp_path):
 
 
 @pytest.mark.parametrize("architecture", TASKS)
+@pytest.mark.slow
 def test_recipe_for_own_data_trains(architecture, backbone_for, tmp_path):
     backbone = backbone_for(architecture)
     sample = load_recipe(f"{architecture}/sample").data
@@ -123,6 +125,7 @@ def test_recipe_for_own_data_trains(architecture, backbone_for, tmp_path):
     assert TASKS[architecture].main_metric in printed
 
 
+@pytest.mark.slow
 def test_fine_tuning_keeps_the_weights_and_renews_the_head_only_for_other_labels(run, write, tmp_path):
     still = settings("training.max_steps=1", "training.learning_rate=0", "training.learning_rates={head: 0}")
     two_classes = ["--train", write("two.txt", TWO_CLASSES), *TWO_CLASS_SETTINGS]
@@ -183,6 +186,7 @@ def test_model_that_is_not_ours_is_refused(backbone):
     assert "not one of ours" in hier_hf("predict", backbone, TEST_FILE, status=2).stderr
 
 
+@pytest.mark.slow
 def test_compare_gives_means_over_seeds_and_their_paired_difference(backbone, tmp_path):
     arguments = [
         "compare",
@@ -236,6 +240,7 @@ def test_messages_that_are_cut_are_counted_before_training(architecture, setting
     )
 
 
+@pytest.mark.slow
 def test_fine_tuning_reads_the_same_columns_as_before_and_other_files_as_they_are(backbone, write, tmp_path):
     one_step, table = settings("training.max_steps=1"), write("two.txt", TWO_CLASSES)
     train("hag-moe", backbone, tmp_path / "first", "--train", table, *TWO_CLASS_SETTINGS, *one_step)

@@ -5,9 +5,12 @@ from unittest import mock
 
 import pytest
 
+from hier_hf.runs.recipe import SPLITS
 from hier_hf.runs.recipe_files import load_recipe, packaged_recipes
 
 from ..support import hier_hf, json_lines, settings
+
+pytestmark = pytest.mark.slow
 
 SHORT = settings("training.max_steps=2", "training.disable_tqdm=true", "data.max_train=12", "data.max_test=4")
 
@@ -140,6 +143,7 @@ def test_every_packaged_variant_is_ready_to_train(name, backbone_for, tmp_path, 
     fitting = settings(
         "data.columns={}", "training.frozen_layers=0", *["model.layout=utterance"] * (architecture == "hier-utterance")
     )
+    fitting += settings(*(f"data.max_{split}=2" for split in SPLITS if architecture == "section-led"))
     said = hier_hf("compare", name, "--out", tmp_path, *given, *fitting, status=2).stderr
     assert said.splitlines()[-1] == "Error: ready"
 
@@ -156,7 +160,7 @@ def test_fault_of_a_later_variant_shows_before_any_is_trained(backbone, tmp_path
 def test_variants_train_on_data_that_is_saved_once_and_checked(backbone_for, tmp_path):
     arguments = ["compare", "section-led/sample", "--backbone", backbone_for("section-led"), "--out", tmp_path, *SHORT]
     arguments += settings("variants={a: null, b: {model: {routing: false}}}", "model.summary_tokens=4")
-    with mock.patch("hier_hf.runs.train.sized", side_effect=AssertionError("a variant read the files again")):
+    with mock.patch("hier_hf.runs.run.resolve_recipe", side_effect=AssertionError("a variant read the files again")):
         hier_hf(*arguments)
     known = read_json(tmp_path / "data/checksums.json")
     assert [read_json(tmp_path / name / "seed-42/run.json")["data"] for name in "ab"] == [known] * 2

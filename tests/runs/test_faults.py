@@ -21,6 +21,8 @@ from hier_hf.runs.loading import load_model
 from ..backbones import SAMPLES
 from ..support import contents, forked, hier_hf, run_without_package, settings
 
+pytestmark = pytest.mark.slow
+
 TEST_FILE = SAMPLES / "reviews_test.csv"
 STEPS_IN_AN_EPOCH = 3
 

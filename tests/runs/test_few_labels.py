@@ -14,11 +14,14 @@ from hier_hf.evaluation.metrics import Accuracy
 from hier_hf.evaluation.results import Evaluation
 from hier_hf.runs import run as sizing
 from hier_hf.runs.recipe_files import load_recipe, recipe_with
+from hier_hf.runs.run import Run
 from hier_hf.runs.scoring import START, warn_where_no_better
 from hier_hf.runs.train import Folds
 from hier_hf.tasks import TASKS
 
 from ..support import hier_hf, json_lines, power_cut, settings
+
+pytestmark = pytest.mark.slow
 
 QUICK = settings("training.disable_tqdm=true", "training.num_train_epochs=2")
 WORDS = {"drink": ["tea", "soup"], "device": ["laptop", "screen"]}
@@ -155,9 +158,9 @@ def test_folds_score_every_record_calibrate_and_find_the_wrong_label(train, tabl
 def test_a_review_is_never_in_two_folds(backbone, tmp_path):
     given = {"data.train": "sample:reviews_train.csv", "backbone": backbone, "data.folds": 5}
     recipe, splits = sizing.resolve_recipe(recipe_with("hag-moe", given), None)
-    folds = Folds(recipe, splits, tmp_path, torch.device("cpu"), None)
-    pairs = {(record["text"], folds._fold(record)) for record in folds.records}
-    assert len(folds.records) > len(pairs) == len(dict(pairs))
+    folds, records = Folds(Run(recipe, splits, tmp_path, torch.device("cpu"))), splits["train"].records
+    pairs = {(record["text"], folds._fold(record)) for record in records}
+    assert len(records) > len(pairs) == len(dict(pairs))
     assert set(dict(pairs).values()) == set(range(5))
 
 

@@ -9,7 +9,6 @@ from hier_hf import HAGMoEConfig, InputError
 from hier_hf.data.io.reading import ReadContext
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import read_splits, weighted_records
-from hier_hf.tasks import TASKS
 
 from ..support import settings, train
 
@@ -36,7 +35,7 @@ def recipe(write):
 def test_each_source_has_its_reader_and_weight_and_no_test_text_is_trained_on(recipe):
     recipe = load_recipe(recipe)
     records = read_splits(recipe)["train"].records
-    mixed = weighted_records(TASKS["hag-moe"], records, recipe.data.named_sources(), ReadContext(), HAGMoEConfig())
+    mixed = weighted_records(recipe, records, ReadContext(), HAGMoEConfig())
     times = Counter(record["text"] for record in mixed)
     assert (times.pop("Acme fell."), "Good tea 4." in times, sorted(times.values())) == (1, False, [2, 2, 3, 3])
     assert [record["text"] for record in mixed if record.get("partial")] == ["Acme fell."]

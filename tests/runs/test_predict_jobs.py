@@ -52,7 +52,7 @@ def test_killed_run_resumes_to_the_same_file(run, tmp_path, suffix):
 
 def test_resumed_run_predicts_only_what_is_left_and_says_how_long_it_takes(run, tmp_path, monkeypatch):
     killed(run, REVIEWS, tmp_path / "out.csv")
-    monkeypatch.setattr("hier_hf.runs.predict._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("hier_hf.runs.notices._SECONDS_BETWEEN_LINES", 0)
     fresh, resumed = (
         re.findall(r"(?m)^Predicted (\d+) of 172 records, [\d,.]+ a second, \d+:\d\d left\.$", result.stderr)
         for name in ("fresh.csv", "out.csv")

@@ -18,6 +18,8 @@ from ..backbones import SAMPLES
 from ..subjects import Subject
 from ..support import ROOT, hier_hf
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("ray")
 
 SCRIPT = ROOT / "scripts" / "predict_ray.py"

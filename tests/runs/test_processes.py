@@ -18,6 +18,8 @@ from hier_hf.tasks import TASKS
 
 from ..support import ROOT, SCRIPTS, WITHOUT_BATCH_TERMS, assert_same, hier_hf, json_lines, settings
 
+pytestmark = pytest.mark.slow
+
 REVIEWS = [
     {
         "id": number,

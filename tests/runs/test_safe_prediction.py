@@ -12,7 +12,7 @@ from hier_hf import InputError
 from hier_hf.models.hag_moe.topics import read_categories
 from hier_hf.models.hier_document.pipeline_hier_document import read_names
 from hier_hf.models.hier_document.pipeline_hier_document_qa import whole_words
-from hier_hf.runs import predict_to_file
+from hier_hf.runs import predict as predicting
 from hier_hf.runs.predict import Outcome
 from hier_hf.runs.predict_to_file import Journal
 from hier_hf.runs.suggest import choose
@@ -35,13 +35,13 @@ def rows_of(path):
 
 def test_input_that_is_saved_again_meanwhile_changes_nothing(run, write):
     hier_hf("predict", run, path := write("reviews.csv", REVIEWS), "--out", "calm.csv")
-    stock = predict_to_file.chunk_results
+    stock = predicting.predict_records
 
     def while_it_is_sorted(*arguments):
         write("reviews.csv", "text,aspect\nA lovely room.,room\nA new row.,row\nThe soup was cold.,soup\n")
         return stock(*arguments)
 
-    with mock.patch.object(predict_to_file, "chunk_results", while_it_is_sorted):
+    with mock.patch.object(predicting, "predict_records", while_it_is_sorted):
         hier_hf("predict", run, path, "--out", "disturbed.csv")
     assert rows_of("disturbed.csv") == rows_of("calm.csv")
 

@@ -152,5 +152,6 @@ def test_evaluating_on_other_labels_lists_both_sets(trained, write):
 
 def test_stock_trainer_is_refused_what_would_drop_the_auxiliary_losses(backbone):
     model, processor = start(package.HAGMoEModel, backbone)
+    arguments = TrainingArguments("out", label_smoothing_factor=0.1, use_cpu=True, remove_unused_columns=False)
     with pytest.raises(InputError, match="auxiliary losses"):
-        Trainer(model, TrainingArguments("out", label_smoothing_factor=0.1, use_cpu=True), processor)
+        Trainer(model, arguments, processor, [{"text": "Good tea", "aspect": "tea", "label": "positive"}]).train()

@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import InferenceClient
 from huggingface_hub.inference._generated.types import TextClassificationOutputElement
 
-from hier_hf.tasks.hag_moe.augmentation import long_reviews
+from hier_hf.models.hag_moe import results as long_reviews
 
 from ..support import assert_same
 from .client import ask, metric, review, send

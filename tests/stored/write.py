@@ -35,7 +35,7 @@ FURTHER = {
     | {"span_threshold": 0.2, "opinion_threshold": 0.2, "label_biases": {"neutral": -1.0}},
     "-threads/conversation-gnn": {"message_encoder": "pretrained", "edge_types": ["temporal", "entity"]},
     "-vectors/hier-document": {"contrastive": True, "level_width": 4},
-    "-retrieval/hier-document-qa": {"level_width": 4, "passages_read": 2, "unanswerable_share": 0.5},
+    "-retrieval/hier-document-qa": {"level_width": 4, "passages_read": 2, "can_abstain": True},
 }
 RECIPE = """architecture: hag-moe
 backbone: backbone

@@ -1,9 +1,12 @@
+from random import Random
+
 import pytest
 
 from hier_hf import HAGMoEConfig
 from hier_hf.data.io.reading import ReadContext
 from hier_hf.models.common.reviews import check_review
 from hier_hf.tasks import TASKS
+from hier_hf.tasks.hag_moe.augmentation import ReviewAugmentation
 
 TASK = TASKS["hag-moe"]
 
@@ -23,7 +26,8 @@ def test_rows_of_one_text_are_trained_on_together():
 
 
 def test_joined_reviews_pair_different_polarities():
-    joined = TASK.training_records(ROWS, ReadContext(), HAGMoEConfig(joined_reviews=3))[3:]
+    records = TASK.training_records(ROWS, ReadContext(), HAGMoEConfig())
+    joined = ReviewAugmentation(joined_reviews=3).apply(TASK, records, HAGMoEConfig(), Random(0))[3:]
     assert len(joined) == 6
     assert all(check_review(record) == record and len(record["aspects"]) == 3 for record in joined)
 

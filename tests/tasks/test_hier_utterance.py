@@ -107,6 +107,7 @@ def test_labels_that_do_not_fit_the_layout_are_refused(backbone, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_compare_reports_all_four_by_length_with_a_picture_of_the_attention(backbone, tmp_path):
     hier_hf("compare", "hier-utterance/sample", "--backbone", backbone, "--out", tmp_path, *QUICK)
     results = json.loads((tmp_path / "results.json").read_text())

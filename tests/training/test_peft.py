@@ -51,10 +51,10 @@ def other_start(subject):
 
 @pytest.mark.parametrize("task_type", [None, "SEQ_CLS"])
 def test_usual_recipe_on_a_new_model_is_stopped_with_the_mend(subject, task_type):
-    model, _ = subject.start()
+    model, processor = subject.start()
     mend = "train it without peft" if why_no_adapters(model) else r"lora_config\(model\).*modules_to_save=\["
     with pytest.raises(InputError, match=mend):
-        get_peft_model(model, usual_config(subject, task_type=task_type))
+        get_peft_model(model, usual_config(subject, task_type=task_type))(**processor(subject.records[:1]))
 
 
 @pytest.mark.parametrize("way", ["helper", "helper with a task", "listed"])
@@ -81,20 +81,21 @@ def test_usual_recipe_on_a_saved_model_trains_and_reloads_exactly(subject, tmp_p
 def test_new_head_on_a_saved_model_must_be_saved_too(run):
     model = AutoModel.from_pretrained(run, experts_per_group=5, ignore_mismatched_sizes=True)
     with pytest.raises(InputError, match="saved adapter: expert_router, experts"):
-        get_peft_model(model, LoraConfig(target_modules=["query"]))
+        get_peft_model(model, LoraConfig(target_modules=["query"]))(**AutoProcessor.from_pretrained(run)("Good tea"))
 
 
 def test_layer_that_peft_would_save_twice_and_not_reload_is_refused(run):
     config = LoraConfig(target_modules=["query"], modules_to_save=["group_router"], task_type="SEQ_CLS")
     with pytest.raises(InputError, match="could not reload group_router"):
-        get_peft_model(AutoModel.from_pretrained(run), config)
+        get_peft_model(AutoModel.from_pretrained(run), config)(**AutoProcessor.from_pretrained(run)("Good tea"))
 
 
 def test_adapter_that_lacks_the_new_layers_opens_with_a_warning(run, backbone, tmp_path):
     saved = AutoModel.from_pretrained(run)
     get_peft_model(saved, LoraConfig(target_modules=["query"])).save_pretrained(tmp_path)
+    adapted = PeftModel.from_pretrained(type(saved).from_backbone(backbone), tmp_path)
     with pytest.warns(UserWarning, match="lacks layers that are random"):
-        PeftModel.from_pretrained(type(saved).from_backbone(backbone), tmp_path)
+        adapted(**saved.processor_class.from_backbone(backbone)("Good tea"))
 
 
 def test_trainer_saves_a_small_adapter_that_gives_the_same_results(subject, tmp_path):

@@ -37,7 +37,16 @@ _ROLES = {
     **dict.fromkeys(["observation", "tool", "function"], "tool"),
     "system": "system",
 }
-_CONTENT_KEYS = ("content", "parts", "refusal", "function_call", "tool_calls")
+CONTENT_KEYS = (
+    "reasoning",
+    "reasoning_content",
+    "thinking",
+    "content",
+    "parts",
+    "refusal",
+    "function_call",
+    "tool_calls",
+)
 _MEDIA = ("image", "audio", "video", "file", "document", "inline", "redacted", "step", "source")
 
 
@@ -205,7 +214,7 @@ def is_chat_message(fields: Mapping[str, Any]) -> bool:
     if "text" in fields:
         return False
     is_item = str(fields.get("type")).endswith(("_call", "_call_output", "reasoning"))
-    return is_item or any(key in fields for key in _CONTENT_KEYS) or {"from", "value"} <= fields.keys()
+    return is_item or any(key in fields for key in CONTENT_KEYS) or {"from", "value"} <= fields.keys()
 
 
 def chat_fields(fields: Record) -> Record:
@@ -224,7 +233,7 @@ def chat_fields(fields: Record) -> Record:
 def _message_text(fields: Mapping[str, Any]) -> Any:
     """The content, which may be a list of parts, and then any refusal and tool calls."""
     parts: list[Any] = []
-    for key in filter(fields.__contains__, _CONTENT_KEYS):
+    for key in filter(fields.__contains__, CONTENT_KEYS):
         is_list = key == "tool_calls" or isinstance(fields[key], list | tuple) or hasattr(fields[key], "ndim")
         parts += list_field(fields, key) if is_list else [fields[key]]
     if len(parts) == 1 and not isinstance(parts[0], Mapping):

@@ -14,7 +14,7 @@ from tokenizers import Encoding
 from torch import Tensor
 
 from ..common.classification import probabilities
-from ..common.conversations import Message
+from ..common.conversations import CONTENT_KEYS, Message
 from ..common.packing import LRUCache
 from ..common.records import Record
 from .graph import GraphState
@@ -27,10 +27,10 @@ _CACHED_CHATS, _CACHED_MESSAGES = 64, 50_000
 
 # About the most that the large chat models charge for one picture.
 _IMAGE_TOKENS = 1600
-_BODY = ("content", "parts", "tool_calls", "function_call", "reasoning", "reasoning_content", "thinking", "refusal")
+
 _CALL_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id")
-_UNREAD = {"id", "type", "status", "signature", "cache_control", *_CALL_IDS}
-_WRAPPERS = {"text", "content", "function", "name", "toolName", "arguments", "input", "output", "value", "thinking"}
+
+
 _CALLS, _RESULTS = ("toolUse", "functionCall"), ("toolResult", "functionResponse")
 
 
@@ -77,8 +77,7 @@ class ContextChooser:
 
     def __init__(self, pipe: Any, cache: LRUCache[ChatState], items: Sequence[Any] | str) -> None:
         self._pipe, self._cache = pipe, cache
-        given = items if isinstance(items, str) else list(map(plain_message, items))
-        self._messages = pipe.processor.check(given)["messages"]
+        self._messages = pipe.processor.check(items)["messages"]
         # A raw log may end in blank lines.
         self.items = self._messages if isinstance(items, str) else items[: len(self._messages)]
         self._hashes = prefix_hashes(self._messages)
@@ -226,23 +225,6 @@ def select(messages: Sequence[Any], relevance: Sequence[float], sizes: Sequence[
     return sorted(kept)
 
 
-def plain_message(item: Any) -> Any:
-    """A message whose text is all that `item` holds, whatever the kinds of its parts. A plain one stays as it is."""
-    if not isinstance(item, Mapping) or "text" in item:
-        return item
-    body = [item[key] for key in _BODY if item.get(key) is not None]
-    if "type" in item and "role" not in item:
-        body = [item]
-    if not body:
-        return item
-    return {
-        "speaker": item.get("name") if "role" in item else None,
-        **item,
-        "role": role_of(item),
-        "text": _payload_text(body),
-    }
-
-
 def role_of(item: Any) -> Any:
     """An item of a type but no role, such as a call, is the assistant's doing."""
     role = _field(item, "role") or (_field(item, "type") and "assistant")
@@ -271,7 +253,7 @@ def tool_links(items: Sequence[Any]) -> list[tuple[int, int]]:
 
 def _pieces(item: Any) -> Iterator[tuple[Mapping[str, Any], bool]]:
     """The item and its parts, each with whether it is a tool's result."""
-    parts = [part for key in _BODY if isinstance(_field(item, key), list) for part in item[key]]
+    parts = [part for key in CONTENT_KEYS if isinstance(_field(item, key), list) for part in item[key]]
     has_result_part = any(map(_is_result, parts))
     for piece in [item, *parts]:
         if isinstance(piece, Mapping) and not (piece is item and has_result_part):
@@ -286,24 +268,6 @@ def _is_result(piece: Any) -> bool:
 
 def _is_image(value: Any) -> bool:
     return _field(value, "type") in ("image", "image_url", "input_image") or isinstance(_field(value, "image"), Mapping)
-
-
-def _payload_text(value: Any, is_payload: bool = False) -> str:
-    """Within a tool's input or output, every key and value is the tool's own, and so all of them count."""
-    if isinstance(value, list | tuple):
-        return "\n".join(filter(None, (_payload_text(member, is_payload) for member in value)))
-    if not isinstance(value, Mapping):
-        return "" if value is None else str(value)
-    if _is_image(value):
-        return "[image]"
-    texts = []
-    for key, member in value.items():
-        if is_payload or key not in _UNREAD:
-            text = _payload_text(
-                member, is_payload or key in ("input", "output", "args", "arguments", "json", "response")
-            )
-            texts.append(text if key in _WRAPPERS and not is_payload else f"{key}: {text}")
-    return " ".join(filter(None, texts))
 
 
 def _nested(value: Any) -> Iterator[Any]:

@@ -5,6 +5,8 @@ from hier_hf.tasks import TASKS
 from ...subjects import Subject
 from ...support import assert_same, run_without_package
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", TASKS)
 def test_handler_answers_as_the_pipeline_does_without_the_package(name, backbone_for, tmp_path):

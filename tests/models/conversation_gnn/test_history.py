@@ -6,7 +6,7 @@ import pickle
 import pytest
 import torch
 
-from hier_hf.models.conversation_gnn import history as chat_memory
+from hier_hf.models.conversation_gnn import history
 from hier_hf.models.conversation_gnn.history_ranking import MessageTerms, bm25, score_parts
 
 from ...support import assert_same
@@ -84,12 +84,13 @@ def test_nothing_runs_where_all_fits(pipe):
 
 
 def test_memory_lets_go_of_the_chats_used_longest_ago(pipe, monkeypatch):
-    monkeypatch.setattr(chat_memory, "_MOST_MESSAGES", 45)
+    monkeypatch.setattr(history, "_CACHED_MESSAGES", 45)
+    pipe.forget_chats()
     chats, read = [channel(10, seed) for seed in range(3)], messages_read(pipe)
     for chat in [*chats, chats[2], chats[0]]:
         pipe.select_context(chat, 3, one_each)
     assert read == [9, 1] * 4
-    assert pickle.loads(pickle.dumps(pipe._chats))._readings == {}
+    assert len(pipe._chats) > len(pickle.loads(pickle.dumps(pipe._chats))) == 0
 
 
 def test_explanation_gives_the_words_names_and_replies_behind_a_choice(backbone):

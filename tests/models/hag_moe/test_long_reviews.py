@@ -1,7 +1,7 @@
 import pytest
 
+from hier_hf.models.hag_moe import results as long_reviews
 from hier_hf.tasks import TASKS
-from hier_hf.tasks.hag_moe.augmentation import long_reviews
 
 from ...subjects import Subject
 

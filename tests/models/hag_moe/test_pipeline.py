@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hier_hf import HAGMoEModel, InputError
+from hier_hf.models.common.base_pipeline import FILE_NAME
 from hier_hf.models.common.reviews import check_review
 from hier_hf.tasks.hag_moe.augmentation import join_reviews
 
@@ -163,7 +164,7 @@ def test_bad_review_gets_a_clear_error(pipe, review, message):
         pipe(["fine", review])
 
 
-@given(st.text(min_size=1, max_size=200).filter(str.strip))
+@given(st.text(min_size=1, max_size=200).filter(lambda text: text.strip() and not FILE_NAME.fullmatch(text)))
 def test_offsets_point_at_their_text_for_any_unicode(pipe, text):
     for aspect in pipe(text, explain=True)["aspects"]:
         assert text[aspect["start"] : aspect["end"]] == aspect["term"] != ""

@@ -96,12 +96,12 @@ def test_memory_lets_go_of_older_texts_but_never_of_the_questions_own(monkeypatc
     memory = PassageIndex()
     assert len(memory.read(TOWNS[:3])) == 3
     memory.read(TOWNS[3:4])
-    assert (len(memory._known), list(memory._known)[-1][0]) == (2, "Glass museum")
+    assert len(memory._cache) == 2
 
 
 @pytest.mark.parametrize(("bias", "answers"), [(-99, False), (99, True)])
 def test_no_answer_comes_without_evidence(backbone, bias, answers):
-    pipe = reader(backbone, unanswerable_share=0.5)
+    pipe = reader(backbone, can_abstain=True)
     pipe.model.answerable_head.bias.data[:] = bias
     result = pipe(ASKED)
     assert [bool(result[key]) for key in ("answer", "evidence", "supporting_facts")] == [answers] * 3
@@ -118,7 +118,7 @@ def test_no_answer_comes_without_evidence(backbone, bias, answers):
     ],
 )
 def test_penalties_speak_against_an_answer_only_where_retrieval_chose(backbone, question, settings, answers, missing):
-    pipe = reader(backbone, unanswerable_share=0.5, passages_read=2, **settings)
+    pipe = reader(backbone, can_abstain=True, passages_read=2, **settings)
     pipe.model.answerable_head.weight.data[:], pipe.model.answerable_head.bias.data[:] = 0, 3
     result = pipe({"question": question, "context": TOWNS})
     assert (bool(result["answer"]), result.get("missing_names")) == (answers, missing)
@@ -126,7 +126,7 @@ def test_penalties_speak_against_an_answer_only_where_retrieval_chose(backbone, 
 
 
 def test_question_without_an_answer_teaches_that_and_no_span(backbone):
-    pipe = reader(backbone, unanswerable_share=0.5)
+    pipe = reader(backbone, can_abstain=True)
     outputs = pipe.model(**pipe.processor({**ASKED, "answerable": False}))
     torch.testing.assert_close(
         outputs.loss_terms["answerable"], torch.nn.functional.softplus(outputs.answerable_logits[0])

@@ -150,7 +150,6 @@ def test_causal_window_of_a_turn_holds_its_past_and_ignores_its_future(length, s
     [
         ({"layout": "turn"}, "Choose from: conversation, utterance, window"),
         ({"window_stride": 11}, "from 1 to 10"),
-        ({"labels_from_end": {"end": 0.1}}, "whole conversation"),
     ],
 )
 def test_senseless_setting_is_refused(settings, message):

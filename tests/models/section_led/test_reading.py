@@ -47,10 +47,11 @@ def test_late_methods_and_a_body_after_its_contents_are_read(bart):
     assert read_headings(processor, ["References", "Appendix", "Introduction", "Tea"]) == ["Introduction", "Tea"]
 
 
-def test_configuration_saved_without_the_new_fields_reads_as_before(bart, tmp_path):
+def test_processor_of_format_1_reads_back_matter(bart, tmp_path):
     (processor := processor_of(bart)).save_pretrained(tmp_path)
     saved = json.loads((file := tmp_path / "processor_config.json").read_text())
-    file.write_text(json.dumps({key: value for key, value in saved.items() if key != "read_back_matter"}))
+    flat = {key: value for key, value in (saved.pop("settings") | saved).items() if key != "read_back_matter"}
+    file.write_text(json.dumps(flat))
     assert read_headings(processor.from_pretrained(tmp_path), ["Results", "References"]) == ["Results", "References"]
 
 

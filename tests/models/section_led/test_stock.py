@@ -22,7 +22,7 @@ def test_predict_takes_a_stock_bart_writes_what_it_does_and_shows_progress(stock
     hub.repos["news/bart"] = Repo({path.name: path.read_bytes() for path in stock.iterdir()})
     tokenizer, text = AutoTokenizer.from_pretrained(stock), "The food is great. We ate it all day."
     ids = BartForConditionalGeneration.from_pretrained(stock).generate(**tokenizer(f" {text}", return_tensors="pt"))
-    with mock.patch("hier_hf.runs.predict._SECONDS_BETWEEN_LINES", 0):
+    with mock.patch("hier_hf.runs.notices._SECONDS_BETWEEN_LINES", 0):
         done = hier_hf("predict", "news/bart", write("a.txt", text))
     [result] = json_lines(done.stdout)
     assert result["summary_text"] == tokenizer.decode(ids[0], skip_special_tokens=True).strip() != ""

@@ -11,8 +11,8 @@ from ...io.prose import html_blocks, is_html, is_markdown, markdown_blocks
 from ...io.reading import FALLBACK, Format, LocatedRecord, ReadContext
 from ...io.source import Source
 from ...io.word import word_paragraphs
-from ..conversations.exports import CHATGPT, DISCORD, MESSENGER, SLACK, TELEGRAM
-from ..conversations.text import CAPTIONS
+from ..conversations import exports
+from ..conversations import text as chat_text
 from ..running_text import text_format
 
 EMAIL = text_format("email", lambda text, *_: paper_of_text(text))
@@ -60,7 +60,7 @@ WORD = Format("word", lambda source, reading: source.container == "word", _read_
 
 
 def _is_chat(source: Source, reading: ReadContext) -> bool:
-    layouts = (CAPTIONS, CHATGPT, DISCORD, MESSENGER, SLACK, TELEGRAM)
+    layouts = (chat_text.CAPTIONS, exports.CHATGPT, exports.DISCORD, exports.MESSENGER, exports.SLACK, exports.TELEGRAM)
     return any(layout.recognises(source, reading) for layout in layouts)
 
 
@@ -68,4 +68,4 @@ def _refuse(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     raise InputError(NO_PAPER)
 
 
-CHATS = Format("chat", _is_chat, _refuse, side_files=SLACK.side_files)
+CHATS = Format("chat", _is_chat, _refuse, side_files=exports.SLACK.side_files)
