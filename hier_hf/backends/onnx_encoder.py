@@ -45,7 +45,7 @@ product (uint8[4, 4] levels, int8[4, 4] weights) => (int32[4, 4] sums) { sums = 
 
 
 def graph_file(encoder: PreTrainedModel, tokenizer: Any, int8: bool, saved_at: str) -> Path:
-    """It is made if need be, and is there whole or not at all."""
+    """The path of an encoder's graph. It is made if need be, and is there whole or not at all."""
     import_onnx("onnxruntime")
     name = f"encoder-{'int8' if int8 else 'float32'}-{_checksum(encoder)}.onnx"
     if (exported := Path(saved_at, GRAPHS_FOLDER, name)).is_file():

@@ -134,7 +134,10 @@ def kept(component: Any, downloads: Mapping[str, bytes]) -> list[str]:
 
 
 def add_route(tab: Tab, model_count: int, respond: Respond) -> None:
-    """Its components are never shown, so that the page can change while the route stays as it is."""
+    """Add a tab's route for programs.
+
+    Its components are never shown, so that the page can change while the route stays as it is.
+    """
     controls = tab.controls[:1]
 
     def answer(chosen: int, text: str | None, upload: str | None, *values: Any) -> tuple[str, Any]:

@@ -41,7 +41,10 @@ class CountedMetric(evaluate.Metric):
 
 
 class ClassMetric(CountedMetric):
-    """Its counts are (3, classes): right, predicted and true, for the classes in order of name."""
+    """A metric over classes.
+
+    Its counts are (3, classes): right, predicted and true, for the classes in order of name.
+    """
 
     @classmethod
     def count(cls, predictions: Sequence[str], references: Sequence[str], units: Sequence[int]) -> Array:

@@ -21,7 +21,10 @@ _PLOTTED_CLASSES = 25
 
 @dataclass
 class Heatmap:
-    """Where rows and columns are the same classes, `numbers` stand in for names that no installed font can draw."""
+    """A matrix to draw.
+
+    Where rows and columns are the same classes, `numbers` stand in for names that no installed font can draw.
+    """
 
     title: str
     values: list[list[float]]
@@ -182,7 +185,7 @@ def _confusion(labels: list[str], true: list[str], predicted: list[str]) -> Heat
     pairs, support = Counter(zip(true, predicted, strict=True)), Counter(true)
     confused = Counter(label for pair in pairs.elements() if pair[0] != pair[1] for label in pair)
     places = sorted(sorted(range(len(labels)), key=lambda place: -confused[labels[place]])[:_PLOTTED_CLASSES])
-    among = f" of the {len(places)} most confused of {len(labels):,} classes" * (len(places) < len(labels))
+    among = f" of the {len(places)} most confused of {len(labels):,} classes" if len(places) < len(labels) else ""
     labels = [labels[place] for place in places]
     return Heatmap(
         f"Confusion{among} (colour: share of the true class)",

@@ -32,7 +32,7 @@ def escape(value: object) -> str:
 
 
 def interval_text(interval: Mapping[str, Any], signed: bool = False) -> str:
-    """In percent: "84.1 (81.7 to 86.3)"."""
+    """An interval in percent: "84.1 (81.7 to 86.3)"."""
     value, low, high = (format(100 * interval[key], "+.1f" if signed else ".1f") for key in ("value", "low", "high"))
     return f"{value} ({low} to {high})"
 

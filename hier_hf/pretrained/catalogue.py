@@ -22,7 +22,8 @@ class BaseFile(TypedDict):
 
 @dataclass(frozen=True)
 class ReadyMade:
-    """
+    """An entry of the catalogue.
+
     Args:
         folder: Where its entry, its changes to the base, its configuration and its card lie.
         job: What it gives, in a few words.

@@ -68,7 +68,10 @@ class Column:
 
 
 class TableLayout:
-    """Where a name of ours is taken by one of the user's columns, ours gets the prefix `predicted_`."""
+    """The columns of a table of results.
+
+    Where a name of ours is taken by one of the user's columns, ours gets the prefix `predicted_`.
+    """
 
     def __init__(self, theirs: Iterable[Column], ours: Mapping[str, type]) -> None:
         self.theirs = list(theirs)
@@ -123,7 +126,10 @@ def is_missing(value: Any) -> bool:
 
 
 def write_csv(path: Path, columns: Sequence[Column], lines: Lines) -> None:
-    """With a byte order mark, without which Excel garbles accents. An apostrophe keeps a formula from being one."""
+    """Write a table as CSV.
+
+    With a byte order mark, without which Excel garbles accents. An apostrophe keeps a formula from being one.
+    """
     names = [column.name for column in columns]
     rows, guarded = ([cell_text(line.get(name)) for name in names] for line in lines), 0
     with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:

@@ -53,7 +53,7 @@ def record_metrics(model: HierModel, processor: HierProcessor, records: Iterable
 
 
 def chosen_metrics(recipe: Recipe, device: torch.device) -> list[ModelMetric]:
-    """Those that the recipe's `metrics` asks for. A scorer that cannot be found shows here, before any work."""
+    """The metrics that the recipe asks for. A scorer that cannot be found shows here, before any work."""
     asked = [(metric, recipe.metrics.get(metric.key)) for metric in recipe.task.model_metrics]
     metrics = [metric(None if choice is True else str(choice), device) for metric, choice in asked if choice]
     for metric in metrics:

@@ -223,4 +223,4 @@ def terms_of(name: str, folder: str) -> list[Record]:
     run = json.loads(read("run.json"))
     own = run.get("data_terms") or yaml.safe_load(read(RECIPE_FILE)).get("card", {})
     stated = {key: own[key] for key in ("data_credit", "data_license") if own.get(key)}
-    return run.get("inherited_terms", []) + [{"model": name, **stated}] * bool(stated)
+    return run.get("inherited_terms", []) + ([{"model": name, **stated}] if stated else [])

@@ -18,7 +18,10 @@ MAX_UPLOAD_BYTES = 10 * 1024**2
 
 
 class PooledModel:
-    """Only its configuration is read at the start, which shows its task, and whether it is there."""
+    """A model that is loaded on first use.
+
+    Only its configuration is read at the start, which shows its task, and whether it is there.
+    """
 
     def __init__(self, name: str, device: str | None) -> None:
         self.name, self.config, self._device = name, load_config(name), str(choose_device(device))

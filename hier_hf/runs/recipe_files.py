@@ -84,7 +84,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def parse_yaml(text: str) -> Any:
-    """As version 1.2 reads it, where 2e-5 is a number and `no` is a word."""
+    """Parse YAML 1.2, in which 2e-5 is a number and `no` is a word."""
     try:
         depth = 0
         for event in yaml.YAML(typ="safe", pure=True).parse(text):

@@ -193,7 +193,10 @@ class ResultTable:
         return lines_to_read(self.layout, ((row.cells, cells) for row, cells in self.lines()))
 
     def to_frame(self) -> pandas.DataFrame:
-        """Where the input was a DataFrame, its columns keep their types, and each line the index of its row."""
+        """The table as a DataFrame.
+
+        Where the input was a DataFrame, its columns keep their types, and each line the index of its row.
+        """
         lines = [self.layout.line(row.cells, cells) for row, cells in self.lines()]
         numbers = [line[self.layout.ours["row"].name] for line in lines]
         location: Any = self._source.location

@@ -224,7 +224,7 @@ def evaluation_warnings(
                 "are too high."
             )
         if task.has_classes and (unseen := sorted(task.count_labels(records).keys() - seen.keys())):
-            names = ", ".join(map(quoted, unseen[:_FEW_CLASSES])) + ", ..." * (len(unseen) > _FEW_CLASSES)
+            names = ", ".join(map(quoted, unseen[:_FEW_CLASSES])) + (", ..." if len(unseen) > _FEW_CLASSES else "")
             warnings[split].append(f"The {split} data has classes that training never sees: {names}.")
         for warning in warnings[split]:
             logger.warning("Warning: %s", warning)

@@ -15,7 +15,8 @@ from ..models.common.records import Record
 
 @dataclass(frozen=True)
 class Limits:
-    """
+    """What the server takes on.
+
     Args:
         body_bytes: The size of one request.
         queue: The requests that may be open at once for one model, those that are being worked on included.
@@ -28,7 +29,10 @@ class Limits:
 
 
 class Refusal(Exception):
-    """It becomes an answer with the HTTP status `status` and the body `{"error": message}`."""
+    """A request that the server will not answer.
+
+    It becomes an answer with the HTTP status `status` and the body `{"error": message}`.
+    """
 
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)

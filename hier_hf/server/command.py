@@ -27,7 +27,10 @@ _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY":
 def serve(
     names: Sequence[str], host: str, port: int, device: str | None, backend: str, limits: Limits, token: str | None
 ) -> None:
-    """It runs until SIGTERM or Ctrl-C, and then answers the requests that are open before it ends."""
+    """Load the models, and listen.
+
+    It runs until SIGTERM or Ctrl-C, and then answers the requests that are open before it ends.
+    """
     if token is not None and not (token.isascii() and token.isprintable() and token == token.strip() != ""):
         raise InputError("the token is empty, or holds what a header cannot. Give letters, digits and punctuation.")
     for variable, size in _KERNEL_CACHES.items():

@@ -333,7 +333,7 @@ class Task(ABC, Generic[Config]):
 
 
 def plain_key(value: object) -> str:
-    """Its text without case, spacing and punctuation."""
+    """A value's text without case, spacing and punctuation."""
     text = str(value).casefold()
     return re.sub(r"\W+", "", text) or text
 

@@ -11,7 +11,7 @@ _SLIP_CHANCE = 0.15
 
 
 def retyped_text(text: str, generator: Random) -> str:
-    """In lower case, in capitals, or with a line for each sentence. As a rule, every character keeps its place."""
+    """`text` in lower case, in capitals, or with a line for each sentence. As a rule, a character keeps its place."""
     forms = [text.lower(), text.upper(), re.sub(r"(?<=[.!?]) ", "\n", text), re.sub(r"\. ", "\n\n", text)]
     [form] = generator.choices(forms, weights=[5, 1, 2, 2])
     return form

@@ -16,7 +16,8 @@ _STOCK_NAMES = {stock.name for stock in fields(TrainingArguments)}
 
 @dataclass
 class HierTrainingArguments(TrainingArguments):
-    """
+    """`TrainingArguments`, with the settings that `HierTrainer` adds.
+
     Args:
         learning_rates: The peak rate of a parameter group, such as `{"head": 5e-4}`. Others get `learning_rate`.
         class_weights: "balanced", for weights inverse to the classes' counts in the training set, or weights by label.

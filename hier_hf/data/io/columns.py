@@ -112,7 +112,7 @@ class Columns:
 
 def missing_column(ours: str, row: Mapping[str, Any], other_mend: str = "") -> InputError:
     names = list(islice(_nested_names(row), _LISTED_NAMES + 1))
-    listed = ", ".join(map(quoted, names[:_LISTED_NAMES])) + ", ..." * (len(names) > _LISTED_NAMES)
+    listed = ", ".join(map(quoted, names[:_LISTED_NAMES])) + (", ..." if len(names) > _LISTED_NAMES else "")
     return InputError(
         f"there is no {ours} column among {listed}. Name it with --set data.columns.{ours}=NAME, "
         f"or in Python with columns=. {other_mend or 'Do so for each column that we do not know by its name.'}"

@@ -23,7 +23,8 @@ MISSING = frozenset(
 
 
 class Row(NamedTuple):
-    """
+    """A row of the user's table.
+
     Args:
         number: Its place in the whole input, from 0. A header is not counted.
         cells: The user's own values, by column.

@@ -106,7 +106,7 @@ class Source:
 
     @property
     def file_name(self) -> str:
-        """Its path within the folder that the user named, which is the id of a record that is a whole file."""
+        """The file's path in the folder that the user named, which is the id of a record that is a whole file."""
         return "/".join([*self.subfolders, PurePath(self.name).name])
 
     @cached_property

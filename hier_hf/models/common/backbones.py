@@ -29,7 +29,10 @@ _GIVE_ENCODER = "Give an encoder, such as BERT, RoBERTa, DeBERTa or ModernBERT."
 
 
 def read_config(name: str | os.PathLike[str]) -> PreTrainedConfig:
-    """Of a folder or a Hub id, without running its code. The Hub's client would try for long to reach a dead one."""
+    """Read a configuration.
+
+    `name` is a folder or a Hub id, whose code is not run. The Hub's client would try for long to reach a dead one.
+    """
     if not Path(name).exists() and try_to_load_from_cache(str(name), "config.json") is None:
         try:
             get_hf_file_metadata(hf_hub_url(str(name), "config.json"))
@@ -54,7 +57,7 @@ def load_backbone(
     auto_class: Any = AutoModel,
     layers: int | None = None,
 ) -> PreTrainedModel:
-    """With `layers`, the encoder keeps that many of its lowest layers only."""
+    """Load a pretrained model in float32. With `layers`, the encoder keeps that many of its lowest layers only."""
     config = load_backbone_config(name)
     if layers is not None:
         if layers not in range(1, config.num_hidden_layers + 1):
@@ -127,7 +130,7 @@ def load_tokenizer(name: str | os.PathLike[str], config: PreTrainedConfig) -> An
 
 
 def weights_checksum(weights: Mapping[str, Tensor]) -> str:
-    """Of the first numbers of every tensor, which is enough to tell two trainings apart."""
+    """A digest of the first numbers of every tensor, which is enough to tell two trainings apart."""
     digest = hashlib.sha256()
     for _, tensor in sorted(weights.items()):
         digest.update(tensor.flatten()[:256].float().cpu().numpy().tobytes())
@@ -208,7 +211,7 @@ class NearAttention(DisentangledSelfAttention):
 
 
 def use_near_attention(encoder: nn.Module) -> None:
-    """Only the layout of DeBERTa-v3 is taken over."""
+    """Give an encoder's attention layers the faster form. Only the layout of DeBERTa-v3 is taken over."""
     layer: Any
     for layer in encoder.modules():
         is_stock = type(layer) is DisentangledSelfAttention and layer.relative_attention

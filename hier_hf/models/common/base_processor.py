@@ -96,7 +96,10 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
 
     @classmethod
     def get_processor_dict(cls, *args: Any, **kwargs: Any) -> Any:
-        """Without its file, transformers would give the processor default settings, which need not be the model's."""
+        """Read a saved processor's settings, in today's format.
+
+        Without its file, transformers would give the processor default settings, which need not be the model's.
+        """
         settings, rest = super().get_processor_dict(*args, **kwargs)
         if "auto_map" not in settings:
             raise InputError("processor_config.json is missing. Save or push the processor along with the model.")
@@ -205,7 +208,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
 
 
 def unknown_text_notice(model_type: str) -> str:
-    """In words for a count."""
+    """The words under which such records are counted."""
     trained = "a model trained with --backbone FacebookAI/xlm-roberta-base"
     fits = {"hag_moe": "hag-moe-multilingual", "section_led": "a model trained on a backbone in that language"}
     return f"records that are mostly unknown to this model's tokenizer ({fits.get(model_type, trained)} reads more)"

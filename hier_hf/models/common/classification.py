@@ -31,7 +31,9 @@ class Decision(TypedDict):
 
 
 class Classifier(nn.Linear):
-    """Where there are several labels at once, it starts by expecting one of them.
+    """The last layer of a model that gives labels.
+
+    Where there are several labels at once, it starts by expecting one of them.
 
     From even odds, a short run spends itself on lowering every score, and then gives no label at all.
     """
@@ -66,13 +68,13 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """Of `logits` against `targets` of the same shape, which are 1 or 0."""
+    """The loss of `logits` against `targets` of the same shape, which are 1 or 0."""
     losses = functional.binary_cross_entropy_with_logits(logits.float(), targets.clamp(min=0).float(), reduction="none")
     return mean_over_targets(losses, targets)
 
 
 def has_target(targets: Tensor) -> Tensor:
-    """Where there is one: among classes, which are -100 for none, or among rows of numbers, which are NaN for none."""
+    """A mask of the places that have a target. Classes are -100 for none, and rows of numbers NaN."""
     return ~targets[..., 0].isnan() if targets.is_floating_point() else targets != NO_TARGET
 
 
@@ -107,7 +109,7 @@ def log_probability_loss(
 
 
 def probabilities(logits: Tensor, temperature: float = 1.0, independent: bool = False) -> Tensor:
-    """In float32. They add up to 1 over the last dimension, unless each is the answer to an `independent` question."""
+    """Probabilities in float32. They add up to 1 over the last dimension, unless they are `independent`."""
     scaled = logits.float() / temperature
     return scaled.sigmoid() if independent else scaled.softmax(-1)
 

@@ -43,7 +43,7 @@ def quoted(value: object, limit: int = 60) -> str:
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that a terminal does not act on them."""
+    """`text` with control characters spelt out, so that a terminal does not act on them."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
 
 

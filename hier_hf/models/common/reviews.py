@@ -53,7 +53,7 @@ class Verdict(TypedDict):
 
 
 class Opinion(Verdict):
-    """Without a label, an opinion about an aspect has that aspect's."""
+    """The words that judge something. Without a label, an opinion about an aspect has that aspect's."""
 
     text: str
     start: int

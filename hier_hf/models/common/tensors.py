@@ -88,7 +88,10 @@ class AttentionPooling(nn.Module):
 
 
 class Window(NamedTuple):
-    """It reads the items from `start` to `end`, and answers for those from `own_start` to `own_end`."""
+    """A part of a sequence.
+
+    It reads the items from `start` to `end`, and answers for those from `own_start` to `own_end`.
+    """
 
     start: int
     end: int

@@ -63,7 +63,7 @@ class _Tokens(NamedTuple):
 
 @dataclass
 class ConversationGNNOutput(ModelOutput):
-    """Rows of padding are zero.
+    """The output of `ConversationGNNModel`. Rows of padding are zero.
 
     Args:
         loss: The whole objective.

@@ -121,7 +121,7 @@ class ConversationGNNProcessor(ConversationProcessor):
         return self._tokenize([message["text"] for message in messages]) if messages else []
 
     def size_of(self, encoding: Encoding) -> int:
-        """Its tokens. An unknown one may stand for a whole run of base64, and so counts as its characters."""
+        """A text's tokens. An unknown one may stand for a whole run of base64, and so counts as its characters."""
         unknown = self.tokenizer.unk_token_id
         if unknown not in encoding.ids:
             return len(encoding)

@@ -260,7 +260,7 @@ class TurnReader:
 
 
 def find_entities(text: str, speakers: Collection[Span]) -> frozenset[str]:
-    """In lower case: words with a capital that no sentence's start explains, and codes such as v2, #14 or app.py.
+    """The things that a text names, in lower case: capitalised words within a sentence, and codes such as v2.
 
     `speakers` are the places where the text names a speaker, which are left out.
     """

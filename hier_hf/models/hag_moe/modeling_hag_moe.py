@@ -52,7 +52,7 @@ _TARGETS_OF_TERMS = {
 
 @dataclass
 class HAGMoEOutput(ModelOutput):
-    """Rows of padding aspects are zero.
+    """The output of `HAGMoEModel`. Rows of padding aspects are zero.
 
     Args:
         loss: The whole objective.

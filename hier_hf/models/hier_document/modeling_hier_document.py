@@ -23,7 +23,8 @@ _CONTRAST_SCALE = 20.0
 
 @dataclass
 class HierDocumentOutput(ModelOutput):
-    """
+    """The output of `HierDocumentModel`.
+
     Args:
         loss: The whole objective.
         logits: (batch, labels). In regression, (batch, 1), in the units of the labels. A contrastive model has none.

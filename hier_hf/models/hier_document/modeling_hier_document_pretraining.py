@@ -21,7 +21,8 @@ from .processing_hier_document_pretraining import HierDocumentPreTrainingProcess
 
 @dataclass
 class HierDocumentPreTrainingOutput(ModelOutput):
-    """
+    """The output of `HierDocumentForPreTraining`.
+
     Args:
         loss: The sum of the four objectives.
         logits: (batch, sentences, 5): opens, continues or closes a paragraph; starts a section; and comes late.
@@ -53,7 +54,10 @@ class HierDocumentForPreTraining(HierDocumentPreTrainedModel):
 
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
-        """Where the checkpoint has a masked-word head, `token_head` starts as that, and ignores the levels at first."""
+        """Start a model on the encoder `name`.
+
+        Where the checkpoint has a masked-word head, `token_head` starts as that, and ignores the levels at first.
+        """
         model = super().from_backbone(name, **config)
         if head := load_masked_word_head(name):
             with torch.no_grad():

@@ -33,7 +33,8 @@ _BASE_WINDOW = 384
 
 @dataclass
 class HierDocumentAnswerOutput(ModelOutput):
-    """
+    """The output of `HierDocumentForQuestionAnswering`.
+
     Args:
         loss: The whole objective.
         logits: (batch, 3): whether the answer is a span, "yes" or "no".
@@ -81,7 +82,10 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
 
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
-        """Where the checkpoint answers questions already, the model starts with its span head, and so its answers."""
+        """Start a model on the encoder `name`.
+
+        Where the checkpoint answers questions already, the model starts with its span head, and so its answers.
+        """
         head = load_span_head(name) if config.get("reader", "joined") == "joined" else None
         model = super().from_backbone(name, **({"window_tokens": _BASE_WINDOW} if head else {}) | config)
         if head:

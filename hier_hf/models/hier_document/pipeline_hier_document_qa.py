@@ -90,7 +90,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
 
     @cached_property
     def passage_index(self) -> PassageIndex:
-        """It is made when a question first has more passages than are read."""
+        """The index of recent passages. It is made when a question first has more passages than are read."""
         if (name := self.model.config.passage_encoder) is None:
             return PassageIndex()
         encoder = load_sentence_encoder(name, self.device, self.model.config.auxiliary_revisions)
@@ -101,7 +101,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
             self.passage_index = PassageIndex(self.passage_index.encoder)
 
     def with_offsets(self, result: Record, text: str) -> Record:
-        """With the place of a span in the one text that was given, and the span as it is spaced there."""
+        """`result` with the place of its span in `text`, and the span as it is spaced there."""
 
         def find(words: str, start: int = 0) -> re.Match[str] | None:
             return re.compile(r"\s+".join(map(re.escape, words.split()))).search(text, start)

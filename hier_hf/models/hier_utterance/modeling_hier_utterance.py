@@ -22,7 +22,7 @@ from .sequence_models import SEQUENCE_MODELS
 
 @dataclass
 class HierUtteranceOutput(ModelOutput):
-    """Rows of padding are zero. The windows are those of `config.windows`.
+    """The output of `HierUtteranceModel`. Rows of padding are zero. The windows are those of `config.windows`.
 
     Args:
         loss: The whole objective.

@@ -34,7 +34,8 @@ HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "revision", "s
 
 @dataclass
 class SectionLEDOutput(ModelOutput):
-    """
+    """The output of `SectionLEDModel`.
+
     Args:
         loss: The whole objective.
         logits: (batch, summary tokens, vocabulary).
@@ -248,7 +249,10 @@ class SectionLEDModel(HierModel, GenerationMixin):
         return {"summary": (batch["labels"] != NO_TARGET).sum(), "role": self.roles_of(batch["input_ids"])[1].sum()}
 
     def logged_counts(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Without markers the model sees no roles, and every token goes to its one expert."""
+        """The tokens of each role and each expert.
+
+        Without markers the model sees no roles, and every token goes to its one expert.
+        """
         is_token = batch.get("attention_mask", torch.ones_like(batch["input_ids"])).bool()
         by_role = self.roles_of(batch["input_ids"])[0][is_token].bincount(minlength=len(self.config.roles))
         roles = {f"tokens_role_{role}": count for role, count in zip(self.config.roles, by_role, strict=True)}

@@ -92,7 +92,7 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
 
     def metric_names(self, records: Sequence[Record], config: ConversationGNNConfig) -> list[str]:
         names = [metric.key for metric in (LinkF1, *THREAD_METRICS)] if any(map(_true_links, records)) else []
-        return names + [_PRONOUN_ACCURACY] * any(any(_pronouns(record, config)) for record in records)
+        return [*names, _PRONOUN_ACCURACY] if any(any(_pronouns(record, config)) for record in records) else names
 
     def training_records(
         self, records: Sequence[Record], reading: ReadContext, config: ConversationGNNConfig

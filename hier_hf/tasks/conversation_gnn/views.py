@@ -15,10 +15,12 @@ _LEAST_PART = 0.5
 
 def _reasons(entry: Record) -> list[str]:
     shared, parts = [*entry["shared_names"], *entry["shared_words"]], entry["score_parts"]
-    reasons = [f"shares {', '.join(dict.fromkeys(shared))}"] * bool(shared)
+    reasons = [f"shares {', '.join(dict.fromkeys(shared))}"] if shared else []
     reasons += [reason for name, reason in _REASONS.items() if parts.get(name, 0) > _LEAST_PART]
-    reasons += ["is in the chain of replies"] * bool(entry["reply_chain"])
-    reasons += ["belongs with a message that was chosen"] * bool(entry["kept_with"])
+    if entry["reply_chain"]:
+        reasons.append("is in the chain of replies")
+    if entry["kept_with"]:
+        reasons.append("belongs with a message that was chosen")
     return ["is always kept"] if entry["required"] else reasons or ["fills the room that was left"]
 
 
@@ -26,7 +28,7 @@ def _view(pipe: Any, conversation: Record, result: Record, request: Request) -> 
     if "links" in result.get("untrained", []):
         return {"threads": None}
     messages, question = conversation["messages"], request.typed("question")
-    asked = [*messages, *[{"text": question}] * bool(question)]
+    asked = [*messages, {"text": question}] if question else messages
     chosen = pipe.select_context(asked, int(request.settings["budget"] or 0), explain=True)
     result["context"] = [entry["index"] for entry in chosen]
 

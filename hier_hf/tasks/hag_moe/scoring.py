@@ -17,7 +17,7 @@ CATEGORY_METRICS = (CategoryF1, LabelledCategoryF1)
 
 
 def finding_metrics(records: Sequence[Record], config: HAGMoEConfig) -> list[type[SpanF1]]:
-    """Those that score what the model finds in the bare text, as far as the records mark it all."""
+    """The metrics of what the model finds in the bare text, as far as the records mark it all."""
     if not config.find_aspects or not any(map(marks_all_aspects, records)):
         return []
     if config.find_opinions and any(map(marks_all_opinions, records)):

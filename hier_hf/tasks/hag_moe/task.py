@@ -168,7 +168,10 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     def cell_maker(
         self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record
     ) -> Callable[[Item], Record]:
-        """Where the user names no categories, an aspect's category is its group of like terms."""
+        """The function from an item to its cells.
+
+        Where the user names no categories, an aspect's category is its group of like terms.
+        """
         if "categories" in options:
             return self.cells
         counts = Counter(one["term"] for result in results() for one in result.get("aspects", []))

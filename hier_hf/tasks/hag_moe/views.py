@@ -1,7 +1,6 @@
 """The report on reviews, and the Aspects tab of the demo."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from ...evaluation.items import Item
 from ...models.common.records import Record
 from ...reports.page import Entry, Page, ReportSource, Share, Tally, TopK, pieces
+from ...reports.tables import beginning
 from ..tab import SAMPLES, Control, Job, Plan, Request, Tab, TabModel, TypedInput
 
 _SIDES = ("negative", "positive")
@@ -17,8 +17,8 @@ _RANKED_TOPICS = 12
 _LISTED_TOPICS = 150
 _LISTED_MEMBERS = 12
 _QUOTES = 25
-_CONTEXT = 120
-_SENTENCE_END = re.compile(r"[.!?]\s|[\n。\uff01\uff1f]")
+
+
 # An opinion without a topic is counted under one of these. They are tuples, so that no name of the user's equals one.
 _UNNAMED, _OTHER = ("In general, naming nothing",), ("Other things",)
 
@@ -93,20 +93,18 @@ def _certainty(item: Item) -> float:
 
 
 def _quote(item: Item) -> list[tuple[str, Record | None]]:
-    """The sentences that hold an aspect and its opinions, with those marked."""
-    text, own = item.record["text"], [item.entry] if "start" in item.entry else []
-    opinions = item.entry.get("opinions", []) if item.kind == "aspect" else own
-    marks = [{**mark, "kind": "opinion"} for mark in opinions]
-    marks += [{**item.entry, "kind": "aspect"}] * (item.kind == "aspect")
-    first, last = min((mark["start"] for mark in marks), default=0), max((mark["end"] for mark in marks), default=0)
-    start, end = max(0, first - _CONTEXT), min(len(text), last + _CONTEXT * (1 if marks else 3))
-    before = [match.end() for match in _SENTENCE_END.finditer(text, start, first)]
-    after = _SENTENCE_END.search(text, last, end) if marks else None
-    opening, closing = "…" * (start > 0 and not before), "…" * (end < len(text) and not after)
-    start = max(text.find(" ", start, first) + 1, start) if opening else max(before, default=start)
-    end = space if closing and (space := text.rfind(" ", last, end)) > 0 else after.end() if after else end
-    moved = [{"start": mark["start"] - start, "end": mark["end"] - start, "kind": mark["kind"]} for mark in marks]
-    return [(opening, None), *pieces(text[start:end], moved), (closing, None)]
+    """An item's quote in pieces, with its aspect and opinions marked. A category has the start of its review."""
+    if "quote" not in item.entry:
+        return [(beginning(item.record["text"]), None)]
+    quote = item.entry["quote"]
+    marks = [(one, "opinion") for one in (item.entry.get("opinions", []) if item.kind == "aspect" else [item.entry])]
+    if item.kind == "aspect":
+        marks.append((item.entry, "aspect"))
+    moved = [
+        {"start": mark["start"] - quote["start"], "end": mark["end"] - quote["start"], "kind": kind}
+        for mark, kind in marks
+    ]
+    return list(pieces(quote["text"], moved))
 
 
 def _names(request: Request) -> list[str]:

@@ -75,7 +75,7 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         if isinstance(label, list):
             return label or [NO_LABEL]
         if label is None:
-            return ["(a query)"] * ("query" in record)
+            return ["(a query)"] if "query" in record else []
         return ["(a number)" if isinstance(label, float) else label]
 
     def targets_of(self, record: Record, config: HierDocumentConfig) -> list[str]:

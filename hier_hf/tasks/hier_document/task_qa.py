@@ -107,7 +107,10 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         return super().text_key({"question": " ".join([record["question"], *texts])})
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
-        """Where every answer rests on the same number of contexts, the model keeps to that number."""
+        """The types of answer, and `supporting_contexts`.
+
+        Where every answer rests on the same number of contexts, the model keeps to that number.
+        """
         counts = {len({title for title, _ in r["supporting_facts"]}) for r in records if r.get("supporting_facts")}
         return {"labels": list(ANSWER_TYPES), "supporting_contexts": counts.pop() if len(counts) == 1 else None}
 
@@ -117,7 +120,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
 
     def metric_names(self, records: Sequence[Record], config: HierDocumentConfig) -> list[str]:
         names = [metric.key for keys, metrics in _METRICS.items() if _having(keys, records) for metric in metrics]
-        return names + [_NO_ANSWER] * bool(_having(["answerable"], records))
+        return [*names, _NO_ANSWER] if _having(["answerable"], records) else names
 
     def items(self, record: Record, result: Record) -> list[Item]:
         place = {"question": record["question"]}
@@ -156,7 +159,10 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         return {"answer": best.label, "score": mean_score(best), "supporting_facts": facts, **evidence}
 
     def remarks(self, result: Record) -> list[str]:
-        return super().remarks(result) + ["questions to which the texts hold no answer"] * (result["answer"] == "")
+        remarks = super().remarks(result)
+        if result["answer"] == "":
+            remarks.append("questions to which the texts hold no answer")
+        return remarks
 
     def asking(self, question: str, texts: Mapping[str, str]) -> Record:
         return {"question": question, "context": [{"title": title, "text": text} for title, text in texts.items()]}

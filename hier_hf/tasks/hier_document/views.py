@@ -76,7 +76,7 @@ def _plan(models: Sequence[TabModel], request: Request) -> Plan:
     elif not jobs and request.files and not namers:  # The file may hold questions of its own.
         jobs.append(Job("answers", readers[0]))
     elif not jobs:
-        wanted = ["a question"] * bool(readers) + ["the names of some classes"] * bool(namers)
+        wanted = [what for what, able in [("a question", readers), ("the names of some classes", namers)] if able]
         raise InputError(f"there is nothing to ask of the text. Type {' or '.join(wanted)}.")
     return Plan(jobs, notices)
 

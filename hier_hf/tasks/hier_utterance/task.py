@@ -108,7 +108,10 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
     def training_records(
         self, records: Sequence[Record], reading: ReadContext, config: HierUtteranceConfig
     ) -> list[Record]:
-        """Where labels lie on turns, a long conversation is cut into pieces, which bounds a batch and mixes it."""
+        """The conversations that hold a target.
+
+        Where labels lie on turns, a long conversation is cut into pieces, which bounds a batch and mixes it.
+        """
         if config.layout != "conversation":
             records = [{"messages": piece} for record in records for piece in _pieces(record["messages"], config)]
         kept = [record for record in records if self.targets_of(record, config)]

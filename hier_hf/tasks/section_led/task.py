@@ -73,7 +73,7 @@ class SummarizationTask(Task[SectionLEDConfig]):
         return dict(paper)
 
     def labels_of(self, record: Record) -> list[str]:
-        return ["summary"] * ("summary" in record)
+        return ["summary"] if "summary" in record else []
 
     def group_of(self, record: Record) -> Hashable:
         return record.get("summary") or record["sections"][0]["text"]

@@ -88,7 +88,9 @@ def _discord_message(item: Any) -> Record:
     parent = reference.get("messageId") or reference.get("message_id")
     embeds = [embed.get("description") or embed.get("title") for embed in item.get("embeds") or []]
     return {
-        "text": item["content"] or "\n".join(filter(None, embeds)) or "[attachment]" * bool(item.get("attachments")),
+        "text": item["content"]
+        or "\n".join(filter(None, embeds))
+        or ("[attachment]" if item.get("attachments") else ""),
         "speaker": author.get("nickname") or author.get("name") or author.get("username"),
         "role": "system" if is_notice else None,
         "time": str(item["timestamp"]),
@@ -176,7 +178,7 @@ def _slack_message(item: Any) -> Record:
     event = item.get("subtype") if item.get("subtype") in (_CHANGED, _DELETED, "message_replied") else None
     said = item.get("message", item) if event else item
     attached = [one.get("text") or one.get("fallback") for one in said.get("attachments") or []]
-    text = said.get("text") or "\n".join(filter(None, attached)) or "[file]" * bool(said.get("files"))
+    text = said.get("text") or "\n".join(filter(None, attached)) or ("[file]" if said.get("files") else "")
     return {
         "text": html.unescape(text),
         "speaker": said.get("user") or said.get("bot_id") or said.get("username"),

@@ -61,7 +61,7 @@ def flatten_latex(source: Source, reading: ReadContext) -> str:
 
 
 def parts_of_papers(paths: Sequence[Path]) -> set[Path]:
-    """Those of `paths` that belong to a LaTeX paper among them, and are no paper themselves."""
+    """The `paths` that belong to a LaTeX paper among them, and are no paper themselves."""
     sources = {path: _head(path) for path in paths if path.suffix.lower() == ".tex"}
     mains = {
         path

@@ -90,7 +90,7 @@ def _text(element: Any) -> str:
 def _pieces(element: Any) -> Iterator[str]:
     yield element.text or ""
     for child in element:
-        gap = " " * (_tag(child) in _APART)
+        gap = " " if _tag(child) in _APART else ""
         yield from [" "] if _tag(child) in _DROPPED else [gap, *_pieces(child), gap]
         yield child.tail or ""
 
