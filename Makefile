@@ -7,8 +7,8 @@ OLDEST_BIN := .venv-oldest/$(SCRIPTS)
 .PHONY: quickstart demo test test-slow test-oldest stress
 
 quickstart: .venv/.core
+	$(BIN)/hier-hf predict hag-moe sample:reviews_raw.txt --table
 	$(BIN)/hier-hf predict hag-moe sample:shop_reviews.csv --out runs/quickstart.csv --overwrite
-	cat runs/quickstart.csv
 	$(BIN)/hier-hf predict hag-moe sample:shop_reviews.csv --out runs/quickstart.html --by product --overwrite
 
 demo: .venv/.all

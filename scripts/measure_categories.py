@@ -47,7 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     pipe = hier_hf.load(parser.parse_args().model)
-    vectors = pipe.phrase_vectors
+    vectors = pipe.sentence_encoder
     learnt = {review["text"] for review in read("mams_atsa/train.xml")}
 
     for title, paths in TEST_SETS.items():

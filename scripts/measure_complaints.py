@@ -73,8 +73,16 @@ def is_right(marked: str, found: Sequence[Record]) -> bool:
 
 
 def hard_cases(predict: Predict, split: str) -> dict[str, float]:
-    cases = [row["marked"] for row in rows(REVIEWS / f"hard-{split}.jsonl")]
-    return {"hard cases": fmean(map(is_right, cases, found_in(predict, [{"text": parse(one)[0]} for one in cases])))}
+    return {"hard cases": share_right(predict, f"hard-{split}")}
+
+
+def shop_reviews(predict: Predict, split: str) -> dict[str, float]:
+    return {"the sample of shop reviews": share_right(predict, "shop")}
+
+
+def share_right(predict: Predict, name: str) -> float:
+    cases = [row["marked"] for row in rows(REVIEWS / f"{name}.jsonl")]
+    return fmean(map(is_right, cases, found_in(predict, [{"text": parse(one)[0]} for one in cases])))
 
 
 def languages(predict: Predict, split: str) -> dict[str, float]:
@@ -101,7 +109,7 @@ def main() -> None:
     parser.add_argument("--languages", action="store_true", help="measure on SemEval-2016 in six languages")
     options = parser.parse_args()
     predict = hier_hf.load(options.model)
-    for measure in [languages] if options.languages else [memd, app_reviews, cebab, hard_cases]:
+    for measure in [languages] if options.languages else [memd, app_reviews, cebab, hard_cases, shop_reviews]:
         print(json.dumps({name: round(100 * value, 1) for name, value in measure(predict, options.split).items()}))
 
 

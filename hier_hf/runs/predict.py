@@ -143,7 +143,7 @@ def open_prediction(model: str | HierPipeline, location: Location, options: Pred
 
 
 def checked_options(pipe: HierPipeline, options: Mapping[str, Any]) -> Record:
-    """The options that are set. One that this pipeline does not take, or that makes no sense, is refused before any work."""
+    """The options that are set. One that the pipeline does not take, or that makes no sense, is refused at once."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}
     for name in given.keys() - pipe.options:
         raise InputError(f"{pipe.task_name} has no option {quoted(name)}. {did_you_mean(name, pipe.options)}")

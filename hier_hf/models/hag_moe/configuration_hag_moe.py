@@ -44,6 +44,7 @@ class HAGMoEConfig(HierConfig):
             and requests apart. `hier-hf train` turns it on where the data marks quotes. Without it, a `quote`
             reaches to the nearest punctuation, and whatever is negative is a problem.
         quote_threshold: A clause is quoted where the probability that it gives a verdict is about this, or more.
+        problem_threshold: A problem that the model finds by itself is left out if its `score` is below this.
         spell_emoji: The encoder reads each emoji's name in its place.
         language: The name of the one language that the model reads. A head learns it from records that are marked
             `other_language`, and other text then gets a `notice` in place of findings.
@@ -89,6 +90,7 @@ class HAGMoEConfig(HierConfig):
     opinion_loss_weight: float = 0.5
     find_quotes: bool = False
     quote_threshold: float = 0.5
+    problem_threshold: float = 0.0
     spell_emoji: bool = False
     language: str | None = None
     category_names: list[str] | None = None
@@ -110,6 +112,7 @@ class HAGMoEConfig(HierConfig):
         check_range(self, "group_loss_weight", "balance_loss_weight", "diversity_loss_weight", low=0)
         check_range(self, "tagging_loss_weight", "focal_gamma", low=0)
         check_range(self, "opinion_loss_weight", low=0)
+        check_range(self, "problem_threshold", low=0, high=1)
         check_range(self, "quote_threshold", low=0.01, high=0.99)
         check_range(self, "span_threshold", "opinion_threshold", low=0.01, high=1)
         check_range(self, "router_temperature", low=0.001)

@@ -96,7 +96,7 @@ class OpinionReader:
     def result(self, aspects: list[AspectResult]) -> ReviewResult:
         """The labelled `aspects` with their opinions, quotes and kinds, and the opinions that name none of them."""
         if not self.config.find_opinions:
-            return {"aspects": [self._quoted(aspect) for aspect in aspects]}
+            return {"aspects": list(filter(self._is_shown, [self._quoted(aspect) for aspect in aspects]))}
         clauses = self._clauses() if self.config.find_quotes else []
         homes = [_clause_at(clauses, aspect) for aspect in aspects]
         for slot, (aspect, home) in enumerate(zip(aspects, homes, strict=True)):
@@ -121,7 +121,13 @@ class OpinionReader:
                 surest = max(clause.opinions, key=lambda opinion: opinion.score, default=None)
                 words = surest.words if surest else clause.quote
                 implicit.append(self._quoted(OpinionResult({**words, **clause.polarity}), clause))
-        return {"aspects": [self._quoted(*pair) for pair in zip(aspects, homes, strict=True)], "implicit": implicit}
+        quoted = [self._quoted(*pair) for pair in zip(aspects, homes, strict=True)]
+        return {"aspects": list(filter(self._is_shown, quoted)), "implicit": list(filter(self._is_shown, implicit))}
+
+    def _is_shown(self, entry: AspectResult | OpinionResult) -> bool:
+        """Whether it is no doubtful problem. An aspect that the user gave is always shown."""
+        is_given = "term" in entry and not self.example.span_scores
+        return is_given or entry.get("kind") != "problem" or entry["score"] >= self.config.problem_threshold
 
     def _is_spoken_for(self, clause: _Clause, aspects: Sequence[AspectResult]) -> bool:
         """Whether a clause needs no implicit opinion: an aspect gives its verdict, or the user asked about others."""

@@ -60,6 +60,8 @@ model:
   label_smoothing: 0.03
   tagging_loss_weight: 4
   spell_emoji: true
+  problem_threshold: 0.5
+  label_biases: {neutral: -2.0}  # MAMS calls any aspect neutral that is only mentioned, and people give few such.
   topic_encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 training:
   num_train_epochs: 1

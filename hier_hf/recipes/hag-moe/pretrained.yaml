@@ -57,6 +57,8 @@ model:
   label_smoothing: 0.03
   tagging_loss_weight: 4
   spell_emoji: true
+  problem_threshold: 0.7
+  label_biases: {neutral: -1.5}  # MAMS calls any aspect neutral that is only mentioned, and people give few such.
   language: English
   topic_encoder: sentence-transformers/all-MiniLM-L6-v2
 training:

@@ -83,6 +83,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         has_opinions = any(map(marks_all_opinions, records)) and not given.get("sentence_pair")
         settings = super().settings_from(records, given) | ({"find_opinions": True} if has_opinions else {})
+        settings["problem_threshold"] = 0.0  # A starting model's was chosen for scores that training changes.
         if has_opinions and given.get("find_opinions", True) and any(map(_has_quotes, records)):
             settings["find_quotes"] = True
         if names := sorted({one["category"] for record in records for one in record.get("categories", [])}):

@@ -84,3 +84,12 @@ def test_no_hard_case_or_sample_is_among_the_written_reviews(monkeypatch):
     written = __import__("prepare_reviews").written
     taught, held = written("software", "services", "products"), written("hard-test", "hard-validation", "shop")
     assert {one["text"].lower() for one in taught}.isdisjoint(one["text"].lower() for one in held)
+
+
+def test_doubtful_problem_is_left_out_unless_its_aspect_was_given(backbone):
+    model, processor = start(HAGMoEModel, backbone, span_threshold=0.01, label_biases={"negative": 1.0})
+    pipe = pipeline_of(model, processor)
+    assert {aspect["kind"] for aspect in pipe("The soup")["aspects"]} == {"problem"}
+    model.config.problem_threshold = 0.9
+    assert pipe("The soup")["aspects"] == []
+    assert pipe({"text": "The soup", "aspects": ["soup"]})["aspects"][0]["kind"] == "problem"
