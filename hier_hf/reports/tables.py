@@ -35,7 +35,7 @@ Lines = Iterator[Mapping[str, Any]]
 _SIGNED = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"-\d*[.,]?\d+([eE][+-]?\d+)?|\+\d[\d ().-]{6,}")
 _LINES_IN_A_GROUP = 10_000
-_BEGINNING, _SHORT_CELL = 200, 44
+_BEGINNING, _SHORT_CELL, _CELL_BESIDE_QUOTE = 200, 44, 36
 _NOT_TO_READ = ("row", "start", "end", "parent_text")
 
 
@@ -111,10 +111,10 @@ def lines_to_read(
 
     The user's cells are shortened, and stand once for each of their rows. Offsets and empty columns are left out.
     """
-    lines, before = [], None
+    lines, before, width = [], None, _CELL_BESIDE_QUOTE if "quote" in layout.ours else _SHORT_CELL
     for theirs, ours in found:
         is_new, before = before != (ours["row"], theirs), (ours["row"], theirs)
-        short = {name: beginning(cell_text(cell), _SHORT_CELL) for name, cell in theirs.items() if is_new}
+        short = {name: beginning(cell_text(cell), width) for name, cell in theirs.items() if is_new}
         shown = {key: f"{cell:.2f}" if isinstance(cell, float) else cell_text(cell) for key, cell in ours.items()}
         lines.append(layout.line(short, {key: cell for key, cell in shown.items() if key not in _NOT_TO_READ}))
     names = [column.name for column in layout.columns if any(line.get(column.name) for line in lines)]

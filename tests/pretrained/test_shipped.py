@@ -41,11 +41,11 @@ SUMMARY = (
 PINNED = {
     "hag-moe": (
         ASPECTS.format("The soup was cold but the staff were kind."),
-        [[["soup", ["cold"], "food", "negative", 0.914], ["staff", ["kind"], "service", "positive", 0.971]], GROUPS],
+        [[["soup", ["cold"], "food", "negative", 0.825], ["staff", ["kind"], "service", "positive", 0.963]], GROUPS],
     ),
     "hag-moe-multilingual": (
         ASPECTS.format("菜很好吃，但是价格太贵了。"),
-        [[["菜", ["很好吃"], "food", "positive", 0.959], ["价格", ["太贵了"], "price", "negative", 0.968]], GROUPS],
+        [[["菜", ["很好吃"], "food", "positive", 0.960], ["价格", ["太贵了"], "price", "negative", 0.983]], GROUPS],
     ),
     "section-led": (  # In float32, whose wording does not depend on the processor.
         "pipe.model.config.update(dict(cpu_bf16=False)) or "

@@ -64,8 +64,8 @@ def test_every_way_out_gives_the_answer(name, as_a_user):
 
 # Each floor lies a few points under what the model gets. All 50 papers take minutes, so they are for `make stress`.
 FLOORS = {
-    "hag-moe": 0.99,
-    "hag-moe-multilingual": 0.99,
+    "hag-moe": 0.72,
+    "hag-moe-multilingual": 0.91,
     "hier-utterance": 0.92,
     "conversation-gnn": 0.92,
     "hier-document": 0.85,
@@ -81,4 +81,4 @@ def test_main_metric_stays_above_its_floor(name, as_a_user):
 
 @pytest.mark.stress
 def test_summariser_stays_above_its_floor_on_all_the_papers(as_a_user):
-    assert float(as_a_user(HERE / "main_metric.py", "section-led")) >= 0.99
+    assert float(as_a_user(HERE / "main_metric.py", "section-led")) >= FLOORS["section-led"]

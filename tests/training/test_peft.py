@@ -52,6 +52,8 @@ def other_start(subject):
 @pytest.mark.parametrize("task_type", [None, "SEQ_CLS"])
 def test_usual_recipe_on_a_new_model_is_stopped_with_the_mend(subject, task_type):
     model, processor = subject.start()
+    if task_type and own_layers(model) == ["classifier"]:
+        pytest.skip("peft trains a lone classifier whole by itself")
     mend = "train it without peft" if why_no_adapters(model) else r"lora_config\(model\).*modules_to_save=\["
     with pytest.raises(InputError, match=mend):
         get_peft_model(model, usual_config(subject, task_type=task_type))(**processor(subject.records[:1]))

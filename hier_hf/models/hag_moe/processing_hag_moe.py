@@ -169,7 +169,8 @@ class HAGMoEProcessor(HierProcessor):
         ]
         entries += [(opinion, [opinion]) for opinion in review.get("implicit", [])]
         for entry, opinions in entries:
-            for words in [entry["quote"]] if "quote" in entry else opinions:
+            marked: Sequence[Any] = [entry["quote"]] if "quote" in entry else opinions
+            for words in marked:
                 first, end = example.token_span(words)
                 if (verdict := verdict_of(words if "label" in words else entry)) is not None:
                     verdicts[first:end] = [verdict] * (end - first)
