@@ -19,6 +19,7 @@ from ..support import hier_hf, pipeline_of, start
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}</style>"
 TEXT = "We came late. The soup was cold, the soup! Lovely anyway."
 SOUP = {"term": "soup", "start": 18, "end": 22, "label": "negative", "score": 0.9, "category": "food"}
+SOUP["quote"] = {"text": "The soup was cold, the soup!", "start": 14, "end": 42}
 RESULT = {
     "aspects": [{**SOUP, "opinions": [{"text": "cold", "start": 27, "end": 31}]}, {**SOUP, "start": 37, "end": 41}],
     "implicit": [{"text": "Lovely", "start": 43, "end": 49, "label": "positive", "score": 0.8}],

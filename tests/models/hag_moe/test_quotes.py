@@ -88,6 +88,7 @@ def test_no_hard_case_or_sample_is_among_the_written_reviews(monkeypatch):
 
 def test_doubtful_problem_is_left_out_unless_its_aspect_was_given(backbone):
     model, processor = start(HAGMoEModel, backbone, span_threshold=0.01, label_biases={"negative": 1.0})
+    torch.nn.init.zeros_(model.classifier.weight)
     pipe = pipeline_of(model, processor)
     assert {aspect["kind"] for aspect in pipe("The soup")["aspects"]} == {"problem"}
     model.config.problem_threshold = 0.9
