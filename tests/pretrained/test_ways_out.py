@@ -28,7 +28,7 @@ CASES = {
     "hag-moe": case("The soup was cold.", "kind", ["problem"], "soup"),
     "hag-moe-multilingual": case("La soupe était froide.", "label", ["negative"], "soupe"),
     "hier-utterance": case(TRANSCRIPT, "label", ["asks", "informs"], "informs", CHAT_FORMS),
-    "conversation-gnn": case(TRANSCRIPT, "thread", [0, 0], "Leeds", CHAT_FORMS),
+    "conversation-gnn": case(TRANSCRIPT, "thread", [0, 0], "thread", CHAT_FORMS, settings={"budget": 60}),
     "hier-document": case(
         LETTER,
         "label",
