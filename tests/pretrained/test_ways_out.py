@@ -81,4 +81,4 @@ def test_main_metric_stays_above_its_floor(name, as_a_user):
 
 @pytest.mark.stress
 def test_summariser_stays_above_its_floor_on_all_the_papers(as_a_user):
-    assert float(as_a_user(HERE / "main_metric.py", "section-led")) >= FLOORS["section-led"]
+    assert float(as_a_user(HERE / "main_metric.py", "section-led")) >= 0.37
