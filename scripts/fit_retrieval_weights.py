@@ -13,7 +13,7 @@ from torch import Tensor
 
 from hier_hf.models.common.records import Record
 from hier_hf.models.common.sentence_encoder import SentenceEncoder, load_sentence_encoder
-from hier_hf.models.hier_document.retrieval import PASSAGE_TOKENS, SIGNALS, PassageIndex, Retrieval, pair_scores
+from hier_hf.models.hier_document.retrieval import SIGNALS, PassageIndex, Retrieval, pair_scores
 from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.splits import by_source, read_splits
 from hier_hf.tasks.hier_document.augmentation import evidence_among
@@ -67,7 +67,7 @@ def main() -> None:
     assert encoder is not None
     for name, memory in [
         ("words", PassageIndex()),
-        ("meaning", PassageIndex(SentenceEncoder(*encoder, PASSAGE_TOKENS))),
+        ("meaning", PassageIndex(SentenceEncoder(*encoder))),
     ]:
         weights = fitted([case for records in sources["train"].values() for case in cases(among_all(records), memory)])
         print(name, tuple(round(weight, 2) for weight in weights.tolist()))

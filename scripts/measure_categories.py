@@ -5,6 +5,8 @@
 It gives the F1 of the set of categories that each sentence speaks of, from the raw text. Sentences of MAMS's
 aspect-term training set, which the ready-made models learnt from, are left out. The catch-all categories
 ("miscellaneous", and SemEval's RESTAURANT) count as none, and SemEval's prices count as "price".
+The laptops' categories are SemEval's attributes, such as "usability", in the second half of the test set. The first
+half chose the settings.
 """
 
 import argparse
@@ -20,13 +22,20 @@ from hier_hf.models.common.sentence_encoder import SentenceEncoder
 TEST_SETS = {
     "MAMS-ACSA": ["categories/mams_acsa/train.xml.gz", "categories/mams_acsa/test.xml"],
     "SemEval-2016 restaurants": ["semeval16_xml/EN_REST_SB1_TEST.xml.gold"],
+    "SemEval-2016 laptops": ["semeval16_xml/EN_LAPT_SB1_TEST_.xml.gold"],
 }
+LAPTOPS_FOR_CHOOSING = 400
 BEST_COSINE = 0.39  # The baseline's own threshold, chosen on the same validation data as ours.
 
 
 def plain_name(category: str) -> str | None:
     entity, _, attribute = category.lower().partition("#")
     return "price" if attribute == "prices" else None if entity in ("restaurant", "miscellaneous") else entity
+
+
+def attribute_name(category: str) -> str | None:
+    attribute = category.lower().partition("#")[2]
+    return None if attribute in ("general", "miscellaneous") else attribute.replace("_", " ")
 
 
 def read(path: str, **options: Any) -> list[dict[str, Any]]:
@@ -47,14 +56,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     pipe = hier_hf.load(parser.parse_args().model)
-    vectors = pipe.sentence_encoder
+    vectors = pipe.theme_space.encoder
     learnt = {review["text"] for review in read("mams_atsa/train.xml")}
 
     for title, paths in TEST_SETS.items():
         reviews = [
             one for path in paths for one in read(path, format="semeval-categories") if one["text"] not in learnt
         ]
-        wanted = [{plain_name(one["category"]) or "" for one in review["categories"]} - {""} for review in reviews]
+        name_of, reviews = (
+            (attribute_name, reviews[LAPTOPS_FOR_CHOOSING:]) if "laptops" in title else (plain_name, reviews)
+        )
+        wanted = [{name_of(one["category"]) or "" for one in review["categories"]} - {""} for review in reviews]
         names = sorted(set().union(*wanted))
         results = pipe([review["text"] for review in reviews], categories=names)
         methods = {

@@ -129,7 +129,7 @@ def cluster(address: str | None) -> Iterator[Any]:
 
 def predict(arguments: argparse.Namespace) -> None:
     overrides = parse_overrides(arguments.set) | ({"data.skip_invalid": True} if arguments.skip_invalid else {})
-    location, output = locate(arguments.data), Output(arguments.out, None, arguments.resume, arguments.overwrite)
+    location, output = locate(arguments.data), Output(arguments.out, (), arguments.resume, arguments.overwrite)
     check_output(output, location)
     given = {"explain": arguments.explain, "categories": arguments.categories, "candidate_labels": arguments.labels}
     # A fault of the model shows here, and not in every actor.

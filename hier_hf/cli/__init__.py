@@ -32,6 +32,10 @@ From = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="Fine-
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; repeatable.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")]
 Labels = Annotated[str | None, typer.Option(metavar="A,B", help="Classes for documents, by their names alone.")]
+Categories = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help='Topics for opinions. Example words follow a colon: "price:cost cheap,size".'),
+]
 Skip = Annotated[bool, typer.Option("--skip-invalid", help="Go on past bad records, and report them.")]
 Backend = Annotated[str, typer.Option("--backend", help="What runs the encoder: torch, onnx or onnx-int8.")]
 Folds = Annotated[int | None, typer.Option("--folds", metavar="K", help="Cross-validate, then train on all the data.")]
@@ -119,11 +123,11 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE", help="Write a table (.csv .xlsx .parquet .jsonl) or a report (.html)."),
     ] = None,
-    categories: Annotated[
-        str | None,
-        typer.Option(metavar="A,B", help='Topics for opinions. Example words follow a colon: "price:cost cheap,size".'),
+    categories: Categories = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="In a report, compare its values or dates; repeatable.")
     ] = None,
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="In a report, compare its values or dates.")] = None,
+    rating: Annotated[str | None, typer.Option(metavar="COLUMN", help="In a report, the reviews' stars.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a run for --out that was stopped.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file that --out names.")] = False,
     backend: Backend = "torch",
@@ -134,8 +138,8 @@ def predict(
     table: Annotated[bool, typer.Option("--table", help="Print a short table to read, in place of JSON.")] = False,
 ) -> None:
     """Write your rows with the results beside them, or a report. Without --out, print a JSON line for each record."""
-    if out is None and (by is not None or resume or overwrite):
-        raise typer.BadParameter("--by, --resume and --overwrite need --out FILE.")
+    if out is None and (by or rating is not None or resume or overwrite):
+        raise typer.BadParameter("--by, --rating, --resume and --overwrite need --out FILE.")
     if table and out is not None:
         raise typer.BadParameter("--table prints the results, and --out writes them. Give one of the two.")
     _import_quickly("hier_hf.runs.predict_to_file")
@@ -150,7 +154,7 @@ def predict(
 
         pipeline = {"explain": explain, "categories": categories, "candidate_labels": labels}
         options = PredictOptions(device, backend, _overrides(assignments, skip_invalid), pipeline, question or ())
-        output, location = None if out is None else Output(out, by, resume, overwrite), locate(data)
+        output, location = None if out is None else Output(out, by or (), resume, overwrite, rating), locate(data)
         choose_device(device_for(backend, device))  # It joins the processes, of which only the first checks the output.
         if output:
             check_output(output, location)
@@ -178,6 +182,7 @@ def suggest(
     assignments: Set = None,
     skip_invalid: Skip = False,
     labels: Labels = None,
+    categories: Categories = None,
 ) -> None:
     """Write a sheet of what to label next, with the model's guesses filled in. Once corrected, it is training data."""
     with user_errors():
@@ -185,7 +190,9 @@ def suggest(
         from hier_hf.runs.suggest import write_sheet
 
         overrides = _overrides(assignments, skip_invalid)
-        options = PredictOptions(device, overrides=overrides, pipeline={"candidate_labels": labels})
+        options = PredictOptions(
+            device, overrides=overrides, pipeline={"candidate_labels": labels, "categories": categories}
+        )
         written = write_sheet(model, data, out, count, labelled or [], options)
         print(f"{out} holds {written:,} records to label. Then pass it to `hier-hf train` as --train.")
 

@@ -14,6 +14,7 @@ from .tables import Column, Lines, cell_text, is_missing
 
 logger = logging.getLogger("hier_hf")
 
+SUMMARY_SHEET = "summary"
 ROWS_IN_A_SHEET = 1_048_575  # Below the header.
 _COLUMNS_IN_A_SHEET = 16_384
 _CHARACTERS_IN_A_CELL = 32_767
@@ -37,8 +38,8 @@ def check_fits(number: int, cells: Mapping[str, Any]) -> None:
             )
 
 
-def write_xlsx(path: Path, columns: Sequence[Column], lines: Lines) -> None:
-    """Lines that a sheet has no room for go on in the next sheet."""
+def write_xlsx(path: Path, columns: Sequence[Column], lines: Lines, summary: Sequence[Sequence[Any]] = ()) -> None:
+    """Lines that a sheet has no room for go on in the next sheet. The rows of `summary` get a last sheet."""
     from openpyxl import Workbook
 
     book, names = Workbook(write_only=True), [column.name for column in columns]
@@ -48,6 +49,12 @@ def write_xlsx(path: Path, columns: Sequence[Column], lines: Lines) -> None:
             sheet = _new_sheet(book, names)
             logger.warning("A sheet holds %s rows, so the results go on in %s.", f"{ROWS_IN_A_SHEET:,}", sheet.title)
         sheet.append([_cell(sheet, line.get(name)) for name in names])
+    if summary:
+        sheet = book.create_sheet(SUMMARY_SHEET)
+        for letter, width in zip("ABC", (12, 22, 45), strict=True):
+            sheet.column_dimensions[letter].width = width
+        for row in summary:
+            sheet.append([_cell(sheet, value) for value in row])
     book.save(path)
 
 

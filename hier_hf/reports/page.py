@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,6 +17,7 @@ from scipy.stats import binomtest
 from ..evaluation.items import Item
 from ..models.common.records import Record
 
+NO_DATE = "(no date)"
 _MOST_PERIODS = 16
 # From the finest to the coarsest. Each names a moment's period, so that the names sort by time.
 _PERIODS: list[Callable[[datetime], str]] = [
@@ -34,11 +36,15 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters["percent"] = lambda share: f"{100 * share:.{0 if share == 0 or share >= 0.095 else 1}f}%"
-_TEMPLATES.filters["number"] = lambda number: f"{number:,}"
 _COMPARED_LABELS = 12
-
 _LISTED_RESULTS = 300
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.{0 if share == 0 or share >= 0.095 else 1}f}%"
+
+
+_TEMPLATES.filters.update(percent=percent, number="{:,}".format)
 
 
 class Share(NamedTuple):
@@ -84,15 +90,32 @@ class Entry(NamedTuple):
 
     Args:
         cells: The table's cells for each of `items`.
-        rows: The number of each of its rows in the input. A conversation may have one for each turn.
-        groups: For each of those rows, its group under `--by`.
+        place: Where it stands in the input, as the user's spreadsheet or editor counts: "row 14".
+        groups: For each of its rows, the group under each `--by`. A conversation may have a row for each turn.
+        stars: Its rating, if it has one.
     """
 
     record: Record
     items: Sequence[Item]
     cells: Sequence[Record]
-    rows: Sequence[int]
-    groups: Sequence[str | None]
+    place: str
+    groups: Sequence[tuple[str, ...]]
+    stars: float | None = None
+
+
+class Breakdown(NamedTuple):
+    """A column that `--by` names, with its groups in order. With `is_trend`, those are periods."""
+
+    name: str
+    groups: Sequence[str]
+    is_trend: bool = False
+
+
+class RatingScale(NamedTuple):
+    """The column of the stars, and the most that one can give."""
+
+    name: str
+    top: float
 
 
 @dataclass
@@ -104,7 +127,6 @@ class ReportSource:
         left_out: How many of them have no result, by cause.
         errors: The messages of the first few bad rows.
         notes: What else was counted while reading and predicting.
-        by: The column that `--by` names, with `groups` its groups in order. With `is_trend`, they are periods.
     """
 
     model: str
@@ -113,9 +135,8 @@ class ReportSource:
     left_out: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
-    by: str | None = None
-    groups: Sequence[str] = ()
-    is_trend: bool = False
+    by: Sequence[Breakdown] = ()
+    rating: RatingScale | None = None
 
 
 class Tally:
@@ -131,6 +152,17 @@ class Tally:
 
     def share(self, group: Any, label: Any) -> Share:
         return Share(self._counts[group][label], self.sizes[group])
+
+    def pooled(self, groups: Iterable[Any], label: Any) -> Share:
+        shares = [self.share(group, label) for group in groups]
+        return Share(sum(share.part for share in shares), sum(share.whole for share in shares))
+
+    def within(self, at: int, group: str) -> "Tally":
+        """Of the things that are in `group` under the column `at` of `--by`."""
+        part = Tally()
+        for groups in (groups for groups in self.sizes if groups[at] == group):
+            part.sizes[groups], part._counts[groups] = self.sizes[groups], self._counts[groups]
+        return part
 
     def overall(self) -> dict[Any, Share]:
         """Each label's share of all things, the commonest first."""
@@ -150,18 +182,25 @@ class Tally:
         rows = {group: [self.share(group, label) for label in labels] for group in groups if self.sizes[group]}
         return {"labels": labels, "rows": rows, "sizes": self.sizes}
 
+    def comparisons(self, by: Sequence[Breakdown], labels: Sequence[Any] | None = None) -> list[Record]:
+        """A `comparison` for each column, where the groups are those of an `Entry`."""
+        return [
+            self.regrouped(itemgetter(at)).comparison(one.groups, labels) | {"by": one} for at, one in enumerate(by)
+        ]
+
 
 class Page(ABC):
     """A report. Its `template` extends "base.html".
 
     Args:
-        explain: Gives the explained results of some records, for the few that a page shows in detail.
+        pipe, options: The pipeline that gave the results, and the options that it was given.
     """
 
     template: ClassVar[Path]
+    has_summary: ClassVar[bool] = False
 
-    def __init__(self, explain: Callable[[list[Record]], list[Record]]) -> None:
-        self._explain = explain
+    def __init__(self, pipe: Any, options: Record) -> None:
+        self._pipe, self._options = pipe, options
 
     @abstractmethod
     def add(self, entry: Entry) -> None: ...
@@ -169,6 +208,10 @@ class Page(ABC):
     @abstractmethod
     def content(self, about: ReportSource) -> Record:
         """What the template needs."""
+
+    def summary(self, about: ReportSource) -> list[list[Any]]:
+        """The rows of a workbook's further sheet, for a page that `has_summary`."""
+        raise NotImplementedError
 
     def render(self, about: ReportSource) -> str:
         template = _TEMPLATES.from_string(self.template.read_text(encoding="utf-8"))
@@ -199,10 +242,16 @@ class TextPage(Page):
         self._count += 1
         if self._count <= _LISTED_RESULTS:
             [item], [cells] = entry.items, entry.cells
-            heading = next(iter(item.place.values()), entry.record.get("id", f"Row {entry.rows[0]}"))
+            heading = next(iter(item.place.values()), entry.record.get("id", entry.place))
             shown = {"heading": heading, "text": item.label, "score": item.score, "evidence": cells.get("evidence")}
-            self._listed.append({"row": entry.rows[0], "group": entry.groups[0], **shown})
+            self._listed.append({"place": entry.place, "group": entry.groups[0], **shown})
 
     def content(self, about: ReportSource) -> Record:
-        groups = {group: [one for one in self._listed if one["group"] == group] for group in [*about.groups, None]}
+        groups = defaultdict(list)
+        for one in sorted(
+            self._listed, key=lambda one: [by.groups.index(g) for by, g in zip(about.by, one["group"], strict=True)]
+        ):
+            groups[", ".join(f"{by.name}: {group}" for by, group in zip(about.by, one["group"], strict=True))].append(
+                one
+            )
         return {"count": self._count, "listed": len(self._listed), "groups": groups}

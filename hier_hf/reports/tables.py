@@ -36,7 +36,7 @@ _SIGNED = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"-\d*[.,]?\d+([eE][+-]?\d+)?|\+\d[\d ().-]{6,}")
 _LINES_IN_A_GROUP = 10_000
 _BEGINNING, _SHORT_CELL, _CELL_BESIDE_QUOTE = 200, 44, 36
-_NOT_TO_READ = ("row", "start", "end", "parent_text")
+_NOT_TO_READ = ("row", "start", "end", "parent_text", "issue")
 
 
 @dataclass

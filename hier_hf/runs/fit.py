@@ -94,6 +94,7 @@ def _make_trainer(run: Run, start_from: str | None) -> HierTrainer:
     else:
         if start_from:
             records = task.rehearsed(records, model.config, lambda: load_pipeline(start_from, args.device.type))
+        task.learn_directly(records, model.config)
         records = to_dataset(weighted_records(recipe, records, reading, model.config))
     report_counts("train", reading)
     return HierTrainer(

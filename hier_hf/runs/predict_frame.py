@@ -23,7 +23,8 @@ def predict(
     data: Any,
     out: str | os.PathLike[str] | None = None,
     *,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
+    rating: str | None = None,
     overwrite: bool = False,
     resume: bool = False,
     device: str | None = None,
@@ -38,17 +39,19 @@ def predict(
         model: A ready-made model's name, a folder, a Hub id, or a pipeline from `load`.
         data: A DataFrame, a Series, a list of texts or records, a `Dataset`, or a path or Hub id. A DataFrame's
             columns keep their types, and each line keeps the index of its row.
-        out: A table or an .html report to write as well. `by`, `overwrite` and `resume` are as on the command line.
+        out: A table or an .html report to write as well. `by`, `rating`, `overwrite` and `resume` are as on the
+            command line.
         question: One or more to ask of all the texts together, as with `--question`.
         labels: Classes for documents, by their names alone, as with `--labels`.
         options: The pipeline's, such as `categories`; and those for reading, such as `columns` and `skip_invalid`.
     """
     location = _location(data)
-    output = None if out is None else Output(Path(out), by, resume, overwrite)
+    columns = [by] if isinstance(by, str) else list(by or ())
+    output = None if out is None else Output(Path(out), columns, resume, overwrite, rating)
     if output:
         check_output(output, location)
-    elif by is not None:
-        raise InputError("by compares groups in a report. Give out a name that ends in .html.")
+    elif columns or rating is not None:
+        raise InputError("by and rating are for a report. Give out a name that ends in .html or .xlsx.")
     overrides = {f"data.{name}": options.pop(name) for name in options.keys() & vars(ReadOptions())}
     if labels is not None and not isinstance(labels, Mapping):  # A mapping is `data.labels`, and no label is read.
         options["candidate_labels"] = labels

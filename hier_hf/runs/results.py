@@ -1,98 +1,41 @@
 """Outcomes beside the rows that they belong to: as a table, a DataFrame, a file or a report."""
 
 import heapq
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas
 
 from ..data.io.reading import Blank, LocatedRecord, Row, distinct_names
-from ..data.io.times import readable_times
 from ..evaluation.items import Item
 from ..models.common.errors import InputError, did_you_mean, located, quoted, require
-from ..models.common.records import Record, plain_text
+from ..models.common.records import Record
 from ..reports.excel import check_fits, write_xlsx
-from ..reports.page import Entry, ReportSource, periods_of
-from ..reports.tables import Column, TableLayout, cell_text, lines_to_read, write_csv, write_jsonl, write_parquet
+from ..reports.page import Breakdown, Entry, Page, RatingScale, ReportSource
+from ..reports.tables import Column, TableLayout, lines_to_read, write_csv, write_jsonl, write_parquet
+from .breakdowns import ByColumn, RatingColumn, stars_in
 from .notices import Progress, report_counts
 from .predict import Outcome, Prediction, PredictionInput
 
-_MOST_GROUPS = 20
-_SHARE_OF_DATES = 0.9
-_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d{4}-\d\d|(?=.*\b\d{4}\b)(?=.*[A-Za-z]{3}).{8,30}")
-_CLOCK_AFTER_DAY = re.compile(r"(?<=\d),?(T| | at )\d\d?:\d\d.*")
-
 _LISTED_ERRORS = 20
 _TABLE_WRITERS = {".csv": write_csv, ".xlsx": write_xlsx, ".parquet": write_parquet, ".jsonl": write_jsonl}
-_PAGE = ".html"
+_PAGE, _WORKBOOK = ".html", ".xlsx"
 _NULLABLE_TYPES = {"int64": "Int64", "double": "float64"}
-
-
-class ByColumn:
-    """The groups that `--by COLUMN` puts rows in: the column's commonest values, or periods where it holds dates.
-
-    Call `see` with every row, and then `settle`. After that, `group` names the group of any row.
-    """
-
-    def __init__(self, name: str) -> None:
-        self.name, self.is_trend = name, False
-        self.groups: list[str] = []
-        self._values: Counter[str] = Counter()
-        self._group_of: dict[str, str] = {}
-
-    def see(self, cells: Mapping[str, Any]) -> None:
-        self._values[self._value(cells)] += 1
-
-    def settle(self, columns: Iterable[str], time_format: str | None) -> None:
-        if self.name not in (names := list(columns)):
-            raise InputError(f"--by names {quoted(self.name)}, which is no column. {did_you_mean(self.name, names)}")
-        filled = [value for value, _ in self._values.most_common() if value]
-        with located(f"--by {quoted(self.name)}"):
-            days = _days(filled, time_format)
-        dated = sum(self._values[value] for value in days)
-        if days and dated >= _SHARE_OF_DATES * (self._values.total() - self._values[""]):
-            periods = periods_of(set(days.values()))
-            self.is_trend, self._group_of = True, {value: periods[day] for value, day in days.items()}
-            self.groups = [*sorted(set(periods.values())), "(no date)"]
-            return
-        common = filled[:_MOST_GROUPS]
-        if all(re.fullmatch(r"-?\d+(\.\d+)?", value) for value in common):
-            common.sort(key=float)
-        self._group_of = {**{value: value for value in common}, "": "(empty)"}
-        self.groups = [*common, "(empty)", "(all others)"]
-
-    def group(self, cells: Mapping[str, Any]) -> str:
-        return self._group_of.get(self._value(cells), self.groups[-1])
-
-    def _value(self, cells: Mapping[str, Any]) -> str:
-        return _CLOCK_AFTER_DAY.sub("", plain_text(cell_text(cells.get(self.name))))
-
-
-def _days(values: Iterable[str], time_format: str | None) -> dict[str, datetime]:
-    """Those of `values` that are dates. A number is one only where `time_format` says that it counts days."""
-    texts = [text for text in values if _DATE.fullmatch(text) or time_format == "spreadsheet"]
-    days = {}
-    for text, time in zip(texts, readable_times(texts, time_format), strict=True):
-        with suppress(ValueError):
-            days[text] = datetime.strptime(str(time)[:10], "%Y-%m-%d")
-    return days
 
 
 @dataclass
 class Output:
-    """The file to write. `by` names the column whose values a report compares."""
+    """The file to write. `by` names the columns whose values a report compares, and `rating` that of the stars."""
 
     path: Path
-    by: str | None = None
+    by: Sequence[str] = ()
     resume: bool = False
     overwrite: bool = False
+    rating: str | None = None
 
     def __post_init__(self) -> None:
         kinds = [*_TABLE_WRITERS, _PAGE]
@@ -100,8 +43,10 @@ class Output:
             raise InputError(
                 f"--out cannot write a file that ends in {quoted(self.kind)}. {did_you_mean(self.kind, kinds)}"
             )
-        if self.by is not None and self.kind != _PAGE:
-            raise InputError("--by compares groups in a report. Give --out a name that ends in .html.")
+        if (self.by or self.rating is not None) and self.kind not in (_PAGE, _WORKBOOK):
+            raise InputError("--by and --rating are for a report. Give --out a name that ends in .html or .xlsx.")
+        if len(set(self.by)) < len(self.by):
+            raise InputError("--by names a column twice. Give each once.")
         if self.kind == ".xlsx":
             require("writing .xlsx", "openpyxl")
 
@@ -116,22 +61,27 @@ class InputSummary:
 
     records: int = 0
     columns: dict[str, Column] = field(default_factory=dict)
-    by: ByColumn | None = None
+    by: dict[ByColumn, Breakdown] = field(default_factory=dict)
+    rating: RatingScale | None = None
 
 
 def summarise_input(
     source: PredictionInput, records: Iterable[LocatedRecord], output: Output | None = None
 ) -> InputSummary:
     """Go through all the records. A row that `output` could not hold is refused."""
-    summary = InputSummary(by=ByColumn(output.by) if output and output.by is not None else None)
+    summary, rating = InputSummary(), RatingColumn(output.rating if output else None)
+    by = list(map(ByColumn, output.by if output else ()))
+    needs_summary = output and (output.rating is not None or (output.by and output.kind == _WORKBOOK))
+    if needs_summary and not source.task.page_class.has_summary:
+        raise InputError("--rating, and --by in a workbook, are for reviews. Leave them out, or write an .html.")
     for place, record in records:
         summary.records += 1
         for row in source.rows_of(place, record):
             if output and output.kind == ".xlsx":
                 with located(place):
                     check_fits(row.number, row.cells)
-            if summary.by:
-                summary.by.see(row.cells)
+            for column in (*by, rating):
+                column.see(row.cells)
             for name, value in row.cells.items():
                 if name not in summary.columns:
                     summary.columns[name] = Column(name)
@@ -139,8 +89,8 @@ def summarise_input(
     for name, types in source.reading.column_types.items():
         if name in summary.columns and len(types) == 1:
             [summary.columns[name].declared] = types
-    if summary.by:
-        summary.by.settle(summary.columns, source.reading.options.time_format)
+    summary.by = {column: column.settle(summary.columns, source.reading.options.time_format) for column in by}
+    summary.rating = rating.settle(summary.columns)
     return summary
 
 
@@ -150,7 +100,7 @@ class ResultTable:
     def __init__(
         self, prediction: Prediction, summary: InputSummary, outcomes: Callable[[], Iterable[Outcome]]
     ) -> None:
-        self._prediction, self._source, self._by, self._outcomes = prediction, prediction.source, summary.by, outcomes
+        self._prediction, self._source, self._input, self._outcomes = prediction, prediction.source, summary, outcomes
         task, self._explains = self._source.task, prediction.options.get("explain", False)
         for outcome in outcomes():
             self._source.count_remarks(outcome)
@@ -183,9 +133,14 @@ class ResultTable:
     def write(self, path: Path) -> None:
         """Write the table or the report that the ending of `path` asks for."""
         if (kind := path.suffix.lower()) == _PAGE:
-            path.write_bytes(self._page().encode(errors="backslashreplace"))
+            page, about = self._report()
+            path.write_bytes(page.render(about).encode(errors="backslashreplace"))
+            return
+        lines = (self.layout.line(row.cells, cells) for row, cells in self.lines())
+        if kind == _WORKBOOK and self._source.task.page_class.has_summary:
+            page, about = self._report()
+            write_xlsx(path, self.layout.columns, lines, page.summary(about))
         else:
-            lines = (self.layout.line(row.cells, cells) for row, cells in self.lines())
             _TABLE_WRITERS[kind](path, self.layout.columns, lines)
 
     def to_read(self) -> list[dict[str, str]]:
@@ -219,29 +174,35 @@ class ResultTable:
     def _cells(self, item: Item) -> Record:
         return {**self._cells_of(item), "explanation": item.entry} if self._explains else self._cells_of(item)
 
-    def _page(self) -> str:
-        name, by = self._prediction.model_name, self._by
-        page = self._source.task.page_class(
-            partial(self._prediction.pipe, **{**self._prediction.options, "explain": True})
-        )
+    def _report(self) -> tuple[Page, ReportSource]:
+        name, by, scale = self._prediction.model_name, self._input.by, self._input.rating
+        page = self._source.task.page_class(self._prediction.pipe, self._prediction.options)
         about = ReportSource(Path(name).name if Path(name).is_absolute() else name, self._source.name)
-        if by:
-            about.by, about.groups, about.is_trend = by.name, by.groups, by.is_trend
+        about.by, about.rating = list(by.values()), scale
         for outcome in self._outcomes():
             rows = self._source.rows_of(outcome.place, outcome.record)
-            numbers = [row.number for row in rows]
-            about.rows += len(set(numbers))
+            about.rows += (size := len({row.number for row in rows}))
             if error := _error_of(outcome):
-                about.left_out += Counter({"they could not be used": len(set(numbers))})
+                about.left_out += Counter({"they could not be used": size})
                 if len(about.errors) < _LISTED_ERRORS:
                     about.errors.append(error)
             elif isinstance(outcome.record, Blank):
-                about.left_out += Counter({"they have no text": len(set(numbers))})
+                about.left_out += Counter({"they have no text": size})
             else:
-                items, groups = self._items(outcome), [by.group(row.cells) if by else None for row in rows]
-                page.add(Entry(outcome.record, items, list(map(self._cells, items)), numbers, groups))
+                items, groups = self._items(outcome), [tuple(one.group(row.cells) for one in by) for row in rows]
+                stars = stars_in(rows[0].cells.get(scale.name)) if scale else None
+                place = self._place_in_input(outcome)
+                page.add(Entry(outcome.record, items, list(map(self._cells, items)), place, groups, stars))
         about.notes = self._source.reading.notes()
-        return page.render(about)
+        return page, about
+
+    def _place_in_input(self, outcome: Outcome) -> str:
+        """Such as "row 14", without the path that the user gave."""
+        given, place = self._source.location, str(outcome.place)
+        if isinstance(given, str):
+            folder = str(Path(given.partition("*")[0] + "_").parent) if "*" in given else str(Path(given))
+            place = place.removeprefix(folder).lstrip(",/\\ ")
+        return place or self._source.name
 
 
 def predict_table(prediction: Prediction) -> ResultTable:

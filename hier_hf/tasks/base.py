@@ -231,6 +231,10 @@ class Task(ABC, Generic[Config]):
         """The records, with the answers of the starting model's pipeline `start()` to what they would not teach."""
         return list(records)
 
+    def learn_directly(self, records: Sequence[Record], config: Config) -> None:
+        """Set those fields of `config` that are worked out from the training records, and need no gradients."""
+        return
+
     def training_records(self, records: Sequence[Record], reading: ReadContext, config: Config) -> list[Record]:
         """The records as the trainer should get them, after the data is split."""
         kept = [record for record in records if self.targets_of(record, config)]

@@ -65,7 +65,7 @@ class ChatPage(Page):
         self._messages += len(messages)
         self._threads += len({turn["thread"] for turn in turns if "thread" in turn})
 
-    def _count(self, labels: list[str], group: str | None, message: Record) -> None:
+    def _count(self, labels: list[str], group: tuple[str, ...], message: Record) -> None:
         self._by_group.add(group, labels)
         with suppress(InputError, OverflowError):
             seconds, is_dateless = read_time(message.get("time"))
@@ -80,7 +80,7 @@ class ChatPage(Page):
             "messages": self._messages,
             "threads": self._threads,
             "labels": {} if self._threads else self._by_group.overall(),
-            "by_group": self._by_group.comparison(about.groups),
+            "by_group": self._by_group.comparisons(about.by),
             "by_period": by_period.comparison(sorted(by_period.sizes)),
             "by_stage": self._by_stage.comparison(_STAGES),
             "by_speaker": self._by_speaker.comparison(speakers),

@@ -12,11 +12,9 @@ from ..support import ROOT, assert_same
 pytestmark = pytest.mark.slow
 
 ASPECTS = """[
-    [[a["term"], [o["text"] for o in a["opinions"]], a.get("category"), a["label"], a["score"]]
-        for a in pipe({!r}, categories=["food", "price", "service"])["aspects"]],
-    pipe.topics.group(dict(price=3, prices=2, cost=1, battery=1)),
+    [a["term"], [o["text"] for o in a["opinions"]], a.get("category"), a["label"], a["score"]]
+    for a in pipe({!r}, categories=["food", "price", "service"])["aspects"]
 ]"""
-GROUPS = {"price": "price", "prices": "price", "cost": "price", "battery": "battery"}
 CHANNEL = """Ana: Is the staging server down for anyone else?
 Ben: Who wants pizza for lunch?
 Cleo: staging gives me a 502 as well
@@ -41,11 +39,11 @@ SUMMARY = (
 PINNED = {
     "hag-moe": (
         ASPECTS.format("The soup was cold but the staff were kind."),
-        [[["soup", ["cold"], "food", "negative", 0.825], ["staff", ["kind"], "service", "positive", 0.963]], GROUPS],
+        [["soup", ["cold"], "food", "negative", 0.825], ["staff", ["kind"], "service", "positive", 0.963]],
     ),
     "hag-moe-multilingual": (
         ASPECTS.format("菜很好吃，但是价格太贵了。"),
-        [[["菜", ["很好吃"], "food", "positive", 0.960], ["价格", ["太贵了"], "price", "negative", 0.983]], GROUPS],
+        [["菜", ["很好吃"], "food", "positive", 0.960], ["价格", ["太贵了"], "price", "negative", 0.983]],
     ),
     "section-led": (  # In float32, whose wording does not depend on the processor.
         "pipe.model.config.update(dict(cpu_bf16=False)) or "

@@ -2,16 +2,17 @@
 
 import csv
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from lxml import html
 from scipy.stats import binomtest
 
-from hier_hf import HierDocumentModel, HierUtteranceModel, InputError, predict
+from hier_hf import HAGMoEConfig, HierDocumentModel, HierUtteranceModel, InputError, predict
 from hier_hf.reports.page import Entry, ReportSource, Share, TopK, periods_of
-from hier_hf.runs.results import ByColumn
+from hier_hf.runs.breakdowns import ByColumn
 from hier_hf.tasks import TASKS
-from hier_hf.tasks.hag_moe.views import ReviewPage
+from hier_hf.tasks.hag_moe.report import ReviewPage
 
 from ..backbones import SAMPLES
 from ..support import hier_hf, pipeline_of, start
@@ -26,11 +27,11 @@ RESULT = {
 }
 
 
-def review_page(results):
-    task, page = TASKS["hag-moe"], ReviewPage(None)
+def review_page(results, **options):
+    task, page = TASKS["hag-moe"], ReviewPage(SimpleNamespace(model=SimpleNamespace(config=HAGMoEConfig())), options)
     for row, result in enumerate(results):
         items = task.items({"text": TEXT}, result)
-        page.add(Entry({"text": TEXT}, items, list(map(task.cells, items)), [row], [None]))
+        page.add(Entry({"text": TEXT}, items, list(map(task.cells, items)), f"row {row + 2}", [()]))
     return page.render(ReportSource("a-model", "in.csv", len(results)))
 
 
@@ -61,8 +62,7 @@ def settled(values, time_format=None):
     by = ByColumn("c")
     for value in values:
         by.see({"c": value})
-    by.settle(["c"], time_format)
-    return by.is_trend, [by.group({"c": value}) for value in values]
+    return by.settle(["c"], time_format).is_trend, [by.group({"c": value}) for value in values]
 
 
 def test_by_column_tells_dates_from_other_values():
@@ -80,11 +80,15 @@ def test_by_column_tells_dates_from_other_values():
 
 
 def test_review_counts_once_for_a_topic_and_its_quote_is_marked():
-    page = html.fromstring(review_page([RESULT, RESULT, {"aspects": []}, {"aspects": []}]))
-    [disliked], [liked] = (page.xpath(f"//section[@class='{side}']/details") for side in ("negative", "positive"))
+    page = html.fromstring(review_page([RESULT, RESULT, {"aspects": []}, {"aspects": []}], categories="food,parking"))
+    [disliked, unspoken], [*_, liked] = (
+        page.xpath(f"//section[@id='{kind}']/details") for kind in ("problem", "praise")
+    )
     assert words(disliked.find("summary")) == "food 2 · 50% (15% to 85%)"
-    assert words(liked.find("summary")).startswith("In general, naming nothing 2")
-    assert words(disliked.find(".//li")) == "The soup was cold, the soup! row 0"
+    assert words(unspoken.find("summary")).startswith("parking 0 · 0%")
+    assert words(liked.find("summary")).startswith("In general, or under no topic 2")
+    assert words(disliked.find(".//li")) == "The soup was cold, the soup! row 2"
+    assert "Wrong most often: food (2 reviews, 50%). The soup was cold" in words(page.get_element_by_id("summary"))
     assert [(mark.get("class"), mark.text) for mark in disliked.find(".//li").iter("mark")] == [
         ("aspect", "soup"),
         ("opinion", "cold"),
@@ -101,7 +105,7 @@ def test_page_does_not_grow_with_the_number_of_reviews():
 @pytest.mark.parametrize(
     ("architecture", "sample", "by", "headings"),
     [
-        ("hag-moe", "reviews_test.csv", "label", ["Disliked most", "Liked most", "By label", "All topics"]),
+        ("hag-moe", "reviews_test.csv", "label", ["Problems", "Requests", "Praise", "By label"]),
         ("hier-utterance", "chats_test.csv", "speaker", ["Labels", "By speaker", "The conversations"]),
         ("conversation-gnn", "channels_test.jsonl", "speaker", ["By speaker", "The threads"]),
         ("hier-document", "letters_test.jsonl", "label", ["The classes of 12 documents", "The least sure cases"]),
@@ -133,13 +137,13 @@ def test_review_page_opens_to_quotes_prints_them_and_keeps_users_text_as_text(ru
     for part in ["Rows: 3. Left out: 2", "they have no text: 1", 'row 4: aspect "soup"', f"By {HOSTILE}"]:
         assert part in said
 
-    quote = page.locator(".quotes li").first
+    quote = page.locator("details .quotes li").first
     assert not quote.is_visible()
     page.emulate_media(media="print")
     assert quote.is_visible()
     page.emulate_media(media="screen")
-    page.locator("summary").first.click()
-    assert quote.inner_text() == f"Great screen {HOSTILE} row 0"
+    page.locator("details:has(.quotes) summary").first.click()
+    assert quote.inner_text() == f"Great screen {HOSTILE} row 2"
     page.close()
 
 

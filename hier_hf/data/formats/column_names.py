@@ -38,7 +38,8 @@ COLUMN_NAMES = {
     "end": {"reviews": "to | end_offset end_char"},
     "tokens": {"reviews": "token"},
     **{
-        name: {"reviews": ""} for name in ("ordinal", "opinions", "implicit", "categories", "partial", "other_language")
+        name: {"reviews": ""}
+        for name in ("ordinal", "opinions", "implicit", "categories", "partial", "other_language", "quote", "kind")
     },
     "conversation_id": {
         "conversations": "dialogue_id dialog_id chat_id case_id case ticket_id call_id | conv_id session_id"

@@ -6,13 +6,14 @@ from typing import Any
 
 from ...models.common.errors import InputError, quoted
 from ...models.common.records import Record, plain_text
+from ...models.common.reviews import KINDS
 from ...reports.tables import without_apostrophe
 from ..io.reading import LocatedRecord, ReadContext, converted
 
 CONFIRMED, SUGGESTED = "confirmed", "suggested"
 # A row that is read from a sheet has this key where nobody has vouched for its answer.
 UNCONFIRMED = "partial"
-_ANSWERS = ("aspect", "category", "label", "conversation_label", "reply_to", "answer", "summary")
+_ANSWERS = ("aspect", "category", "kind", "label", "conversation_label", "reply_to", "answer", "summary")
 _YES = {"yes", "y", "x", "ok", "1", "true", "ja", "oui", "si", "sí", "wahr", "vrai", "✓", "✔", "☑"}
 _NO = {"no", "n", "0", "false", "nein", "non", "falsch", "faux"}
 _CHARACTERS_IN_A_CELL = 16_000  # Excel holds twice as many, and counts an emoji as two.
@@ -55,14 +56,22 @@ def _confirmed(row: Record, reading: ReadContext) -> Record:
     answer = _answer(cells)
     is_changed = answer.lstrip("'") != _folded(row[SUGGESTED]).lstrip("'")
     if mark in _YES or (answer and is_changed):
+        if is_changed and _has_stale_label(cells, _folded(row[SUGGESTED])):
+            cells["label"] = KINDS[_folded(cells["kind"])]
         return cells | {"ordinal": ""} if is_changed and _has_stale_ordinal(cells) else cells
-    blanks = dict.fromkeys(cells.keys() & {*_ANSWERS, "ordinal"}, "")
+    blanks = dict.fromkeys(cells.keys() & {*_ANSWERS, "ordinal", "quote"}, "")
     if mark or is_changed:
         reading.counts["suggestions that were rejected"] += 1
         return cells | blanks | ({UNCONFIRMED: True} if "reply_to" in cells else {})
     if reading.with_labels and (answer or "aspect" in cells):
         reading.counts["suggestions that nobody confirmed, not learned from"] += 1
     return cells | blanks | {UNCONFIRMED: True}
+
+
+def _has_stale_label(cells: Mapping[str, Any], suggested: str) -> bool:
+    """Whether someone corrected a finding's kind, and left its label as it was."""
+    kind, parts = _folded(cells.get("kind")), suggested.split(" = ")
+    return kind in KINDS and kind not in parts and _folded(cells.get("label")) in parts
 
 
 def _has_stale_ordinal(cells: Mapping[str, Any]) -> bool:
@@ -99,6 +108,8 @@ def _corrected(row: Record, reading: ReadContext) -> Any:
             "it is a table that predict wrote, which holds only the beginning of each document. "
             "Write a sheet to correct with `hier-hf suggest`, and train on that."
         )
+    if "issue" in row:  # The topics were found, or given by name. They are no categories to learn.
+        row = {name: cell for name, cell in row.items() if name != "category"}
     if row.get("error"):
         reading.counts["rows that predict could not use, dropped"] += 1
         return _NOTHING

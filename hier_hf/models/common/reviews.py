@@ -45,11 +45,12 @@ class Quote(TypedDict):
 
 
 class Verdict(TypedDict):
-    """What is said of an aspect or in an opinion, as far as that is marked."""
+    """What is said of an aspect or in an opinion, as far as that is marked. A `category` of "" is none."""
 
     label: NotRequired[str]
     kind: NotRequired[str]
     quote: NotRequired[Quote]
+    category: NotRequired[str]
 
 
 class Opinion(Verdict):
@@ -168,6 +169,11 @@ def as_annotation(result: Record, labels: Collection[str] = POLARITIES) -> Recor
     return {key: list(map(marks, result[key])) for key in ("aspects", "implicit") if key in result}
 
 
+def findings_in(review: Mapping[str, Any]) -> list[Record]:
+    """The aspects and implicit opinions of a record or a result."""
+    return [*review.get("aspects", []), *review.get("implicit", [])]
+
+
 def is_category_list(value: object) -> bool:
     """A shop's export may have a key of the same name for the kinds of product, which are no annotation."""
     return isinstance(value, list) and all(isinstance(item, Mapping) and item.get("category") for item in value)
@@ -228,6 +234,8 @@ def _check_verdict(text: str, fields: Record) -> Verdict:
             verdict["kind"] = kind
     if "quote" in fields:
         verdict["quote"] = _check_words(text, fields["quote"], "a quote")
+        if "category" in fields:
+            verdict["category"] = plain_text(fields["category"])
     return verdict
 
 

@@ -19,16 +19,16 @@ _UNRELATED = ("weather", "door", "music", "money", "engine", "shirt", "river", "
 
 
 class SentenceEncoder:
-    def __init__(self, encoder: Any, tokenizer: Any, longest: int = _PHRASE_TOKENS) -> None:
-        """A phrase is cut at `longest` tokens."""
-        self._encoder, self._tokenizer, self._longest = encoder, tokenizer, min(longest, position_limit(encoder.config))
+    def __init__(self, encoder: Any, tokenizer: Any) -> None:
+        self._encoder, self._tokenizer = encoder, tokenizer
         unrelated = self.embed(_UNRELATED)
         self._floor = (unrelated @ unrelated.T)[~torch.eye(len(unrelated), dtype=torch.bool)].mean().clamp(max=0.9999)
 
-    def embed(self, phrases: Sequence[str]) -> Tensor:
-        """Unit vectors (phrases, width), on the CPU. That of an empty phrase is zero."""
+    def embed(self, phrases: Sequence[str], longest: int = _PHRASE_TOKENS) -> Tensor:
+        """Unit vectors (phrases, width) of the first `longest` tokens, on the CPU. That of an empty phrase is zero."""
+        longest = min(longest, position_limit(self._encoder.config))
         distinct = {phrase: index for index, phrase in enumerate(dict.fromkeys(phrases))}
-        rows = self._tokenizer(list(distinct), truncation=True, max_length=self._longest, split_special_tokens=True)
+        rows = self._tokenizer(list(distinct), truncation=True, max_length=longest, split_special_tokens=True)
         rows = rows["input_ids"]
         device = self._encoder.device
         ids = torch.tensor([token for row in rows for token in row], device=device)

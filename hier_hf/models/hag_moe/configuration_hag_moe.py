@@ -50,8 +50,11 @@ class HAGMoEConfig(HierConfig):
             `other_language`, and other text then gets a `notice` in place of findings.
         category_names: The topics for which there is a head, which gives a review's `categories`. `hier-hf train`
             takes them from data that is labelled by category.
-        topic_encoder: The Hub id or folder of a sentence encoder, which is loaded when opinions are put under
-            categories or terms into groups. Without one, categories use all-MiniLM-L6-v2, and groups go by spelling.
+        category_weights: For each of the user's own categories, the weights by which a quote's vector is scored, and
+            under "" those for none. `hier-hf train` learns them from a sheet that gives quotes their categories.
+        category_context: How much a quote's whole review counts in that vector, beside the quote.
+        topic_encoder: The Hub id or folder of a sentence encoder, which is loaded when quotes are put under
+            categories or into topics. Without one, categories use all-MiniLM-L6-v2, and topics go by spelling.
     """
 
     model_type = "hag_moe"
@@ -94,11 +97,17 @@ class HAGMoEConfig(HierConfig):
     spell_emoji: bool = False
     language: str | None = None
     category_names: list[str] | None = None
+    category_weights: dict[str, list[float]] | None = None
+    category_context: float = 0.0
     topic_encoder: str | None = None
 
     @property
     def auxiliary_model_ids(self) -> list[str]:
         return [self.topic_encoder] if self.topic_encoder else []
+
+    @property
+    def own_categories(self) -> list[str]:
+        return list(filter(None, self.category_weights or ()))
 
     def __post_init__(self, **kwargs: object) -> None:
         super().__post_init__(**kwargs)

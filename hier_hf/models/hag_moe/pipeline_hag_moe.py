@@ -13,16 +13,15 @@ from ..common.base_pipeline import ClassifyingPipeline
 from ..common.classification import classify, probabilities
 from ..common.errors import InputError, quoted
 from ..common.records import Record, Span
-from ..common.reviews import POLARITIES
-from ..common.sentence_encoder import SentenceEncoder, load_sentence_encoder
+from ..common.reviews import POLARITIES, findings_in
 from ..common.tensors import mask_of_lengths
+from ..common.themes import ThemeSpace
+from .categories import Categories, CategoryMatcher, load_theme_space, read_categories
 from .heads import likely_spans, tags_to_spans
 from .results import AspectResult, OpinionReader, ReviewResult, join_results, split_review
-from .topics import Categories, Topics, read_categories
 from .words import ReviewExample
 
 _OPINION_WORDS = 5
-_TOPIC_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _OTHER_LANGUAGE_THRESHOLD = 0.9
 
 
@@ -34,8 +33,8 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     A model of one `language` finds nothing in a review of another, and gives a `notice` that says so.
 
     `categories=[names]` gives each aspect and implicit opinion the `category` that fits it, if one does. A name may be
-    followed by example words, as in "price: cheap costly". A model that was trained on categories gives the review's
-    `categories` as well.
+    followed by example words, as in "price: cheap costly". A model that has learnt categories from a sheet gives those
+    unasked, and one that was trained on the categories of whole reviews gives the review's `categories`.
 
     `explain=True` adds to each aspect its `opinion_words`, and the probabilities of the `groups` and of the `experts`
     within each.
@@ -47,22 +46,20 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if options.get("categories") is not None:
             options["categories"] = read_categories(options["categories"])
-            _ = self.topics  # An encoder that cannot be had is no fault of any record.
+            _ = self.matcher  # An encoder that cannot be had is no fault of any record.
         return super()._sanitize_parameters(**options)
 
     def empty_result(self) -> Record:
         return {"aspects": []}
 
     @cached_property
-    def topics(self) -> Topics:
-        """What puts terms under categories, or into groups of like meaning."""
-        return Topics(self.sentence_encoder)
+    def matcher(self) -> CategoryMatcher:
+        return CategoryMatcher(self.theme_space, self.model.config)
 
     @cached_property
-    def sentence_encoder(self) -> SentenceEncoder:
-        config = self.model.config
-        name = config.topic_encoder or _TOPIC_ENCODER
-        return SentenceEncoder(*load_sentence_encoder(name, self.model.device, config.auxiliary_revisions))
+    def theme_space(self) -> ThemeSpace:
+        """Where quotes are compared with categories, and with each other."""
+        return load_theme_space(self.model.config, self.model.device)
 
     def parts_of(self, record: Record) -> list[Record]:
         return [part.review for part in split_review(record)]
@@ -139,8 +136,10 @@ class AspectSentimentPipeline(ClassifyingPipeline):
                 result.get("categories", []).clear()
                 result["notice"] = f"This model reads {config.language} only. For this text, use hag-moe-multilingual."
             results.append(result)
-        if categories:
-            self.topics.assign(results, categories)
+        if categories := categories or dict.fromkeys(config.own_categories, ()):
+            texts = (example.record["text"] for example in batch["examples"])
+            findings = [(text, one) for text, result in zip(texts, results, strict=True) for one in findings_in(result)]
+            self.matcher.assign(findings, categories)
         return results
 
     def _is_other_language(self, outputs: Any, row: int) -> bool:

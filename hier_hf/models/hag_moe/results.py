@@ -34,7 +34,6 @@ class AspectResult(Aspect, total=False):
     score: float
     scores: dict[str, float]
     span_score: float
-    category: str
     opinion_words: list[Record]
     groups: dict[str, float]
     experts: dict[str, list[float]]
@@ -42,7 +41,6 @@ class AspectResult(Aspect, total=False):
 
 class OpinionResult(Opinion, total=False):
     score: float
-    category: str
 
 
 class ReviewResult(TypedDict):

@@ -17,7 +17,7 @@ from ..common.questions import Context, Question
 from ..common.records import Record
 from ..common.sentence_encoder import SentenceEncoder, load_sentence_encoder
 from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
-from .retrieval import PASSAGE_TOKENS, PassageIndex, Retrieval, excerpt, missing_names, passages_of
+from .retrieval import PassageIndex, Retrieval, excerpt, missing_names, passages_of
 
 _CANDIDATE_STARTS = 20
 # Scripts without spaces, from Thai to Chinese, show no ends of words.
@@ -94,7 +94,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         if (name := self.model.config.passage_encoder) is None:
             return PassageIndex()
         encoder = load_sentence_encoder(name, self.device, self.model.config.auxiliary_revisions)
-        return PassageIndex(SentenceEncoder(*encoder, PASSAGE_TOKENS))
+        return PassageIndex(SentenceEncoder(*encoder))
 
     def forget(self) -> None:
         if "passage_index" in vars(self):

@@ -123,7 +123,7 @@ class PassageIndex:
             for start in range(0, len(texts), _PASSAGES_AT_ONCE):
                 if on_status and len(texts) > _PASSAGES_AT_ONCE:
                     on_status(f"Encoded {start:,} of {len(texts):,} passages")
-                parts.append(self.encoder.embed(texts[start : start + _PASSAGES_AT_ONCE]))
+                parts.append(self.encoder.embed(texts[start : start + _PASSAGES_AT_ONCE], PASSAGE_TOKENS))
             encoded = torch.cat(parts).split(list(map(len, new.values())))
         for (key, passages), vectors in zip(new.items(), encoded, strict=True):
             known[key] = passages, vectors

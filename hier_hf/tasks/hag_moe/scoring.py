@@ -45,7 +45,8 @@ def add_category_scores(
         raise InputError("the data is labelled by category, and this model finds neither categories nor aspects.")
     names = sorted({*(config.category_names or []), *(one["category"] for r in reviews for one in r["categories"])})
     texts = [{"text": review["text"]} for review in reviews]
-    results = predict(texts) if config.category_names else predict(texts, categories=dict.fromkeys(names, ()))
+    has_learnt = config.category_names or config.own_categories
+    results = predict(texts) if has_learnt else predict(texts, categories=dict.fromkeys(names, ()))
     found = [_category_labels(items_of(*pair)) for pair in zip(texts, results, strict=True)]
     wanted = [{one["category"]: one.get("label") for one in review["categories"]} for review in reviews]
 

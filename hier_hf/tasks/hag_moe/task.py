@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import torch
 
 from ...data.formats.reviews.labels import merge_categories, merge_repeats, prepare_aspects, prepare_categories
 from ...data.io.reading import ReadContext
@@ -20,17 +21,20 @@ from ...models.common.reviews import (
     POLARITIES,
     as_annotation,
     check_review,
+    findings_in,
     locate_aspect,
     marks_all_aspects,
     marks_all_opinions,
 )
+from ...models.hag_moe.categories import CategoryMatcher, load_theme_space
 from ...models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ...models.hag_moe.modeling_hag_moe import HAGMoEModel
-from ...models.hag_moe.topics import group_by_spelling
+from ...reports.topics import Remark, find_topics, topics_by_spelling
 from ..base import FewLabels, Predict, Schedule, Task
 from .augmentation import ReviewAugmentation
+from .report import ReviewPage
 from .scoring import CATEGORY_METRICS, add_category_scores, finding_metrics, finding_score
-from .views import TAB, ReviewPage
+from .views import TAB
 
 
 class AspectSentimentTask(Task[HAGMoEConfig]):
@@ -75,7 +79,9 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return review
 
     def labels_of(self, record: Record) -> list[str]:
-        return [one["label"] for key in ("aspects", "categories") for one in record.get(key, []) if "label" in one]
+        marked = [*record.get("aspects", []), *record.get("categories", [])]
+        marked += [one for one in record.get("implicit", []) if "category" in one]
+        return [one["label"] for one in marked if "label" in one]
 
     def group_of(self, record: Record) -> Hashable:
         return record["text"]
@@ -109,11 +115,20 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return merged
 
     def rehearsed(self, records: Sequence[Record], config: HAGMoEConfig, start: Callable[[], Any]) -> list[Record]:
-        """Categories alone would move the encoder away from what the finders need."""
-        if not config.find_aspects or any("aspects" in record for record in records):
+        """Categories alone would move the encoder away from what the finders need, and a sheet has no opinion words."""
+        marks_nothing = not any("aspects" in record for record in records)
+        from_sheet = config.find_opinions and any("category" in one for r in records for one in findings_in(r))
+        if not config.find_aspects or not (marks_nothing or from_sheet):
             return list(records)
-        results = start()([{"text": record["text"]} for record in records])
-        return [record | as_annotation(result, config.labels) for record, result in zip(records, results, strict=True)]
+        pairs = zip(records, start()([{"text": record["text"]} for record in records]), strict=True)
+        if marks_nothing:
+            return [record | as_annotation(result, config.labels) for record, result in pairs]
+        return [_with_opinion_words(record, result) for record, result in pairs]
+
+    def learn_directly(self, records: Sequence[Record], config: HAGMoEConfig) -> None:
+        findings = [(record["text"], one) for record in records for one in findings_in(record) if "category" in one]
+        if any(one["category"] for _, one in findings):
+            CategoryMatcher(load_theme_space(config, torch.device("cpu")), config).learn(findings)
 
     def training_records(self, records: Sequence[Record], reading: ReadContext, config: HAGMoEConfig) -> list[Record]:
         """One record for each text: it is encoded once, and the tagger sees all of its aspects together."""
@@ -131,8 +146,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return [] if found else ["reviews in which no aspect was found"]
 
     def metric_names(self, records: Sequence[Record], config: HAGMoEConfig) -> list[str]:
-        has_categories = any("categories" in record for record in records)
-        further = [*finding_metrics(records, config), *(CATEGORY_METRICS if has_categories else ())]
+        further = [*finding_metrics(records, config), *(CATEGORY_METRICS if _categorised(records) else ())]
         return super().metric_names(records, config) + [metric.key for metric in further]
 
     def items(self, record: Record, result: Record) -> list[Item]:
@@ -154,7 +168,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         return {**super().input_cells(record), "text": record["text"]}
 
     def table_columns(self, config: HAGMoEConfig) -> dict[str, type]:
-        found = {"aspect": str, "start": int, "end": int, "opinion": str, "category": str}
+        found = {"aspect": str, "start": int, "end": int, "opinion": str, "category": str, "issue": str}
         return found | {"label": str, "score": float, "kind": str, "quote": str}
 
     def cells(self, item: Item) -> Record:
@@ -169,17 +183,19 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     def cell_maker(
         self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record
     ) -> Callable[[Item], Record]:
-        """The function from an item to its cells.
+        """The function from an item to its cells, with its `issue`, and its topic where the user has no categories."""
+        config, counts = pipe.model.config, Counter(_remark(one) for result in results() for one in findings_in(result))
+        has_names = "categories" in options or bool(config.own_categories)
+        groups = find_topics(counts, pipe.theme_space) if config.topic_encoder else topics_by_spelling(counts)
 
-        Where the user names no categories, an aspect's category is its group of like terms.
-        """
-        if "categories" in options:
-            return self.cells
-        counts = Counter(one["term"] for result in results() for one in result.get("aspects", []))
-        group_of = pipe.topics.group(counts) if pipe.model.config.topic_encoder else group_by_spelling(counts)
-        return lambda item: (
-            self.cells(item) | ({"category": group_of[item.entry["term"]]} if item.kind == "aspect" else {})
-        )
+        def cells(item: Item) -> Record:
+            if item.kind == "category":
+                return self.cells(item)
+            group = groups[_remark(item.entry)]
+            found = {"issue": group.issue, "typicality": group.typicality}
+            return self.cells(item) | found | ({} if has_names else {"category": group.topic})
+
+        return cells
 
     def sheet_rows(self, record: Record, result: Record, config: HAGMoEConfig) -> list[Record]:
         """A review in which nothing was found has one row, to be filled in or confirmed as it is."""
@@ -187,11 +203,13 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         if config.category_names:
             found = [{key: one[key] for key in ("category", "label", "score")} for one in result["categories"]]
             return [shared | cells for cells in found or [{"category": None, "label": None}]]
-        found = [
-            {"aspect": one["term"], "label": one["label"], "score": one["score"], **_ordinal(record["text"], one)}
-            for one in result["aspects"]
-        ]
-        return [shared | cells for cells in found or [{"aspect": None, "label": None}]]
+        blank = shared | dict.fromkeys(["quote", "aspect", "category", "kind", "label"])
+        return [
+            blank
+            | {key: one.get(key) for key in ("category", "kind", "label", "score")}
+            | {"quote": one["quote"]["text"], "aspect": one.get("term"), **_ordinal(record["text"], one)}
+            for one in findings_in(result)
+        ] or [blank]
 
     def combine(self, items: Sequence[Item], config: HAGMoEConfig) -> Record:
         """An implicit opinion has one score, so the surest member decides."""
@@ -201,7 +219,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: HAGMoEConfig) -> Evaluation:
         evaluation = self._evaluate_aspects(predict, records, config)
-        if categorised := [one for one in _one_for_each_text(records, ReadContext()) if "categories" in one]:
+        if categorised := _categorised(records):
             evaluation = add_category_scores(evaluation, predict, self.items, categorised, config)
         assert evaluation is not None  # `require_targets` has seen labels of one kind or the other.
         return evaluation
@@ -233,7 +251,10 @@ def _one_for_each_text(records: Sequence[Record], reading: ReadContext) -> list[
     reviews = []
     for text, repeats in rows.items():
         aspects = [aspect for record in repeats for aspect in record.get("aspects", [])]
-        others: Record = {key: record[key] for record in repeats for key in ("implicit", "partial") if key in record}
+        others: Record = {"partial": True} if any("partial" in record for record in repeats) else {}
+        if any("implicit" in record for record in repeats):
+            opinions = {(one["start"], one["end"]): one for record in repeats for one in record.get("implicit", [])}
+            others["implicit"] = list(opinions.values())
         others |= {ORIGIN: repeats[0][ORIGIN]} if ORIGIN in repeats[0] else {}
         if any("categories" in record for record in repeats):
             others["categories"] = merge_categories(one for record in repeats for one in record.get("categories", []))
@@ -245,13 +266,41 @@ def _one_for_each_text(records: Sequence[Record], reading: ReadContext) -> list[
 
 def _ordinal(text: str, aspect: Record) -> Record:
     """Which occurrence of its term an aspect is, where the term alone would mean another."""
-    if locate_aspect(text, {"term": aspect["term"]}) == (aspect["start"], aspect["end"]):
+    if "term" not in aspect or locate_aspect(text, {"term": aspect["term"]}) == (aspect["start"], aspect["end"]):
         return {}
     return {"ordinal": len(re.findall(re.escape(aspect["term"]), text[: aspect["start"]]))}
 
 
 def _has_quotes(review: Record) -> bool:
-    return any("quote" in entry for key in ("aspects", "implicit") for entry in review.get(key, []))
+    return any("quote" in entry for entry in findings_in(review))
+
+
+def _categorised(records: Sequence[Record]) -> list[Record]:
+    """The reviews whose categories are known: as a whole, or from those of all their quotes."""
+    reviews = _one_for_each_text(records, ReadContext())
+    if whole := [review for review in reviews if "categories" in review]:
+        return whole
+    named = [(review, [one for one in findings_in(review) if one.get("category")]) for review in reviews]
+    return [review | {"categories": merge_categories(found)} for review, found in named if found]
+
+
+def _with_opinion_words(record: Record, result: Record) -> Record:
+    """A sheet's record, with the words that the starting model finds for the same aspects, and in the same quotes."""
+    if not any("category" in one for one in findings_in(record)):
+        return record
+    opinions = {(one["start"], one["end"]): one.get("opinions", []) for one in result["aspects"]}
+    words = {
+        one["quote"]["text"]: {key: one[key] for key in ("text", "start", "end")} for one in result.get("implicit", [])
+    }
+    return record | {
+        "aspects": [{"opinions": opinions.get((one["start"], one["end"]), []), **one} for one in record["aspects"]],
+        "implicit": [one | words.get(one["text"], {}) for one in record.get("implicit", [])],
+    }
+
+
+def _remark(entry: Record) -> Remark:
+    """The opinions of an issue are of one kind, and of one category where those are the user's."""
+    return Remark(entry["quote"]["text"], entry.get("term", ""), f"{entry.get('kind')} {entry.get('category')}")
 
 
 def _teaches_finding_only(review: Record) -> bool:

@@ -34,25 +34,25 @@ class ClassPage(Page):
         else:
             labels, rank = [item.label], -item.entry["score"]
         self._classes.add(entry.groups[0], labels)
-        self._cases.add(rank, (entry.rows[0], item))
+        self._cases.add(rank, (entry.place, item))
 
     def content(self, about: ReportSource) -> Record:
         cases = self._cases.values()
-        explained = self._explain([item.record for _, item in cases])
+        explained = self._pipe([item.record for _, item in cases], **self._options | {"explain": True})
         return {
             "documents": self._classes.sizes.total(),
             "amounts": self._amounts,
             "labels": self._classes.overall(),
-            "by_group": self._classes.comparison(about.groups),
+            "by_group": self._classes.comparisons(about.by),
             "cases": [
                 {
-                    "row": row,
+                    "place": place,
                     "name": item.record.get("id"),
                     "label": item.label,
                     "scores": Counter(item.entry.get("scores", {})).most_common(3),
                     "sentences": result["sentences"][:_KEY_SENTENCES],
                 }
-                for (row, item), result in zip(cases, explained, strict=True)
+                for (place, item), result in zip(cases, explained, strict=True)
             ],
         }
 

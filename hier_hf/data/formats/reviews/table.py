@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ....models.common.records import Record, as_list, index_field
+from ....models.common.records import Record, as_list, index_field, plain_text
 from ...io.columns import Columns, missing_column
 from ...io.reading import FALLBACK, MISSING, Format, LocatedRecord, ReadContext, by_line, converted, note_plain_lines
 from ...io.source import Source
@@ -55,12 +55,23 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: ReadContex
     if "text" not in cells:
         raise missing_column("text", row)
     categories = cells.get("categories")
+    said = _verdict_of_row(cells, reading) if listed is None and reading.with_labels else {}
+    if said and not cells.get("aspect"):
+        opinion = {"text": said["quote"], "label": cells.get("label"), **said}
+        is_partial = cells.get("partial") or not cells["quote"] or None  # Without a quote, the place is not known.
+        return {
+            "id": cells.get("id"),
+            "text": cells["text"],
+            "aspects": [],
+            "implicit": [opinion],
+            "partial": is_partial,
+        }
     if listed is None and cells.keys() & {"aspect", "start"}:
         aspect = _aspect(
             {key: None if _is_missing(value, cells) and key != "label" else value for key, value in cells.items()}
         )
         aspect["label"] = None if not aspect["term"] and _is_missing(aspect["label"], cells) else aspect["label"]
-        listed = [aspect] if any(value is not None for value in aspect.values()) else []
+        listed = [aspect | said] if any(value is not None for value in aspect.values()) else []
     elif listed is None and "aspects" not in cells and "label" in cells:
         if "category" in cells:
             categories = [] if cells["category"] is None else [{key: cells[key] for key in ("category", "label")}]
@@ -75,6 +86,17 @@ def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: ReadContex
     review = {"id": cells.get("id"), "text": cells["text"] or "", "aspects": listed, "categories": categories}
     flags = {key: cells.get(key) for key in ("partial", "other_language")}
     return review | {"implicit": _opinions(cells.get("implicit")), **flags}
+
+
+def _verdict_of_row(cells: Mapping[str, Any], reading: ReadContext) -> Record:
+    """The `quote`, `kind` and `category` of a row that has all three columns, as a sheet from `suggest` does."""
+    said = {key: cells.get(key) for key in ("quote", "kind", "category")}
+    if not said.keys() <= cells.keys() or not any(said.values()) or not cells["text"]:
+        return {}
+    aspect, quote = str(cells.get("aspect") or ""), str(said["quote"] or "")
+    if not quote or aspect.casefold() not in quote.casefold():
+        quote = aspect or cells["text"]
+    return said | {"quote": quote, "category": reading.one_spelling(plain_text(said["category"] or ""))}
 
 
 def _marked_spans(row: Mapping[str, Any], cells: Mapping[str, Any]) -> Any:
@@ -96,7 +118,7 @@ def _listed_aspect(item: Any, text: str, columns: Columns) -> Any:
     label = cells.get("label", item.get("labels", item.get("label")))
     aspect = _aspect({**cells, "label": label[0] if isinstance(label, list) and len(label) == 1 else label})
     # Other tools have a `kind` too, so it is ours only beside a quote.
-    return aspect | ({key: item.get(key) for key in ("kind", "quote")} if item.get("quote") else {})
+    return aspect | ({key: item.get(key) for key in ("kind", "quote", "category")} if item.get("quote") else {})
 
 
 def _has_label(aspect: object) -> bool:

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from torch.nn.functional import normalize
 
 from hier_hf import HAGMoEModel, InputError
 from hier_hf.models.common.sentence_encoder import load_sentence_encoder
+from hier_hf.models.hag_moe.categories import read_categories
 from hier_hf.models.hag_moe.heads import POLARITY_GAIN, RELEVANCE_GAIN, CategoryHead
-from hier_hf.models.hag_moe.topics import Topics, read_categories
 
 from ...stand_in_hub import Repo
 from ...support import (
@@ -26,7 +25,6 @@ from ...support import (
     train,
 )
 
-MEANINGS = [("price", "prices", "cost", "overpriced"), ("food", "soup"), ("battery",), ("thing", "great"), ("parking",)]
 ACSA = """<sentences><sentence><text>Fine soup, rude staff.</text><aspectCategories>
 <aspectCategory category="food" polarity="positive"/><aspectCategory category="staff" polarity="negative"/>
 </aspectCategories></sentence><sentence><text>We came on a Monday.</text></sentence>
@@ -40,17 +38,6 @@ The soup was cold.,Food,neg
 """
 
 
-class KnownMeanings:
-    """A phrase means what its words of `MEANINGS` do."""
-
-    def embed(self, phrases):
-        counts = [[sum(word in phrase.lower().split() for word in words) for words in MEANINGS] for phrase in phrases]
-        return normalize(torch.tensor(counts).float())
-
-    def similarity(self, vectors, others):
-        return vectors @ others.T
-
-
 def test_categories_are_read_from_every_form():
     expected = {"price": ("cheap", "costly"), "after sales": ()}
     for given in ("price:cheap costly, after sales", ["price: cheap|costly", "after sales"], expected):
@@ -60,30 +47,10 @@ def test_categories_are_read_from_every_form():
             read_categories(given)
 
 
-def test_opinion_goes_by_its_term_or_its_words_or_under_none():
-    text = "Soup, parking, great, overpriced"
-    aspects = [{"term": "Soup", "start": 0, "end": 4}, {"term": "parking", "start": 6, "end": 13}]
-    implicit = [{"text": "great", "start": 15, "end": 20}, {"text": "overpriced", "start": 22, "end": 32}]
-    for entry in aspects + implicit:
-        entry["quote"] = {"text": text[entry["start"] : entry["end"]]}
-    topics = Topics(KnownMeanings())
-    topics.assign([{"aspects": aspects, "implicit": implicit}], read_categories("food,price"))
-    assert [entry.get("category") for entry in aspects + implicit] == ["food", None, None, "price"]
-    topics.assign([{"aspects": aspects}], read_categories("food,access:parking"))
-    assert aspects[1]["category"] == "access"
-
-
-def test_terms_are_grouped_under_their_commonest():
-    counts = {"cost": 4, "Price": 3, "prices": 2, "batteries": 1, "the battery": 1, "battery": 2, "glass": 1}
-    groups = Topics(KnownMeanings()).group(counts)
-    assert list(groups.values()) == ["price"] * 3 + ["battery"] * 3 + ["glass"]
-    assert Topics(KnownMeanings()).group({}) == {}
-
-
 def test_categories_work_as_remote_code_and_in_any_batch(backbone, backbones, tmp_path):
     pipe = pipeline_of(*start(HAGMoEModel, backbone, topic_encoder=backbones("roberta")))
     pipe.save_pretrained(tmp_path / "saved")
-    reviews = [{"text": "Fine soup, rude staff.", "aspects": [term]} for term in ("soup", "staff")]
+    reviews = [{"text": term, "aspects": [term]} for term in ("soup", "staff")]
     expected = [pipe(review, categories=["soup", "staff"]) for review in reviews]
     assert [result["aspects"][0]["category"] for result in expected] == ["soup", "staff"]
     code = f"""
@@ -142,3 +109,31 @@ def test_file_labelled_by_category_is_evaluated_and_learnt(run, backbone, write,
     hier_hf("predict", out, write("new.txt", "Fine soup, rude staff.\n"), "--out", tmp_path / "out.jsonl")
     lines = json_lines((tmp_path / "out.jsonl").read_text())
     assert [(line["category"], line["label"]) for line in lines] == [("food", "positive"), ("staff", "negative")]
+
+
+SHEET = """text,quote,aspect,category,kind,label,confirmed,suggested
+"Cold soup, and it came late.",Cold soup,soup,Food,problem,negative,,soup = problem = negative
+"Cold soup, and it came late.",it came late,,delivery,,,,
+Add a dark mode.,Add a dark mode,,,request,positive,,praise = positive
+Fine soup.,Fine soup,soup,food,praise,positive,,soup = food = praise = positive
+Nobody answered.,,,support,problem,,,
+"""
+
+
+def test_sheet_gives_quotes_their_categories_and_kinds(write):
+    records, _ = reader("hag-moe")(write("sheet.csv", SHEET))
+    found = [[*one["aspects"], *one.get("implicit", [])] for one in records]
+    said = [[(e["quote"]["text"], e["category"], e.get("kind"), e.get("label")) for e in own] for own in found]
+    assert said == [
+        [("Cold soup", "Food", "problem", "negative")],
+        [("it came late", "delivery", None, None)],
+        [("Add a dark mode", "", "request", "negative")],
+        [],
+        [("Nobody answered.", "support", "problem", "negative")],
+    ]
+    assert ["partial" in one for one in records] == [False, False, False, True, True]
+
+
+def test_quote_that_is_not_in_the_review_names_its_row(write):
+    with pytest.raises(InputError, match=r'row 3: .*"it was late"'):
+        reader("hag-moe")(write("sheet.csv", SHEET.replace(",it came late,", ",it was late,")))
