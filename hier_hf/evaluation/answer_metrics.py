@@ -36,6 +36,8 @@ def answer_words(text: str) -> list[str]:
 
 def _match_answers(prediction: str, reference: str) -> _Match:
     found, wanted = answer_words(prediction), answer_words(reference)
+    if not found and not wanted:
+        return _Match(1, 1, 1)
     if found != wanted and (found in _CLOSED_ANSWERS or wanted in _CLOSED_ANSWERS):
         return _Match(0, 0, 0)
     shared = (Counter(found) & Counter(wanted)).total()

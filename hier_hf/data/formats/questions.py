@@ -47,15 +47,21 @@ def _question_of_row(row: Mapping[str, Any], columns: Columns, reading: ReadCont
             return _NO_CONTEXT
         cells["supporting_facts"] = _facts_in_contexts(cells.get("supporting_facts"), cells["context"], reading)
     cells["supporting_facts"] = _facts_in_range(cells.get("supporting_facts"), cells["context"], reading)
-    cells["answerable"] = False if reading.with_labels and row.get("answerable") is False else None
+    if reading.with_labels and _is_marked_unanswerable(row, columns):
+        cells["answer"] = []
     return with_one_answer({**cells, "question": cells["question"] or "", "context": cells["context"] or ""}, reading)
+
+
+def _is_marked_unanswerable(row: Mapping[str, Any], columns: Columns) -> bool:
+    """A sheet's blank cell is None, and means that nobody has labelled the row. Only JSON and Parquet can hold ""."""
+    return str(row.get("answerable")).casefold() == "false" or row.get(columns.names_in(row).get("answer", "")) == ""
 
 
 def with_one_answer(question: Record, reading: ReadContext) -> Record:
     """SQuAD lists what each annotator answered, and nothing where the text holds no answer."""
     listed = as_list(question.get("answer")) if reading.with_labels else None
     if listed == []:
-        return {**question, "answer": None, "answerable": False}
+        return {**question, "answer": ""}
     if isinstance(listed, list) and len(set(map(first_answer, listed))) > 1:
         reading.counts["questions with several answers, read with the first"] += 1
     return {**question, "answer": first_answer(listed) or None}

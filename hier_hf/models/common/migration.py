@@ -30,7 +30,7 @@ _FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
         "history_weights": None,
     },
     "hag_moe": {"span_threshold": None},
-    "hier_document": {"gated_levels": False, "reader": "apart", "passages_read": None},
+    "hier_document": {"gated_levels": False, "reader": "apart", "passages_read": None, "null_span": False},
     "section_led": {"read_back_matter": True},
 }
 

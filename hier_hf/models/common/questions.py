@@ -30,14 +30,13 @@ class Context(TypedDict):
 class Question(Identity):
     """A supporting fact is a pair: a context's title, and the index of one of its sentences.
 
-    `answerable` is false where the contexts do not hold the answer.
+    The `answer` is "" where the contexts hold none.
     """
 
     question: str
     context: list[Context]
     answer: NotRequired[str]
     supporting_facts: NotRequired[list[list[str | int]]]
-    answerable: NotRequired[bool]
 
 
 def check_question(value: object, language: str, max_characters: int) -> Question:
@@ -57,9 +56,10 @@ def check_question(value: object, language: str, max_characters: int) -> Questio
         raise EmptyRecord("the context is empty. Give the texts that hold the answer.")
 
     record: Question = {**identity(fields), "question": question, "context": contexts}
-    if fields.get("answerable") is False:
-        return {**record, "answerable": False}
-    if answer := first_answer(fields.get("answer", fields.get("answers"))):
+    given_answer = fields.get("answer", fields.get("answers"))
+    if fields.get("answerable") is False or (isinstance(given_answer, str) and not given_answer):
+        return {**record, "answer": ""}
+    if answer := first_answer(given_answer):
         record["answer"] = answer
     if "supporting_facts" in fields:
         facts = [_check_fact(fact, contexts) for fact in list_field(fields, "supporting_facts")]

@@ -42,6 +42,8 @@ class HierDocumentConfig(HierConfig):
         passage_encoder: A sentence encoder, by its Hub id or folder, with which retrieval goes by meaning too.
         can_abstain: Whether there is a head that says if the texts hold an answer. `hier-hf train` turns it on where
             the recipe has an `unanswerable_share`.
+        null_span: Whether such a model scores each span against its window's first token, which stands for "no
+            answer" as in models for SQuAD 2.0, and gives its verdict from the place that it points at.
         answer_threshold: The answer is "" where the chance that the texts hold one is below this.
         retrieval_penalty: What the log-odds of that chance lose where retrieval chose the passages, since the best of
             many often looks good by luck.
@@ -79,6 +81,7 @@ class HierDocumentConfig(HierConfig):
     passages_read: int | None = 4
     passage_encoder: str | None = None
     can_abstain: bool = False
+    null_span: bool = True
     answer_threshold: float = 0.5
     retrieval_penalty: float = 0.0
     missing_name_penalty: float = 0.0

@@ -78,6 +78,9 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
             raise InputError('can_abstain needs a model with reader="joined". Leave it out.')
         if config.can_abstain:
             self.answerable_head = nn.Linear(4, 1)
+        self.has_null_span = config.can_abstain and config.null_span
+        if self.has_null_span:
+            self.verdict_head = nn.Linear(2 * self.width, len(ANSWER_TYPES) + 1, bias=False)
         self.post_init()
 
     @classmethod
@@ -95,6 +98,10 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
                     layer.weight.zero_()
                 model.type_head.bias[ANSWER_TYPES.index("span")] = _SURE
                 model.support_head.bias.fill_(-_SURE)
+                if model.has_null_span:
+                    model.verdict_head.weight.zero_()
+                    model.answerable_head.weight.copy_(torch.eye(4)[:1])
+                    model.answerable_head.bias.fill_(_SURE)
         return model
 
     @with_usual_options
@@ -135,6 +142,9 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         logits = self.type_head(self.dropout(levels.document + tokens[:, 0] * (self.config.reader == "joined")))
         support_logits = self.support_head(sentences).squeeze(-1)
         span_logits = self.span_head(tokens) + of_members(self.span_sentence_head(sentences), sentence_ids)
+        if self.has_null_span:
+            firsts = of_members(tokens, _first_tokens(window_lengths, input_ids.shape[1]))
+            span_logits = span_logits - self.span_head(firsts)
         start_logits, end_logits = span_logits.float().masked_fill(sentence_ids[..., None] < 0, _NEVER).unbind(-1)
 
         answerable_logits = None
@@ -145,6 +155,11 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         if word_shares is not None and self.config.can_abstain:
             support = support_logits.masked_fill(paragraph_ids < 0, _NEVER)
             answerable_logits = self._answerable(start_logits, end_logits, support, word_shares)
+        if self.has_null_span and answerable_logits is not None:
+            around = torch.cat([firsts, of_members(means, sentence_ids)], dim=-1)
+            pointed_at = torch.einsum("bt,btw->bw", start_logits.detach().softmax(-1).to(around.dtype), around)
+            verdict = self.verdict_head(self.dropout(pointed_at))
+            logits, answerable_logits = logits + verdict[:, :-1], answerable_logits + verdict[:, -1]
 
         terms = {}
         if labels is not None:
@@ -160,7 +175,7 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         )
 
     def _answerable(self, starts: Tensor, ends: Tensor, support: Tensor, word_shares: Tensor) -> Tensor:
-        """It sees only how good the best matches are. Given the text, it would learn its training data's topics."""
+        """From how good the best matches are, which does not depend on the topic."""
         best_shares = _SHARE_SCALE * (word_shares.amax(1) - 0.5)
         best = torch.stack([(starts.amax(1) + ends.amax(1)) / 2 - _SURE, support.amax(1).float()], dim=-1)
         return self.answerable_head(torch.cat([best, best_shares], dim=-1).to(self.dtype)).squeeze(-1)
@@ -174,6 +189,12 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
             targets["answerable"] = "answerable"
         counts = {term: (batch[name] != NO_TARGET).sum() for term, name in targets.items()}
         return {**counts, "span": (batch["answer_starts"][:, 0] != NO_TARGET).sum()}
+
+
+def _first_tokens(window_lengths: Tensor, num_tokens: int) -> Tensor:
+    """(batch, tokens): the place at which each token's window starts."""
+    starts = (window_lengths.cumsum(1) - window_lengths).masked_fill(window_lengths == 0, 0)
+    return starts.new_zeros(len(starts), num_tokens).scatter(1, starts, starts).cummax(1).values
 
 
 def _span_loss(start_logits: Tensor, end_logits: Tensor, starts: Tensor, ends: Tensor) -> Tensor:

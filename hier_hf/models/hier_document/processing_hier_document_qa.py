@@ -115,11 +115,11 @@ class HierDocumentQuestionProcessor(BaseDocumentProcessor):
 
     def collate_targets(self, examples: Sequence[QuestionExample]) -> dict[str, Tensor]:
         records = [example.record for example in examples]
-        if not any(record.keys() & {"answer", "supporting_facts", "answerable"} for record in records):
+        if not any(record.keys() & {"answer", "supporting_facts"} for record in records):
             return {}
-        types = [self._label_id(answer_type(r["answer"])) if "answer" in r else NO_TARGET for r in records]
+        types = [self._label_id(answer_type(r["answer"])) if r.get("answer") else NO_TARGET for r in records]
         spans = [_answer_places(example) for example in examples]
-        answerable = [int(r.get("answerable", 1 if "answer" in r else NO_TARGET)) for r in records]
+        answerable = [int(bool(r["answer"])) if "answer" in r else NO_TARGET for r in records]
         return {
             **({"answerable": torch.tensor(answerable)} if self.reader == "joined" else {}),
             "labels": torch.tensor(types),
@@ -140,7 +140,7 @@ def _word_shares(example: QuestionExample) -> Tensor:
 
 
 def _support_targets(example: QuestionExample) -> list[int]:
-    facts = example.record.get("supporting_facts", None if example.record.get("answerable", True) else [])
+    facts = example.record.get("supporting_facts", [] if example.record.get("answer") == "" else None)
     return [
         NO_TARGET if facts is None or sentence.index == TITLE else int(example.fact(sentence) in facts)
         for sentence in example.sentences
@@ -148,12 +148,16 @@ def _support_targets(example: QuestionExample) -> list[int]:
 
 
 def _answer_places(example: QuestionExample) -> list[tuple[int, int]]:
-    """The first and last token of each mention of the answer: those in supporting sentences, if there are any."""
-    answer = example.record.get("answer")
-    if answer is None or answer_type(answer) != "span":
+    """The first and last token of each mention of the answer: those in supporting sentences, if there are any.
+
+    A yes or a no points at its supporting sentences, whole.
+    """
+    if not (answer := example.record.get("answer")):
         return []
     facts = example.record.get("supporting_facts", [])
     supporting = [sentence for sentence in example.sentences if example.fact(sentence) in facts]
+    if answer_type(answer) != "span":
+        return [(sentence.places[0], sentence.places[-1]) for sentence in supporting if sentence.places]
     for pattern in (rf"(?<!\w){re.escape(answer)}(?!\w)", rf"(?i){re.escape(answer)}"):
         for sentences in (supporting, example.sentences):
             if mentions := [mention for sentence in sentences for mention in _mentions(pattern, sentence)]:

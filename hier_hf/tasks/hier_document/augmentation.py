@@ -66,8 +66,12 @@ def as_read(questions: Sequence[Record], most: int, unanswerable_share: float, g
     """
     memory = PassageIndex()
     for place, question in enumerate(questions):
-        if "answerable" in question or not (found := Retrieval(question, memory)).passages:
+        if not (found := Retrieval(question, memory)).passages:
             yield question
+            continue
+        if question.get("answer") == "":
+            nearest = found.passage_probabilities().argsort(descending=True, stable=True)[:most].tolist()
+            yield excerpt(question, found.sentences_of(nearest))
             continue
         own, question = len(found.passages), _with_facts(question)
         if unanswerable_share and own < most:
@@ -87,7 +91,7 @@ def as_read(questions: Sequence[Record], most: int, unanswerable_share: float, g
             yield excerpt(question, found.sentences_of(generator.sample(chosen, len(chosen))))
         if needed and unrelated and generator.random() < unanswerable_share:
             contexts = excerpt(question, found.sentences_of(unrelated[: generator.randint(1, most)]))["context"]
-            yield {"question": question["question"], "context": contexts, "answerable": False}
+            yield {"question": question["question"], "context": contexts, "answer": ""}
 
 
 def evidence_among(question: Record, found: Retrieval, indices: Iterable[int]) -> list[int]:

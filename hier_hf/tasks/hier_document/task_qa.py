@@ -93,9 +93,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
 
     def labels_of(self, record: Record) -> list[str]:
         if "answer" in record:
-            return [answer_type(record["answer"])]
-        if "answerable" in record:
-            return ["(no answer)"]
+            return [answer_type(record["answer"]) if record["answer"] else "(no answer)"]
         return ["(facts alone)"] if "supporting_facts" in record else []
 
     def group_of(self, record: Record) -> Hashable:
@@ -120,7 +118,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
 
     def metric_names(self, records: Sequence[Record], config: HierDocumentConfig) -> list[str]:
         names = [metric.key for keys, metrics in _METRICS.items() if _having(keys, records) for metric in metrics]
-        return [*names, _NO_ANSWER] if _having(["answerable"], records) else names
+        return [*names, _NO_ANSWER] if any(record.get("answer") == "" for record in records) else names
 
     def items(self, record: Record, result: Record) -> list[Item]:
         place = {"question": record["question"]}
@@ -177,7 +175,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
                 found = [_part(items[index].entry, keys) for index in members]
                 wanted = [_part(items[index].record, keys) for index in members]
                 evaluation.scores |= {m.key: Score.of(m, found, wanted, range(len(members))) for m in metrics}
-        if silent := [results[index]["answer"] == "" for index in _having(["answerable"], questions)]:
+        if silent := [item.label == "" for item in items if item.gold == ""]:
             evaluation.scores[_NO_ANSWER] = Score.of(Accuracy, silent, [True] * len(silent), range(len(silent)))
         if annotated := [question for question in questions if "supporting_facts" in question]:
             wanted = [question["supporting_facts"] for question in annotated]
