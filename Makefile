@@ -50,5 +50,5 @@ stress: .venv/.all
 .venv-oldest/.all: pyproject.toml
 	$(OLDEST_PYTHON) -m venv .venv-oldest
 	grep -oE '"[a-z0-9.-]+>=[0-9.]+' pyproject.toml | grep -vE 'setuptools|gradio' | sed 's/"//; s/>=/==/' > .venv-oldest/bounds.txt
-	$(OLDEST_BIN)/pip install -c .venv-oldest/bounds.txt -e ".[lora,gnn,excel]" pytest hypothesis
+	$(OLDEST_BIN)/pip install -c .venv-oldest/bounds.txt -e ".[lora,gnn,excel]" pytest hypothesis python-docx
 	touch $@

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from ..data.formats.column_names import columns_of
+from ..data.io.columns import is_prose
 from ..data.io.reading import LocatedRecord, ReadContext, ReadOptions
 from ..data.io.source import Source
 from ..data.io.tables import read_table
@@ -84,7 +85,7 @@ def saved_upload(tab: Tab, request: Request) -> Iterator[Upload]:
 def table_columns(files: Sequence[str], record_kind: str) -> tuple[list[str], dict[str, str]]:
     """The header of a lone table, and which of its names is each of ours. Any other upload has none.
 
-    Where no name tells which column holds the text, that with the longest cells is proposed.
+    Where no name tells which column holds the text, that with the longest prose is proposed.
     """
     if len(files) != 1 or not files[0].lower().endswith(_TABLES):
         return [], {}
@@ -94,10 +95,13 @@ def table_columns(files: Sequence[str], record_kind: str) -> tuple[list[str], di
         found = read_table(Source(files[0], stream, max_bytes=MAX_UPLOAD_BYTES), columns, reading)
         rows = [row for _, row in islice(found, _SAMPLED_ROWS) if isinstance(row, dict)]
         known = columns.names_in(rows[0]) if rows else {}
-    lengths = sum((Counter({name: len(str(cell)) for name, cell in row.items()}) for row in rows), Counter[str]())
-    if not lengths or known.keys() & {"messages", "paragraphs"}:
+    if not rows or known.keys() & {"messages", "paragraphs"}:
         return [], {}
-    return list(rows[0]), {"text": lengths.most_common(1)[0][0], **known}
+    cells = {name: [row.get(name) or "" for row in rows] for name in rows[0]}
+    prose = [name for name in cells if is_prose(cells[name])]
+    if record_kind == "reviews" and len(prose) > 1:  # With none named, all are read.
+        return list(cells), known
+    return list(cells), {"text": max(prose or cells, key=lambda name: len(str(cells[name]))), **known}
 
 
 def _written(tab: Tab, request: Request, scratch: Path) -> Upload:

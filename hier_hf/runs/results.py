@@ -178,10 +178,12 @@ class ResultTable:
         name, by, scale = self._prediction.model_name, self._input.by, self._input.rating
         page = self._source.task.page_class(self._prediction.pipe, self._prediction.options)
         about = ReportSource(Path(name).name if Path(name).is_absolute() else name, self._source.name)
-        about.by, about.rating = list(by.values()), scale
+        about.by, about.rating, before = list(by.values()), scale, set[int]()
         for outcome in self._outcomes():
             rows = self._source.rows_of(outcome.place, outcome.record)
-            about.rows += (size := len({row.number for row in rows}))
+            numbers = {row.number for row in rows}
+            size, before = len(numbers - before), numbers  # A row with several texts comes once for each.
+            about.rows += size
             if error := _error_of(outcome):
                 about.left_out += Counter({"they could not be used": size})
                 if len(about.errors) < _LISTED_ERRORS:

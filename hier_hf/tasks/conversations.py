@@ -13,7 +13,8 @@ from ..data.formats.column_names import columns_of
 from ..data.io.locations import Location
 from ..data.io.reading import LocatedRecord, ReadContext, Row
 from ..data.io.times import times_fall
-from ..models.common.conversations import check_conversation, speaker_of
+from ..evaluation.items import Item
+from ..models.common.conversations import check_conversation, is_notice, speaker_of
 from ..models.common.errors import InputError
 from ..models.common.records import Record
 from ..models.common.times import read_time
@@ -56,8 +57,9 @@ class ChatPage(Page):
                 self._by_stage.add(_STAGES[len(_STAGES) * item.turn // len(messages)], labels)
 
         threads = defaultdict(list)
-        for turn in turns[: max(0, _SHOWN_MESSAGES - self._messages)]:
-            threads[turn.get("thread")].append(turn)
+        for turn, message in zip(turns[: max(0, _SHOWN_MESSAGES - self._messages)], messages, strict=False):
+            if not is_notice(message):
+                threads[turn.get("thread")].append(turn)
         self._conversations += 1
         if threads:
             name = entry.record.get("id", self._conversations)
@@ -140,6 +142,14 @@ class ConversationTask(Task[Config]):
             if column := _SHEET_COLUMNS.get(item.kind):
                 rows[item.turn or 0] |= {column: label_cell(item.label), "score": item.score}
         return rows
+
+    def table_items(self, record: Record, result: Record) -> list[Item]:
+        """A notice keeps its line, and gets no label and no thread."""
+        items = self.turn_items(record, result)
+        return [item for item in items if item.turn is None or not is_notice(record["messages"][item.turn])]
+
+    def turn_items(self, record: Record, result: Record) -> list[Item]:
+        return self.items(record, result)
 
     def decides_on_turns(self, config: Config) -> bool:
         return True

@@ -17,8 +17,22 @@ _TYPED = {"questions": "answer", "papers": "summary"}
 
 def annotated_rows(rows: Iterator[LocatedRecord], kind: str, reading: ReadContext) -> Iterator[LocatedRecord]:
     """The rows of any table. Those of a labelling tool keep only what a person accepted."""
-    plain = converted(rows, lambda row: _plain_row(row, kind, reading))
+    plain = converted(_last_annotations(rows, reading), lambda row: _plain_row(row, kind, reading))
     return ((place, row) for place, row in plain if row is not _DROPPED)
+
+
+def _last_annotations(rows: Iterator[LocatedRecord], reading: ReadContext) -> Iterator[LocatedRecord]:
+    """Label Studio's JSON-MIN and CSV have a row for each annotation of a task, one after the other."""
+    held: list[LocatedRecord] = []
+    for place, row in rows:
+        task = row.get("id") if isinstance(row, dict) and {"annotation_id", "annotator"} <= row.keys() else None
+        if held and held[0][1]["id"] == task:
+            reading.counts["earlier annotations of a task of Label Studio, left out"] += 1
+        else:
+            yield from held
+        held = [] if task is None else [(place, row)]
+        yield from [] if held else [(place, row)]
+    yield from held
 
 
 def is_span_list(cell: Any) -> bool:
@@ -105,10 +119,12 @@ def _label_studio_row(row: Record, kind: str, reading: ReadContext) -> Record:
     cells = {name: cell for name, cell in row.items() if name not in ("annotator", "annotation_id", "lead_time")}
     cells = {name: cell for name, cell in cells.items() if name not in ("created_at", "updated_at")}
     for name, cell in list(cells.items()):
-        if isinstance(cell, str) and (cell.startswith('{"choices":') or is_span_list(cell)):
+        if isinstance(cell, str) and (cell.startswith(('{"choices":', '[{"taxonomy":')) or is_span_list(cell)):
             cell = cells[name] = parse_list(cell)
         if isinstance(cell, dict) and "choices" in cell:
             cells[name] = cell["choices"]
+        elif isinstance(cell, list) and cell and isinstance(cell[0], dict) and "taxonomy" in cell[0]:
+            cells[name] = _one_or_list([path[-1] for path in cell[0]["taxonomy"]])
         elif kind == "reviews" and is_span_list(cell) and name not in reading.options.columns.values():
             cells["spans"] = cells.pop(name)
     is_bare = sum(cell not in (None, "") for name, cell in cells.items() if name != "id") == 1

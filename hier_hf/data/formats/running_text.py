@@ -1,64 +1,55 @@
-"""The layouts that hold running text with markup or in a container. Several kinds of record are made from them."""
+"""The layouts that hold a document with markup or in a container. Several kinds of record are made from those."""
 
 from collections.abc import Callable, Iterator
 
 from ...models.common.records import Record
-from ...models.common.sentences import Block, collapse
+from ...models.common.sentences import collapse
+from ..io.articles import is_article, read_articles
+from ..io.blocks import Block
+from ..io.captions import caption_messages, is_captions
 from ..io.mail import Mail, is_mail, read_mail
-from ..io.pdf import pdf_blocks, pdf_pages, without_broken_words, without_running_heads
-from ..io.prose import caption_messages, html_blocks, is_captions, is_html, is_markdown, markdown_blocks
+from ..io.pdf import pdf_blocks
 from ..io.reading import Format, LocatedRecord, ReadContext, converted
 from ..io.source import Source
-from ..io.word import word_paragraphs
+from ..io.web import html_blocks, is_html, is_markdown, markdown_blocks
+from ..io.word import word_blocks
 
 
-def _whole(text_of: Callable[[Source], str]) -> Callable[[Source], Iterator[LocatedRecord]]:
-    return lambda source: iter([("", text_of(source))])
+def _whole(blocks_of: Callable[[Source], list[Block]]) -> Callable[[Source], Iterator[LocatedRecord]]:
+    return lambda source: iter([("", blocks_of(source))])
 
 
-def _paragraphs(blocks_of: Callable[[Source], list[Block]]) -> Callable[[Source], str]:
-    return lambda source: "\n\n".join(text for _, text in blocks_of(source))
-
-
-def _pdf_text(source: Source) -> str:
-    blocks = pdf_blocks(list(without_running_heads(pdf_pages(source))))
-    return "\n\n".join(collapse(without_broken_words(text)) for _, text in blocks)
-
-
-def _word_text(source: Source) -> str:
-    return "\n\n".join(paragraph.text for paragraph in word_paragraphs(source))
-
-
-def _captions_text(source: Source) -> str:
+def _caption_blocks(source: Source) -> list[Block]:
     """A paragraph for each turn, since a cue ends where the screen is full."""
     pieces, speaker = list[str](), None
     for message in caption_messages(source):
         starts_turn = message["speaker"] not in (None, speaker)
         speaker = message["speaker"] or speaker
         pieces += [f"\n\n{speaker}: " if starts_turn else " ", collapse(message["text"])]
-    return "".join(pieces).strip()
+    return list(map(Block, "".join(pieces).strip().split("\n\n")))
 
 
-def _mail_texts(source: Source) -> Iterator[LocatedRecord]:
-    return converted(read_mail(source), lambda mail: f"{mail.subject}\n\n{mail.body}".strip(), Mail)
+def _mail_blocks(mail: Mail) -> list[Block]:
+    return [Block(text) for text in (mail.subject, mail.body) if text]
 
 
 _LAYOUTS: dict[str, tuple[Callable[[Source], bool], Callable[[Source], Iterator[LocatedRecord]]]] = {
-    "pdf": (lambda source: source.container == "pdf", _whole(_pdf_text)),
-    "word": (lambda source: source.container == "word", _whole(_word_text)),
-    "email": (is_mail, _mail_texts),
-    "captions": (is_captions, _whole(_captions_text)),
-    "html": (is_html, _whole(_paragraphs(html_blocks))),
-    "markdown": (is_markdown, _whole(_paragraphs(markdown_blocks))),
+    "pdf": (lambda source: source.container == "pdf", _whole(pdf_blocks)),
+    "word": (lambda source: source.container == "word", _whole(word_blocks)),
+    "email": (is_mail, lambda source: converted(read_mail(source), _mail_blocks, Mail)),
+    "captions": (is_captions, _whole(_caption_blocks)),
+    "html": (is_html, _whole(html_blocks)),
+    "markdown": (is_markdown, _whole(markdown_blocks)),
+    "xml": (is_article, read_articles),
 }
 
 
-def text_format(name: str, record_of: Callable[[str, Source, ReadContext], Record], order: int = 0) -> Format:
-    """The layout `name` for one kind of record, which `record_of` makes from a text. Its `id` is the file's path."""
-    recognises, texts_of = _LAYOUTS[name]
+def text_format(name: str, record_of: Callable[[list[Block], Source, ReadContext], Record], order: int = 0) -> Format:
+    """The layout `name` for one kind of record, which `record_of` makes from blocks. Its `id` is the file's path."""
+    recognises, documents_of = _LAYOUTS[name]
 
     def read(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
-        for place, record in converted(texts_of(source), lambda text: record_of(text, source, reading)):
+        for place, record in converted(documents_of(source), lambda blocks: record_of(blocks, source, reading)):
             named = {"id": f"{source.file_name}, {place}".removesuffix(", ")}
             yield place, named | record if isinstance(record, dict) else record
 

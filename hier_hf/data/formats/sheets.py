@@ -19,6 +19,7 @@ _NO = {"no", "n", "0", "false", "nein", "non", "falsch", "faux"}
 _CHARACTERS_IN_A_CELL = 16_000  # Excel holds twice as many, and counts an emoji as two.
 _CONTINUED = re.compile(r"(\w+), part \d+")
 
+_OF_A_FINDING = ("aspect", "start", "end", "opinion", "quote", "issue", "error")
 _NOTHING = object()
 
 
@@ -92,7 +93,20 @@ def _folded(cell: object) -> str:
 def result_rows(rows: Iterator[LocatedRecord], reading: ReadContext) -> Iterator[LocatedRecord]:
     """The rows of any table. Of a table of results, those that say nothing about a record are left out."""
     plain = converted(rows, lambda row: _corrected(row, reading) if _is_result(row) else row, dict)
-    return ((place, row) for place, row in plain if row is not _NOTHING)
+    kept = ((place, row) for place, row in plain if row is not _NOTHING)
+    return kept if reading.with_labels else _once_a_review(kept, reading)
+
+
+def _once_a_review(rows: Iterator[LocatedRecord], reading: ReadContext) -> Iterator[LocatedRecord]:
+    """A table of results has a line for each finding. To be predicted again, a review needs one, without that."""
+    before = None
+    for place, row in rows:
+        if not (isinstance(row, dict) and _is_result(row) and "opinion" in row and "predicted_aspect" not in row):
+            yield place, row
+        elif before == (before := row["row"]):
+            reading.counts["further lines of a review in a table of results, left out"] += 1
+        else:
+            yield place, {name: cell for name, cell in row.items() if name not in _OF_A_FINDING}
 
 
 def _is_result(row: Record) -> bool:

@@ -7,10 +7,11 @@ from itertools import islice
 from typing import Any
 
 from ...models.common.errors import InputError, did_you_mean, quoted
-from ...models.common.records import plain_text
+from ...models.common.records import UNSPACED, plain_text
 from .reading import ReadContext
 
 _LISTED_NAMES = 30
+_TEXTS = ("text", "context", "messages", "sections")
 _LOOKS_LIKE = {
     "label": r"label|class|categor|sentiment|polarity|emotion|intent|topic|annotation|choice|rating|stars|^tags?$"
     r"|(^|dialog|dialogue|speech)acts?$",
@@ -40,24 +41,40 @@ class Columns:
                     + did_you_mean(ours, aliases)
                 )
         self._aliases = {
-            ours: [[_key(name) for name in rank] for rank in [[ours], *ranks]] for ours, ranks in aliases.items()
+            ours: [[column_key(name) for name in rank] for rank in [[ours], *ranks]] for ours, ranks in aliases.items()
         }
-        self._asked = reading.options.columns
-        self._chosen = {**reading.usual_columns, **self._asked}
+        self._asked, given = reading.options.columns, {**reading.usual_columns, **reading.options.columns}
+        self._chosen = {ours: theirs for ours, theirs in given.items() if isinstance(theirs, str)}
+        self._texts = [] if "text" in self._chosen else list(map(str, given.get("text", [])))
+        for ours in (ours for ours in given.keys() - self._chosen.keys() if ours != "text" or "aspect" not in aliases):
+            raise InputError(
+                f"data.columns.{ours} takes one name. Only the text of reviews may lie in several columns."
+            )
         self._paths = {ours: theirs.split(".") for ours, theirs in self._chosen.items() if "." in theirs}
         self._reading = reading
-        self._known = set(map(_key, self._chosen.values()))
+        self._known = set(map(column_key, [*self._chosen.values(), *self._texts]))
         self._known |= {key for ranks in self._aliases.values() for rank in ranks for key in rank}
         self._matches: dict[tuple[str, ...], dict[str, str]] = {}
 
     def count_known(self, names: Iterable[object]) -> int:
-        return sum(_key(name) in self._known for name in names)
+        return sum(column_key(name) in self._known for name in names)
+
+    def knows_text(self, names: Iterable[str]) -> bool:
+        texts = [*self._texts, *(self._chosen[ours] for ours in _TEXTS if ours in self._chosen)]
+        keys = [key for ours in _TEXTS for rank in self._aliases.get(ours, []) for key in rank]
+        return not set(map(column_key, texts or keys)).isdisjoint(map(column_key, names))
+
+    def several_texts(self, row: Mapping[str, Any]) -> list[str]:
+        """The row's own names for the columns that `data.columns.text` lists."""
+        if self._texts:
+            self.require_asked(row)
+        return [name for asked in self._texts for name in row if column_key(name) == column_key(asked)]
 
     def require_asked(self, names: Iterable[str]) -> None:
         """Refuse a table that lacks a column named in `data.columns`."""
         names = list(names)
-        for theirs in self._asked.values():
-            if _key(theirs) not in map(_key, names) and theirs.partition(".")[0] not in names:
+        for theirs in (name for own in self._asked.values() for name in ([own] if isinstance(own, str) else own)):
+            if column_key(theirs) not in map(column_key, names) and theirs.partition(".")[0] not in names:
                 raise InputError(
                     f"data.columns names {quoted(theirs)}, which is no column. {did_you_mean(theirs, names)}"
                 )
@@ -80,7 +97,7 @@ class Columns:
         return ours in self._chosen
 
     def unread(self, row: Mapping[str, Any]) -> list[str]:
-        return [name for name in row if _key(name) not in self._known]
+        return [name for name in row if column_key(name) not in self._known]
 
     def note_unread(self, row: Mapping[str, Any], cells: Mapping[str, Any], *ours: str) -> None:
         """Count a filled cell that looks like one of the columns `ours`, where `cells` has none of that name."""
@@ -94,8 +111,10 @@ class Columns:
                     ] += 1
 
     def _match(self, names: tuple[str, ...]) -> dict[str, str]:
-        by_key = {_key(name): name for name in names}
-        match = {ours: by_key[_key(theirs)] for ours, theirs in self._chosen.items() if _key(theirs) in by_key}
+        by_key = {column_key(name): name for name in names}
+        match = {
+            ours: by_key[column_key(theirs)] for ours, theirs in self._chosen.items() if column_key(theirs) in by_key
+        }
         free = {key: name for key, name in by_key.items() if name not in match.values()}
         for ours, ranks in self._aliases.items():
             if ours in match or (ours in self._paths and self._paths[ours][0] in names):
@@ -108,6 +127,16 @@ class Columns:
                 )
             match.update(dict.fromkeys([ours], found[0]) if found else {})
         return match
+
+
+def is_prose(cells: Sequence[Any]) -> bool:
+    """Whether a column holds what people wrote, as against names, dates, or choices from a list."""
+    texts = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
+    words = [word for text in texts for word in text[:500].split()]
+    running = sum(
+        len(word) // 2 if UNSPACED.search(word) else word[0].isalpha() and not word[0].isupper() for word in words
+    )
+    return running >= max(1, 1.3 * len(texts), 0.4 * len(words)) and len(set(texts)) > min(len(texts) / 2, 12)
 
 
 def missing_column(ours: str, row: Mapping[str, Any], other_mend: str = "") -> InputError:
@@ -131,9 +160,9 @@ def _nested_names(row: Mapping[str, Any], depth: int = 3) -> Iterator[str]:
 
 @lru_cache(1024)
 def _looking_like(ours: str, names: tuple[str, ...], read: tuple[str, ...]) -> list[str]:
-    return [name for name in names if name not in read and re.search(_LOOKS_LIKE[ours], _key(name))]
+    return [name for name in names if name not in read and re.search(_LOOKS_LIKE[ours], column_key(name))]
 
 
 @lru_cache(4096, typed=True)
-def _key(name: object) -> str:
+def column_key(name: object) -> str:
     return re.sub(r"[\s_.-]+", "", plain_text(name)).casefold()

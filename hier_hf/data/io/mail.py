@@ -8,9 +8,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...models.common.errors import InputError
-from .prose import seen_blocks
+from .blocks import text_of
 from .reading import LocatedRecord, converted
 from .source import Source
+from .web import html_blocks
 
 _MBOX_LINE = re.compile(rb"(?m)^From \S+ +\w{3} \w{3} [^\n]{5,60}\n")
 _HEADERS = re.compile(r"(?:[\w-]{1,80}:[^\n]*\n(?:[ \t][^\n]*\n)*)+")
@@ -66,5 +67,5 @@ def _mail(content: bytes, source: Source) -> Mail:
     if attached:
         source.counts["attachments of e-mails, not read"] += attached
     if part is not None and part.get_content_subtype() == "html":
-        body = "\n\n".join(text for _, text in seen_blocks(body, source))
+        body = text_of(html_blocks(source, body))
     return Mail(subject, body.replace("\r\n", "\n").strip(), sender, moment and str(moment), key, parent or None)

@@ -88,13 +88,14 @@ class ReadOptions:
     """The settings under `data` that say how a file is read.
 
     Args:
+        columns: The user's name for each column of ours. The text of reviews may have a list of names.
         find_conflicts: Keep a review's terms of mixed sentiment as aspects without a label. Off, they are dropped.
         labels_from_end: Labels for conversations that have none, as the share of a conversation, from its end, that
             each reaches to: `{"critical": 0.05, "normal": 1.0}`.
     """
 
     format: str | None = None
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)
     labels: dict[Any, Any] = field(default_factory=dict)
     encoding: str | None = None
     max_file_bytes: int = MAX_FILE_BYTES
@@ -127,12 +128,13 @@ class ReadContext:
         column_types: With `keeps_rows`, the types that typed files declare for each column.
         saved_stdin: A copy of standard input to read in its stead, where it has to be read more than once.
         reads_notes: A folder's README and licence are documents like the others, unless the folder holds tables.
+        finds_parts: A document from a file gets its `parts`, which questions read.
         max_characters, max_messages: The model's limits, so that a file far past them is refused before it is parsed.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
     with_labels: bool = True
-    usual_columns: dict[str, str] = field(default_factory=dict)
+    usual_columns: dict[str, Any] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     invalid: list[str] = field(default_factory=list)
@@ -141,6 +143,7 @@ class ReadContext:
     column_types: dict[str, set[Any]] = field(default_factory=lambda: defaultdict(set))
     saved_stdin: Path | None = None
     reads_notes: bool = False
+    finds_parts: bool = False
     max_characters: int = sys.maxsize
     max_messages: int = sys.maxsize
 

@@ -84,7 +84,8 @@ class Source:
             if re.match(signature, self.head_bytes, flags=re.DOTALL):
                 raise InputError(refusal)
         if not self.head_bytes.startswith(b"PK\x03\x04"):
-            return {b"%PDF": "pdf", b"PAR1": "parquet"}.get(self.head_bytes[:4])
+            is_pdf = re.match(rb"(?s)%PDF|.{1,1024}?%PDF-\d\.\d[\r\n ].{0,200}?\d+ \d+ obj", self.head_bytes)
+            return "pdf" if is_pdf else "parquet" if self.head_bytes.startswith(b"PAR1") else None
         try:
             names = set(zipfile.ZipFile(self.seekable()).namelist())
         except (zipfile.BadZipFile, NotImplementedError, UnicodeError, OSError, ValueError) as error:

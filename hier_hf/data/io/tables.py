@@ -5,9 +5,8 @@ import csv
 import io
 import json
 import re
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, dropwhile, islice, repeat
+from itertools import chain, islice
 from typing import Any
 
 import datasets
@@ -15,18 +14,16 @@ import pandas
 import pyarrow
 import pyarrow.parquet
 
-from ...models.common.errors import InputError, quoted, require
+from ...models.common.errors import InputError, quoted
 from ...models.common.records import frame_rows
 from .columns import Columns
+from .headers import TITLE_ROWS, Grid
 from .json_text import is_json, read_json, starts_with_record
 from .reading import LocatedRecord, ReadContext, distinct_names
 from .source import Source
+from .workbooks import read_workbook
 
 _DELIMITERS = "\t,;|"
-_TITLE_ROWS = 10
-_TOP_ROWS = 100  # Those in which the first filled ones are looked for.
-_SHEET_ESCAPE = re.compile(r"_x(00[015][0-9A-F])_")  # As Excel stores a control character, or an underscore.
-_EMPTY_ROW = re.compile(r"\s*(```\w*)?")  # Or the fence round a table that was copied from Markdown.
 _LIST_NAME = re.compile(
     r"data|records|rows|items|results|value|entries|examples|reviews|comments|posts|tickets|documents|articles|papers|questions"
 )
@@ -55,11 +52,11 @@ def read_table(source: Source, columns: Columns, reading: ReadContext) -> Iterat
     if source.container == "parquet":
         return _read_parquet(source, columns, reading)
     if source.is_binary_table:
-        return _under_header(_sheet_rows(source, reading), columns, reading)
+        return read_workbook(source, columns, reading)
     if is_json(source):
         rows = _unwrapped(read_json(source), columns)
         return ((reading.with_row(at, row) if isinstance(row, dict) else at, row) for at, row in rows)
-    return _under_header(_delimited_rows(source, columns), columns, reading)
+    return Grid(_delimited_rows(source, columns), columns).records(reading)
 
 
 def dataset_rows(
@@ -144,7 +141,7 @@ def _find_delimiter(source: Source, columns: Columns) -> str | None:
     lines = [line[:10_000].replace("\0", " ") for line in source.head_lines]  # CleverCSV refuses NUL.
     if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
         return declared[1]
-    cells = [re.split(f"[{_DELIMITERS}]", line.replace('"', "")) for line in lines[:_TITLE_ROWS]]
+    cells = [re.split(f"[{_DELIMITERS}]", line.replace('"', "")) for line in lines[:TITLE_ROWS]]
     known = [columns.count_known(row) * (index == 0 or _is_header(row)) for index, row in enumerate(cells)]
     if source.suffix not in (".csv", ".tsv"):  # "Thanks, Target" is prose, though "target" is a name that we know.
         known = [
@@ -214,88 +211,3 @@ def _has_bare_quotes(source: Source) -> bool:
     except csv.Error as error:
         return "end of data" not in str(error) or len(source.head_bytes) < 65536
     return False
-
-
-def _sheet_rows(source: Source, reading: ReadContext) -> Iterator[tuple[int, list[Any]]]:
-    require("reading .xlsx", "openpyxl")
-    import openpyxl
-
-    content = source.seekable()
-    try:
-        source.check_size(sum(member.file_size for member in zipfile.ZipFile(content).infolist()))
-        sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
-        if len(sheets) > 1:
-            reading.counts["sheets after the first, not read"] += len(sheets) - 1
-        sheets[0].reset_dimensions()  # Some programs state too few rows, and the rest would be passed over.
-        for number, cells in enumerate(sheets[0].iter_rows(), 1):
-            yield number, list(map(_sheet_value, cells)) or [None]
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise.
-        raise InputError("it is a zip archive, but no readable .xlsx. Unpack it, or save it again.") from error
-
-
-def _sheet_value(cell: Any) -> Any:
-    """A cell's value. A number that is shown with leading zeros, as a postcode may be, becomes that text."""
-    if isinstance(cell.value, str):
-        return _SHEET_ESCAPE.sub(lambda match: chr(int(match[1], 16)), cell.value)
-    if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
-        return str(cell.value).zfill(len(cell.number_format))
-    return cell.value
-
-
-def _under_header(
-    rows: Iterator[tuple[int, list[Any]]], columns: Columns, reading: ReadContext
-) -> Iterator[LocatedRecord]:
-    """Readers get every cell as text. The row that a place carries keeps the values as they were."""
-    top = list(islice(dropwhile(lambda row: _is_empty(row[1]), rows), _TOP_ROWS))
-    if not (filled := [index for index, (_, cells) in enumerate(top) if not _is_empty(cells)][:_TITLE_ROWS]):
-        return
-    first = max(filled, key=lambda index: columns.count_known(_as_text(top[index][1])))
-    if titles := filled.index(first):
-        reading.counts["rows above the header, skipped"] += titles
-    as_written = distinct_names(_as_text(top[first][1]))
-    header = [name.strip() for name in _as_text(top[first][1])]
-    columns.require_asked(header)
-    for name in header:
-        if header.count(name) > 1 and columns.count_known([name]):
-            raise InputError(f"two columns are named {quoted(name)}. Rename one.")
-
-    for number, cells in _data_rows(chain(top[first + 1 :], rows), len(header)):
-        if _is_header_again(cells, header):
-            reading.counts["repeats of the header, skipped"] += 1
-            continue
-        own = zip(as_written, header, chain(cells, repeat(None)), strict=False)
-        kept = {written: cell for written, name, cell in own if name or cell not in (None, "")}
-        place, texts = reading.with_row(f"row {number}", kept), _as_text(cells)
-        if _is_empty(cells) and not reading.keeps_rows:
-            continue
-        if any(text.strip() for text in texts[len(header) :]):
-            advice = "Quote text that holds the delimiter."
-            yield place, InputError(f"it has {len(cells)} cells for {len(header)} columns. {advice}")
-        else:
-            yield place, {name: text for name, text in zip(header, chain(texts, repeat("")), strict=False) if name}
-
-
-def _is_header_again(cells: Sequence[Any], header: list[str]) -> bool:
-    """As where files were joined end to end."""
-    return len(cells) == len(header) and [text.strip("\ufeff ") for text in _as_text(cells)] == header
-
-
-def _data_rows(rows: Iterable[tuple[int, list[Any]]], width: int) -> Iterator[tuple[int, list[Any]]]:
-    """Empty rows count only before a filled one. A line of text without even its delimiters is no row."""
-    empty: list[tuple[int, list[Any]]] = []
-    for number, cells in rows:
-        if not _is_empty(cells):
-            yield from [*empty, (number, cells)]
-            empty = []
-        elif len(cells) > 1 or width == 1 or cells == [None]:
-            empty.append((number, cells))
-
-
-def _is_empty(cells: Sequence[Any]) -> bool:
-    return bool(_EMPTY_ROW.fullmatch("".join(_as_text(cells))))
-
-
-def _as_text(cells: Sequence[Any]) -> list[str]:
-    return ["" if cell is None else str(cell) for cell in cells]

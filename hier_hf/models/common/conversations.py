@@ -111,6 +111,11 @@ def check_conversation(value: object, max_messages: int, max_characters: int) ->
     return conversation
 
 
+def is_notice(message: Mapping[str, Any]) -> bool:
+    """Whether a message is no one's turn, such as that someone joined. Unlike a system prompt, a notice has a time."""
+    return message.get("role") == "system" and message.get("time") is not None
+
+
 def check_lines(count: int, max_messages: int) -> None:
     """Refuse a text before it is parsed, where it has far more lines than the most messages would."""
     if count > (most := 5 * max(max_messages, 10_000)):

@@ -2,7 +2,7 @@
 
 import math
 
-from typing_extensions import NotRequired
+from typing_extensions import NotRequired, TypedDict
 
 from .errors import EmptyRecord, InputError, quoted
 from .records import (
@@ -21,6 +21,18 @@ from .records import (
     text_field,
 )
 from .sentences import find_paragraphs, has_words
+
+
+class Part(TypedDict):
+    """The text under one `heading` and on one `page`, which is 0 where there are none.
+
+    `subject` tells the reader what it is about: the headings above it, and the file's name.
+    """
+
+    text: str
+    heading: str
+    subject: str
+    page: int
 
 
 class Document(Identity):

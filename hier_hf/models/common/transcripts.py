@@ -22,11 +22,25 @@ _NAME_FIRST = re.compile(rf"\s*{_NAME} ?{_COLON}")
 _NAME_THEN_STAMP = re.compile(rf"\s*{_NAME} ?[\[(](?P<stamp>{STAMP})[\])](?:\*\*)? ?{_COLON}")
 _STAMP_FIRST = re.compile(rf"\s*(?P<dash>[\u2014\u2013] *)?{_STAMPED}(?P<gap>\s*[-\u2013\u2014|] |:?\s+|(?<=\])|$)")
 _HEADING = re.compile(rf"\s*{_NAME}(?P<gap>,? (?=[\[(])|\s+[\u2014\u2013-]\s+|\s\s+|\t| ){_STAMPED}:?\s*")
-_ZOOM_CHAT = re.compile(r"From +(.+?)(?: +[Tt]o +.+)?")
 _BADGE = re.compile(r"\s*(APP|BOT|OP|[\u2014\u2013]|:[\w+-]+:)\s*")
 _WINDOW_FURNITURE = re.compile(
     r"\s*(\d+ repl(y|ies)(Last reply.*)?|(Last reply.{0,40})?View thread|Last reply .* ago)\s*"
 )
+_ZOOM_LINE = re.compile(r"From +(?P<name>.{1,100}?)(?: +[Tt]o +[^:]{1,100})?\s*:")
+_QUOTED_REPLY = re.compile(
+    r"(?:Replying to|(?P<reacts>Reacted to|Removed a .{1,12} reaction from)) "
+    r'["\u201c](?P<words>(?s:.{1,200}?))(?:\.\.\.|…)?["\u201d](?:\n+|$|(?= with ))'
+)
+_NO_ONES_TURN = re.compile(
+    r"<Media omitted>|(image|video|audio|sticker|GIF|document) omitted"
+    r"|(This|You) (message was deleted|deleted this message)\.?"
+)
+_FIELD = re.compile(
+    r"(?i)(step|option|item|q) ?\d+|.*\b(number|no\.|id|code|address|date|ref|reference)|e-?mail|phone|tel|name|total"
+    r"|price|note|ps|url|link|error|subject|status|order|account|edit|update"
+)
+_NAME_TAGS = re.compile(r"^(\s*)<(b|strong)>([^<>]{1,60}?)(?:(:)</\2>|</\2>(:))")
+_QUOTED_BACK = 200
 _EDITED = re.compile(r" ?(\(edited\)|<This message was edited>)$")
 
 _IRC_STAMP = re.compile(
@@ -34,7 +48,7 @@ _IRC_STAMP = re.compile(
     r"(?:\[?(?P<date>\d{4}-\d\d-\d\d)\]?[ T])?\[?(?P<clock>\d{1,2}:\d\d(?::\d\d)?)\]?\s+"
 )
 _SAID = re.compile(
-    r"<[ @+%~&]?(?P<said>[^\s<>]+)>|\*[ \t]?(?P<acted>[^\s*]\S*)"
+    r"<[ @+%~&]?(?P<said>[^\s<>]+(?: [^\s<>=]+){0,3})>|\*[ \t]?(?P<acted>[^\s*]\S*)"
     r"|\((?P<aside>[^\s/()]+)/#[^\s)]*\)|-(?P<notice>[^\s:]+):#\S*-"
 )
 _SYSTEM = re.compile(r"(?:===|-!-|\*\*\*|-->|<--)[ \t]+(?P<text>(?P<nick>[^\s/]+(?=\s))?.*)")
@@ -99,27 +113,50 @@ def read_transcript(lines: Sequence[str], day_first: bool | None = None) -> Tran
         order = "day-first" if guess else "month-first"
         notes[f"chats whose dates were read {order} by a guess (data.time_format sets the order)"] += 1
     remaining = iter(times)
-    messages = [
-        {
-            "text": _EDITED.sub("", "\n".join(texts).replace("\u200e", "").strip()),
-            "speaker": opening.speaker,
-            "role": "system" if opening.is_notice else None,
-            "time": opening.stamp and next(remaining),
-        }
-        for opening, texts in started
-    ]
+    messages: list[Record] = []
+    for opening, texts in started:
+        text = _EDITED.sub("", "\n".join(texts).replace("\u200e", "").strip())
+        role = "system" if opening.is_notice or _NO_ONES_TURN.fullmatch(text) else None
+        said = {"text": text, "speaker": opening.speaker, "role": role, "time": opening.stamp and next(remaining)}
+        messages.append(said | _as_reply(text, messages))
     return Transcript(messages, preamble, notes)
 
 
+def _as_reply(text: str, earlier: Sequence[Record]) -> Record:
+    """Zoom starts a reply or a reaction by quoting the first words of the message that it is to."""
+    if not (quote := _QUOTED_REPLY.match(text)):
+        return {}
+    words, recent = quote["words"].split(), range(len(earlier) - 1, -1, -1)[:_QUOTED_BACK]
+    links = [at for at in recent if " ".join(earlier[at]["text"][:400].split()).startswith(" ".join(words))][:1]
+    return (
+        {"text": text if quote["reacts"] else text[quote.end() :], "links": links, "known_links": links}
+        if links
+        else {}
+    )
+
+
 def split_speaker(line: str) -> tuple[str | None, str]:
-    """The name in front of a colon, if there is one, and the rest of the line."""
+    """The name in front of a caption's colon, if there is one, and the rest of the line."""
     if (match := _NAME_FIRST.match(line[:_OPENING_CHARACTERS])) and _is_name(match["name"]):
         return match["name"].strip(), line[match.end() :].strip()
-    return None, line
+    name, colon, text = line.partition(": ")
+    return (name.strip(), text.strip()) if colon and _is_display_name(name) else (None, line)
+
+
+def _is_display_name(text: str) -> bool:
+    """People add titles, firms and pronouns to their names in a meeting. Most of those words have capitals."""
+    words = re.findall(r"[^\W\d_][\w'.]*", re.sub(r"\(.*\)", "", text[:100]))
+    return (
+        len(text) < 100
+        and "\n" not in text
+        and bool(words)
+        and sum(word[0].isupper() for word in words) > len(words) / 2
+    )
 
 
 def _chosen_openings(lines: list[str]) -> list[_Opening | None]:
     """For each line, the message that it starts in the text's own style. Names above a time are blanked in `lines`."""
+    lines[:] = (_NAME_TAGS.sub(r"\1\3:", line, count=1) if line.lstrip().startswith("<") else line for line in lines)
     openings = list(map(_opening, lines))
     _join_names_above(lines, openings)
     styles = Counter(opening.style for opening in openings if opening)
@@ -132,7 +169,7 @@ def _chosen_openings(lines: list[str]) -> list[_Opening | None]:
         loose = [_Style.LOOSE_HEADING] * (styles[_Style.LOOSE_HEADING] > styles[_Style.HEADING])
         wanted = {_Style.HEADING, _Style.STAMP_ALONE, *loose}
     else:
-        return list(_with_times_from_above(lines, openings))
+        return list(_with_times_from_above(lines, _without_fields(openings)))
 
     # A line in another style starts a message only if its speaker is known. In an export, it is quoted text.
     known = {opening.speaker for opening in openings if opening and opening.style in wanted and not is_dated} - {None}
@@ -147,6 +184,13 @@ def _chosen_openings(lines: list[str]) -> list[_Opening | None]:
             chosen.append(opening if opening and (opening.style in wanted or opening.speaker in known) else None)
         speaker = (chosen[-1] and chosen[-1].speaker) or speaker
     return chosen
+
+
+def _without_fields(openings: Sequence[_Opening | None]) -> list[_Opening | None]:
+    """A line such as "Order number: 48213" is part of a message, where others have speakers."""
+    is_field = [bool(one and one.style is _Style.BARE and _FIELD.fullmatch(one.speaker or "")) for one in openings]
+    has_people = any(one and one.speaker and not field for one, field in zip(openings, is_field, strict=True))
+    return [None if field and has_people else one for one, field in zip(openings, is_field, strict=True)]
 
 
 def _with_times_from_above(lines: list[str], openings: Sequence[_Opening | None]) -> Iterator[_Opening | None]:
@@ -207,8 +251,10 @@ def _after_stamp(line: str, start: str) -> _Opening | None:
     if not (stamp := _STAMP_FIRST.match(start)):
         return None
     is_dated, is_bracketed = has_date(stamp["stamp"]), start[stamp.end("stamp") :].startswith("]")
+    if zoom := _ZOOM_LINE.match(start, stamp.end()):
+        return _Opening(_Style.STAMPED, zoom["name"].strip(), stamp["stamp"], _rest(line, zoom.end()))
     if spoken := _NAME_FIRST.match(start, stamp.end()):
-        name = zoom[1] if (zoom := _ZOOM_CHAT.fullmatch(spoken["name"].strip())) else spoken["name"].strip("~ ")
+        name = spoken["name"].strip("~ ")
         if is_dated or _is_name(name):
             text = _rest(line, spoken.end())
             # On an iPhone, WhatsApp puts this mark before a notice's text, and before the whole line of an attachment.
@@ -265,6 +311,8 @@ def _irc_message(line: str) -> Record | None:
         return {"text": line[weechat.end() :].strip(), **who, "time": time}
     if system := _SYSTEM.fullmatch(rest):
         return {"text": system["text"].strip(), "speaker": system["nick"], "role": "system", "time": time}
-    if (said := _SAID.match(rest)) and (stamp or (said["said"] and rest[said.end() :][:1].isspace())):
+    if (said := _SAID.match(rest)) and (
+        stamp or (said["said"] and rest[said.end() :][:1].isspace() and not _NO_ONES_TURN.match(rest))
+    ):
         return {"text": rest[said.end() :].strip(), "speaker": said[said.lastgroup or 0], "time": time}
     return None

@@ -14,7 +14,7 @@ from tokenizers import Encoding
 from torch import Tensor
 
 from ..common.classification import probabilities
-from ..common.conversations import CONTENT_KEYS, Message
+from ..common.conversations import CONTENT_KEYS, Message, is_notice
 from ..common.packing import LRUCache
 from ..common.records import Record
 from .graph import GraphState
@@ -93,13 +93,16 @@ class ContextChooser:
             sizes = list(map(count_tokens, earlier))
         else:
             sizes = [size + image_tokens(item) for size, item in zip(self._sizes, earlier, strict=False)]
+        notices = {index for index, message in enumerate(self._messages[:-1]) if is_notice(message)}
         if not earlier or (not explain and sum(max(1, size) for size in sizes) <= budget):
-            return list(earlier)
+            return [item for index, item in enumerate(earlier) if index not in notices]
 
         chat = self.read_chat()
         parts = self._score_parts(chat)
         scores = torch.stack(list(parts.values())).sum(0).tolist()
-        kept = select(self.items, scores, sizes, budget)
+        kept = select(
+            self.items, scores, [budget + 1 if at in notices else size for at, size in enumerate(sizes)], budget
+        )
         return self._explained(kept, scores, parts, chat) if explain else [earlier[index] for index in kept]
 
     def read_chat(self) -> ChatState:

@@ -1,7 +1,7 @@
 """The `conversation-classification` pipeline, and labelling a live conversation one utterance at a time."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from ..common.base_pipeline import ClassifyingPipeline
 from ..common.classification import Decision, apply_threshold_and_top_k, check_threshold_and_top_k, classify
-from ..common.conversations import speaker_of
+from ..common.conversations import is_notice, speaker_of
 from ..common.errors import InputError
 from ..common.records import Record
 from ..common.tensors import causal_start
@@ -76,6 +76,8 @@ class ConversationStream:
 
         state = self._pool(self._read_window())
         [result] = apply_threshold_and_top_k(classify(model.classify(state)[None], config), *self._limits)
+        if config.layout == "utterance":
+            _unlabel_notice(example.record["messages"][0], result)
         if example.truncated:
             result["truncated"] = [{**example.truncated[0], "index": self._turns}]
         self._turns += 1
@@ -143,6 +145,8 @@ class ConversationClassificationPipeline(ClassifyingPipeline):
                     result["windows"].append(entry)
             else:
                 result = {**decisions[0]} if config.layout == "conversation" else {"messages": decisions[:turns]}
+                for message, decided in zip(example.record["messages"], result.get("messages", []), strict=False):
+                    _unlabel_notice(message, decided)
                 if weights is not None:
                     result["pooling_weights"] = weights[row, :turns].tolist()
                 if attentions is not None:
@@ -153,6 +157,12 @@ class ConversationClassificationPipeline(ClassifyingPipeline):
                     ]
             results.append(result)
         return results
+
+
+def _unlabel_notice(message: Mapping[str, Any], decided: Any) -> None:
+    """One that someone has labelled is a turn like any other."""
+    if is_notice(message) and "label" not in message:
+        decided["label"] = [] if isinstance(decided["label"], list) else None
 
 
 def _attention_rows(matrix: Tensor, start: int, end: int, turns: Iterable[int]) -> list[AttentionRow]:

@@ -119,7 +119,7 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
     def table_columns(self, config: ConversationGNNConfig) -> dict[str, type]:
         return {"thread": int, "parent": int, "parent_text": str, "score": float, "pronouns": str}
 
-    def table_items(self, record: Record, result: Record) -> list[Item]:
+    def turn_items(self, record: Record, result: Record) -> list[Item]:
         """One for each message, which its pronouns share."""
         messages = enumerate(result["messages"])
         return [Item(record, "turn", {"turn": turn}, None, None, None, entry) for turn, entry in messages]

@@ -16,6 +16,7 @@ from ...evaluation.items import ORIGIN, Item
 from ...evaluation.results import Evaluation
 from ...hub.card import Description
 from ...models.common.base_processor import UNKNOWN_TEXT
+from ...models.common.errors import EmptyRecord
 from ...models.common.records import Record
 from ...models.common.reviews import (
     POLARITIES,
@@ -35,6 +36,12 @@ from .augmentation import ReviewAugmentation
 from .report import ReviewPage
 from .scoring import CATEGORY_METRICS, add_category_scores, finding_metrics, finding_score
 from .views import TAB
+
+# What people type into a box that they would rather have left empty.
+_FILLER = re.compile(
+    r"(?i)[\s.,!?_*/-]*(n/?a|n\.a|nil|null|nope|x+|not applicable|not really|same|(see|as) above"
+    r"|no(ne|thing)?( (really|else|further|more|to add|comments?|thanks|at (all|this time)|so far))*)?[\s.,!?_*/-]*"
+)
 
 
 class AspectSentimentTask(Task[HAGMoEConfig]):
@@ -70,6 +77,9 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     def check(self, raw: Any, reading: ReadContext, config: HAGMoEConfig) -> Record:
         prepared = prepare_categories(prepare_aspects(raw, reading, reading.options.find_conflicts), reading)
         review: Record = dict(check_review(prepared, config.max_characters))
+        if reading.keeps_rows and not review.get("aspects") and _FILLER.fullmatch(review["text"]):
+            reading.counts['answers such as "No" or "N/A", which give no opinion'] += 1
+            raise EmptyRecord("the text gives no opinion.")
         if "categories" in review:
             review["categories"] = merge_categories(review["categories"])
         if "aspects" in review:

@@ -68,7 +68,10 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
     def check(self, raw: Any, reading: ReadContext, config: HierDocumentConfig) -> Record:
         if isinstance(raw, Mapping):
             raw = {**raw, "label": map_label(raw.get("label"), reading, config.problem_type)}
-        return dict(check_document(raw, config.problem_type, config.max_characters))
+        document = dict(check_document(raw, config.problem_type, config.max_characters))
+        return document | (
+            {"parts": raw["parts"]} if isinstance(raw, dict) and reading.finds_parts and raw.get("parts") else {}
+        )
 
     def labels_of(self, record: Record) -> list[str]:
         label = record.get("label")

@@ -25,14 +25,16 @@ _MUDOCO_ROLES = {"user": "user", "system": "assistant"}
 
 
 def _read_log(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
-    messages, unknown = irc_messages([line for _, line in source.record_lines()])
-    if unknown:
-        reading.counts["lines of no known shape, read as system lines"] += unknown
+    """Blank lines are messages only in a log with annotations, which count its lines."""
     path = Path(source.name)
     annotations = path.with_name(
         re.sub(r"(\.(ascii|raw|tok))?(\.(txt|log))?(\.gz)?$", "", path.name, count=1) + _ANNOTATIONS
     )
-    if reading.with_labels and annotations.is_file():
+    has_annotations = annotations.is_file()
+    messages, unknown = irc_messages([line for _, line in source.record_lines() if has_annotations or line.strip()])
+    if unknown:
+        reading.counts["lines of no known shape, read as system lines"] += unknown
+    if reading.with_labels and has_annotations:
         with located(f"in {annotations.name}"), annotations.open("rb") as stream:
             _add_links(messages, Source(str(annotations), stream))
     return of_one_file(source, messages)

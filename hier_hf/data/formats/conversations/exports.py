@@ -2,12 +2,14 @@
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime, timezone
+from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 
-from ....models.common.errors import InputError
+from ....models.common.errors import InputError, located
 from ....models.common.records import Record
 from ...io.json_text import has_keys, has_pattern, read_listed_json, read_shaped_json
 from ...io.reading import Format, LocatedRecord, ReadContext
@@ -27,11 +29,13 @@ _is_messenger_export = has_pattern(r'"(sender_name|senderName)"\s*:', r'"partici
 
 _SLACK_LISTS = re.compile(r"(users|channels|groups|dms|mpims|integration_logs|canvases|lists|file_conversations)\.json")
 _SLACK_NOTICE = re.compile(r"(channel|group|bot_(?!message)|huddle|reminder|pinned|unpinned|tombstone)\w*")
+_SLACK_MARKUP = re.compile(r"<([@#!]?)([^\s<>|]{1,2000})(?:\|([^<>]{1,2000})?)?>")
+_JOINING = re.compile(r"<@[^<>]+> has (joined|left) the (channel|group)")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
 _CHANGED, _DELETED = "message_changed", "message_deleted"
 
 _ONE_CHAT = has_pattern(r'"type"\s*:\s*"(message|service)"', r'"date"\s*:', r'"(from|actor)(_id)?"\s*:')
-_ACCOUNT = has_pattern(r'^\s*\{\s*"about"\s*:', r'"(personal_information|contacts|chats)"\s*:\s*\{')
+_ACCOUNT = has_pattern(r'^\s*\{\s*"(about|chats)"\s*:', r'"(personal_information|contacts|chats)"\s*:\s*\{')
 _MEDIA_FOLDERS = {"files", "photos", "chats", "stickers", "video_files", "voice_messages", "round_video_messages"}
 
 
@@ -87,8 +91,9 @@ def _discord_message(item: Any) -> Record:
     is_reply = not is_notice and reference.get("type", 0) in (0, "Default")
     parent = reference.get("messageId") or reference.get("message_id")
     embeds = [embed.get("description") or embed.get("title") for embed in item.get("embeds") or []]
+    forwarded = [one["message"] for one in item.get("message_snapshots") or []] or [item.get("forwardedMessage") or {}]
     return {
-        "text": item["content"]
+        "text": "\n".join(filter(None, [item["content"], *(one.get("content") for one in forwarded)]))
         or "\n".join(filter(None, embeds))
         or ("[attachment]" if item.get("attachments") else ""),
         "speaker": author.get("nickname") or author.get("name") or author.get("username"),
@@ -173,17 +178,46 @@ PARTS = Format(
 )
 
 
-def _slack_message(item: Any) -> Record:
-    """The speaker is the user's id, which is how mentions name them. An event's `key` is that of its message."""
+@lru_cache(maxsize=1)
+def _slack_names(users: Path, written: int) -> dict[str, str]:
+    """Each user's name by id. `written` tells a list that has changed from the one that was read."""
+    with located(users.name), users.open("rb") as stream:
+        listed = read_shaped_json(
+            Source(str(users), stream), "Slack's list of users", lambda user: (user["id"], _slack_name(user))
+        )
+        return dict(pair for _, pair in listed if not isinstance(pair, InputError) and pair[1])
+
+
+def _slack_name(user: Any) -> str | None:
+    profile = user.get("profile") or user
+    return profile.get("real_name") or profile.get("display_name") or user.get("real_name") or user.get("name")
+
+
+def _slack_text(text: str, names: Mapping[str, str]) -> str:
+    """As Slack shows it: with names for mentions and channels, and links without their brackets."""
+
+    def shown(match: re.Match[str]) -> str:
+        mark, target, label = match.groups()
+        if not mark:
+            return target if label in (None, target) else f"{label} ({target})"
+        return ("#" if mark == "#" else "@") + (names.get(target) or label or target).removeprefix("@")
+
+    return html.unescape(_SLACK_MARKUP.sub(shown, text))
+
+
+def _slack_message(item: Any, names: Mapping[str, str]) -> Record:
+    """An event's `key` is that of its message."""
     event = item.get("subtype") if item.get("subtype") in (_CHANGED, _DELETED, "message_replied") else None
     said = item.get("message", item) if event else item
     attached = [one.get("text") or one.get("fallback") for one in said.get("attachments") or []]
     text = said.get("text") or "\n".join(filter(None, attached)) or ("[file]" if said.get("files") else "")
+    name = names.get(said.get("user")) or _slack_name(said.get("user_profile") or {})
     return {
-        "text": html.unescape(text),
-        "speaker": said.get("user") or said.get("bot_id") or said.get("username"),
-        "role": "system" if _SLACK_NOTICE.fullmatch(said.get("subtype") or "") else None,
-        "time": float(item["ts"]),
+        "text": _slack_text(text, names),
+        "speaker": name or said.get("user") or said.get("username") or said.get("bot_id"),
+        "role": "system" if _SLACK_NOTICE.fullmatch(said.get("subtype") or "") or _JOINING.fullmatch(text) else None,
+        "time": datetime.fromtimestamp(float(item["ts"]), timezone.utc).isoformat(" ", "seconds"),
+        "order": float(item["ts"]),
         "key": str((event and (item.get("deleted_ts") or item.get("original", {}).get("ts"))) or said["ts"]),
         "parent": said.get("thread_ts") and str(said["thread_ts"]),
         "event": event,
@@ -192,7 +226,7 @@ def _slack_message(item: Any) -> Record:
 
 def _join_slack(channel: str, items: list[Record], reading: ReadContext) -> Record | None:
     """A channel's folder has a file for each day, and a thread or an edit can run over several."""
-    items.sort(key=lambda item: item["time"])
+    items.sort(key=lambda item: item["order"])
     messages = [item for item in items if not item["event"]]
     by_key, deleted = {message["key"]: message for message in messages}, set()
     for event in (item for item in items if item["event"]):
@@ -225,7 +259,11 @@ def _skip_slack_list(source: Source, reading: ReadContext) -> Iterator[LocatedRe
 
 def _read_day(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     """Slack's API wraps the same list in an object."""
-    return read_listed_json(source, "a Slack export", lambda item: map(_slack_message, item.get("messages", [item])))
+    users = Path(source.name).absolute().parent.parent / "users.json"
+    names = _slack_names(users, users.stat().st_mtime_ns) if users.is_file() else {}
+    return read_listed_json(
+        source, "a Slack export", lambda item: (_slack_message(one, names) for one in item.get("messages", [item]))
+    )
 
 
 SLACK = Format("slack", has_keys("ts", "type"), _read_day, order=1, join=_join_slack, side_files=_slack_side_files)
@@ -252,8 +290,13 @@ def _telegram_message(item: Any) -> Record:
 def _read_telegram(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     def chats(export: Any) -> Iterator[Record]:
         listed = [chat for key in ("chats", "left_chats") for chat in export.get(key, {}).get("list", [])]
-        for chat in listed if "about" in export else [export]:
-            messages = linked_by_keys(list(map(_telegram_message, chat["messages"])), reading)
+        for chat in [export] if "messages" in export else listed:
+            # In a group with topics, every plain message is given as a reply to its topic's first notice.
+            topics = {str(one["id"]) for one in chat["messages"] if one.get("action") == "topic_created"}
+            read = map(_telegram_message, chat["messages"])
+            messages = linked_by_keys(
+                [one | {"parent": None} if one["parent"] in topics else one for one in read], reading
+            )
             yield {"id": chat.get("name") or chat.get("id"), "messages": messages}
 
     return filled_chats(read_listed_json(source, "a Telegram export", chats), reading)

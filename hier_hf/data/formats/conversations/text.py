@@ -10,14 +10,16 @@ from typing import Any
 from ....models.common.errors import InputError
 from ....models.common.records import Record
 from ....models.common.transcripts import is_transcript, read_transcript, split_lines
+from ...io.captions import caption_messages, is_captions
 from ...io.json_text import is_json
 from ...io.mail import Mail, is_mail, read_mail
 from ...io.pdf import pdf_pages, without_running_heads
-from ...io.prose import caption_messages, is_captions, is_html, is_xml
 from ...io.reading import FALLBACK, Format, LocatedRecord, ReadContext, converted, note_plain_lines
 from ...io.source import Source
 from ...io.times import may_be_days
-from ...io.word import word_paragraphs
+from ...io.trees import is_xml
+from ...io.web import is_html
+from ...io.word import word_blocks
 from ..column_names import columns_of
 
 EMPTY_CHATS = "chats without messages, left out"
@@ -79,7 +81,7 @@ def _read_transcript(source: Source, reading: ReadContext) -> Iterator[LocatedRe
 def _read_document(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     """Teams, Meet and Otter save a meeting's transcript for Word, or as PDF."""
     if source.container == "word":
-        lines = [line for paragraph in word_paragraphs(source) for line in split_lines(paragraph.text)]
+        lines = [line for block in word_blocks(source) for line in split_lines(block.text)]
     else:
         lines = [line.text for line in without_running_heads(pdf_pages(source))]
     if not is_transcript(lines):

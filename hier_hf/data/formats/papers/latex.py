@@ -8,10 +8,11 @@ import regex
 from pylatexenc import latex2text, latexwalker, macrospec
 
 from ....models.common.errors import InputError, located, quoted
-from ....models.common.papers import paper_of_blocks
 from ....models.common.sentences import collapse
+from ...io.blocks import Block
 from ...io.reading import Format, LocatedRecord, ReadContext
 from ...io.source import Source
+from .text import paper_of
 
 MAX_CHARACTERS = 20_000_000
 _MAX_INPUTS = 2000
@@ -179,7 +180,7 @@ def is_latex(source: Source) -> bool:
     return source.suffix == ".tex" or bool(regex.search(r"^[ \t]*+\\documentclass", source.head, flags=regex.MULTILINE))
 
 
-def read_latex(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
+def latex_blocks(source: Source, reading: ReadContext) -> list[Block]:
     text = flatten_latex(source, reading).replace(_HEADING_MARK, "")
     preamble, _, body = text.partition(r"\end{document}")[0].rpartition(r"\begin{document}")
     converter = _Converter()
@@ -187,8 +188,17 @@ def read_latex(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     blocks = []
     for part in regex.split(r"\n[ \t]*+\n", converter.convert(body)):
         level, _, words = collapse(part).rpartition(_HEADING_MARK)
-        blocks.append((int(level or 0), regex.sub(r" (?=[.,;:)])", "", regex.sub(r" ?\( ?\)", "", words)).strip()))
-    yield "", {"id": source.file_name, **paper_of_blocks(blocks, converter.title, converter.summary)}
+        words = regex.sub(r" (?=[.,;:)])", "", regex.sub(r" ?\( ?\)", "", words)).strip()
+        blocks.append(Block(words, "heading" if level else "paragraph", int(level or 0)))
+    return [
+        one
+        for one in [Block(converter.title, "title"), Block(converter.summary or "", "abstract"), *blocks]
+        if one.text
+    ]
+
+
+def read_latex(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
+    yield "", {"id": source.file_name, **paper_of(latex_blocks(source, reading), has_own_title=True)}
 
 
 class _Converter(latex2text.LatexNodes2Text):

@@ -8,7 +8,8 @@ from itertools import takewhile
 from ....models.common.papers import paper_of_blocks, paper_of_text, plain_heading
 from ....models.common.records import Record
 from ....models.common.sentences import Block, collapse
-from ...io.pdf import Line, pdf_blocks, pdf_pages, without_broken_words, without_running_heads
+from ...io.pdf import pdf_pages, without_running_heads
+from ...io.pdf_layout import Line, paragraphs_of, without_broken_words
 from ...io.reading import Format, LocatedRecord, ReadContext
 from ...io.source import Source
 
@@ -41,15 +42,15 @@ def unheaded_abstract(lines: list[Line], body: tuple[str, float]) -> tuple[str, 
     if not front or any(_HEADED.match(line.text) for line in front):
         return None
     paragraphs, end = [], 0
-    for is_heading, text in pdf_blocks(front, lambda line: bool(_OTHER_HEADING.fullmatch(line.text))):
-        members = front[end : (end := end + 1 + text.count("\n"))]
+    for members in paragraphs_of(front, lambda line: bool(_OTHER_HEADING.fullmatch(line.text))):
+        end += len(members)
         if opening is None:  # A bold abstract may lie close above the body, and have its size.
             count = next((index for index, line in enumerate(members) if line.style == body), len(members)) or None
             members, last = members[:count], end - len(members) + len(members[:count])
         else:
             last = opening
         words = collapse(without_broken_words("\n".join(line.text for line in members)))
-        if not is_heading and _is_prose(words):
+        if _is_prose(words):
             paragraphs.append((words, members[len(members) // 2].style, last))
     if not paragraphs:
         return None
@@ -82,7 +83,10 @@ def read_pdf(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     lines = [
         line
         for line in without_running_heads(pages)
-        if line not in title and (is_typescript or not line.is_monospaced) and re.search(r"[^\W\d_]{2}", line.text)
+        if line not in title
+        and not line.cells
+        and (is_typescript or not line.is_monospaced)
+        and re.search(r"[^\W\d_]{2}", line.text)
     ]
     first_pages = {line for page in pages[:_FRONT_PAGES] for line in page}
     abstract, start = unheaded_abstract(list(takewhile(first_pages.__contains__, lines)), body) or (None, 0)
@@ -98,7 +102,12 @@ def _paper_of_lines(lines: list[Line], body: tuple[str, float]) -> Record:
     openings = (line.style for line in lines if plain_heading(line.text) in OPENING_HEADINGS)
     heading = next((style for style in openings if style != body), None)
     blocks: list[Block] = []
-    for level, text in pdf_blocks(lines, lambda line: line.style == heading or line.text in _OUTER_HEADINGS):
+
+    def is_heading(line: Line) -> bool:
+        return line.style == heading or line.text in _OUTER_HEADINGS
+
+    for members in paragraphs_of(lines, is_heading):
+        level, text = int(is_heading(members[0])), "\n".join(line.text for line in members)
         if blocks and not level and re.search(r"[a-z]-$", blocks[-1][1]) and re.match("[a-z]", text):
             blocks[-1] = blocks[-1][0], f"{blocks[-1][1]}\n{text}"
         elif not _CAPTION.match(text):

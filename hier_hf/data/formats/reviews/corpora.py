@@ -10,9 +10,10 @@ from ....models.common.errors import InputError
 from ....models.common.records import Record, Span, plain_text
 from ....models.common.reviews import marked_review
 from ...io.json_text import first_line_has
-from ...io.prose import is_html, is_xml, parse_xml
 from ...io.reading import Format, LocatedRecord, ReadContext, by_line, converted
 from ...io.source import Source
+from ...io.trees import is_xml, parse_xml
+from ...io.web import is_html
 from .labels import review_of_tokens
 
 _IMPLICIT = [-1]

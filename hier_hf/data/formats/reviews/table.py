@@ -1,9 +1,11 @@
 """Reviews in a table, in JSON, one on each line, or one in each file."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ....models.common.records import Record, as_list, index_field, plain_text
+from ...io.blocks import text_of
 from ...io.columns import Columns, missing_column
 from ...io.reading import FALLBACK, MISSING, Format, LocatedRecord, ReadContext, by_line, converted, note_plain_lines
 from ...io.source import Source
@@ -11,22 +13,51 @@ from ...io.tables import parse_list
 from ..column_names import table_format
 from ..labelling_tools import is_span_list
 from ..running_text import text_format
+from ..text_columns import one_text_a_row, sampled
 from .labels import review_of_tokens
 
 _OF_AN_ASPECT = ("aspect", "start", "end", "ordinal", "label")
+_OF_A_SPAN, _OFFSET = {"aspect", "start", "end"}, re.compile(r"\s*-?\d{1,3}(\.\d*)?\s*|\s*(?!19|20)\d{4,5}(\.0*)?\s*")
 # Where labelling tools and spaCy put the spans of a text.
 _SPAN_KEYS = ("spans", "entities", "ents", "labels", "label", "annotations")
 _WHOLE_REVIEW = "If the label is that of the whole review, train hier-document on it."
 
 PDF, WORD, EMAIL, CAPTIONS = (
-    text_format(name, lambda text, source, reading: {"text": text}, order=-2)
+    text_format(name, lambda blocks, source, reading: {"text": text_of(blocks)}, order=-2)
     for name in ("pdf", "word", "email", "captions")
 )
 
 
 def _reviews_of_rows(rows: Iterator[LocatedRecord], columns: Columns, reading: ReadContext) -> Iterator[LocatedRecord]:
     """One review for each row, which holds one aspect, a list of them, or one category."""
+    sample, rows = sampled(rows)
+    sample, rows = sampled(one_text_a_row(rows, sample, columns, reading))
+    theirs = _namesakes(sample, columns)
+    rows = (
+        converted(rows, lambda row: {key: cell for key, cell in row.items() if key not in theirs}, Mapping)
+        if theirs
+        else rows
+    )
     return converted(rows, lambda row: _review_of_row(row, columns, reading), Mapping)
+
+
+def _namesakes(sample: Sequence[Mapping[str, Any]], columns: Columns) -> list[str]:
+    """Columns such as "term", "from" and "start" are the user's own, where none of their values marks a span."""
+    names, rows = columns.names_in(sample[0]) if sample else {}, list(map(columns.pick, sample))
+
+    def marks_span(ours: str, cells: Mapping[str, Any]) -> bool:
+        value, text = str(cells[ours]).casefold(), str(cells.get("text", cells.get("tokens"))).casefold()
+        if ours == "aspect":
+            return (
+                not isinstance(cells[ours], str)
+                or value.strip() in f"{text} null"
+                or names[ours].casefold() == "aspect"
+            )
+        return isinstance(cells[ours], list) or (bool(_OFFSET.fullmatch(value)) and len(names.keys() & _OF_A_SPAN) > 1)
+
+    filled = {ours: [row for row in rows if row.get(ours) is not None] for ours in names.keys() & _OF_A_SPAN}
+    unasked = {ours: own for ours, own in filled.items() if own and not columns.is_asked(ours)}
+    return [names[ours] for ours, own in unasked.items() if not any(marks_span(ours, row) for row in own)]
 
 
 def _review_of_row(row: Mapping[str, Any], columns: Columns, reading: ReadContext) -> Record:
