@@ -135,6 +135,7 @@ def predict(
     question: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Ask this of all the files together; repeatable.")
     ] = None,
+    per: Annotated[str | None, typer.Option(metavar="file", help="Ask each question of each file by itself.")] = None,
     table: Annotated[bool, typer.Option("--table", help="Print a short table to read, in place of JSON.")] = False,
 ) -> None:
     """Write your rows with the results beside them, or a report. Without --out, print a JSON line for each record."""
@@ -153,7 +154,7 @@ def predict(
         from hier_hf.runs.results import Output, predict_table
 
         pipeline = {"explain": explain, "categories": categories, "candidate_labels": labels}
-        options = PredictOptions(device, backend, _overrides(assignments, skip_invalid), pipeline, question or ())
+        options = PredictOptions(device, backend, _overrides(assignments, skip_invalid), pipeline, question or (), per)
         output, location = None if out is None else Output(out, by or (), resume, overwrite, rating), locate(data)
         choose_device(device_for(backend, device))  # It joins the processes, of which only the first checks the output.
         if output:

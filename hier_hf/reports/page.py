@@ -244,6 +244,7 @@ class TextPage(Page):
             [item], [cells] = entry.items, entry.cells
             heading = next(iter(item.place.values()), entry.record.get("id", entry.place))
             shown = {"heading": heading, "text": item.label, "score": item.score, "evidence": cells.get("evidence")}
+            shown["nearest"] = cells.get("nearest")
             self._listed.append({"place": entry.place, "group": entry.groups[0], **shown})
 
     def content(self, about: ReportSource) -> Record:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ class PredictOptions:
         overrides: Dotted settings under `data` and `model`, as `--set` gives them.
         pipeline: The pipeline's own options, such as `explain`. One that is None or False is not set.
         questions: Each is put to all of the input's texts together.
+        per: With "file", each question is put to each text by itself.
     """
 
     device: str | None = None
@@ -40,6 +42,13 @@ class PredictOptions:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     pipeline: Mapping[str, Any] = field(default_factory=dict)
     questions: Sequence[str] = ()
+    per: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.per not in (None, "file"):
+            raise InputError(f"--per cannot be {quoted(self.per)}. {did_you_mean(str(self.per), ['file'])}")
+        if self.per and not self.questions:
+            raise InputError("--per file asks each question of each file. Give one or more with --question.")
 
 
 class Outcome(NamedTuple):
@@ -63,6 +72,7 @@ class PredictionInput:
     location: Location
     reading: ReadContext
     questions: Sequence[str] = ()
+    per: str | None = None
 
     def __post_init__(self) -> None:
         self.reading = replace(
@@ -97,20 +107,29 @@ class PredictionInput:
 
     def _read_questions(self) -> Iterator[LocatedRecord]:
         """The input is read as documents. Each is known by its name or id, and otherwise by its place."""
-        self.task.asking("", {})  # A model for another job says so before any file is read.
-        texts: dict[str, str] = {}
-        of_documents = replace(self.reading)  # It shares the counts, and numbers its rows apart.
+        self.task.asking("", {}, self.config)  # A model for another job says so before any file is read.
+        documents: dict[str, Record] = {}
+        of_documents = replace(self.reading, finds_parts=True)  # It shares the counts, and numbers its rows apart.
         for place, document in task_reading("documents").read_with_places(
             self.location, of_documents, self.config, "test"
         ):
-            if isinstance(document, dict):
-                title = str(document.get("id", place))
-                texts[str(place) if title in texts else title] = document["text"]
-        with located(self.name):
-            first = self.task.check(self.task.asking(self.questions[0], texts), self.reading, self.config)
-            records = [self.task.check(first | {"question": one}, self.reading, self.config) for one in self.questions]
-        for number, record in enumerate(records, 1):
+            title = str(document.get("id", place) if isinstance(document, dict) else place)
+            if self.per:
+                records = self._asked({title: document}, title) if isinstance(document, dict) else repeat(document)
+                for question, record in zip(self.questions, records, strict=False):
+                    named = record | {"id": title} if isinstance(record, dict) else record
+                    yield self.reading.with_row(str(place), {"file": title, "question": question}), named
+            elif isinstance(document, dict):
+                documents[str(place) if title in documents else title] = document
+        for number, record in enumerate([] if self.per else self._asked(documents, self.name), 1):
             yield self.reading.with_row(f"question {number}", {"question": record["question"]}), record
+
+    def _asked(self, documents: Mapping[str, Record], name: str) -> list[Record]:
+        with located(name):
+            first = self.task.check(
+                self.task.asking(self.questions[0], documents, self.config), self.reading, self.config
+            )
+            return [self.task.check(first | {"question": one}, self.reading, self.config) for one in self.questions]
 
 
 @dataclass
@@ -138,7 +157,7 @@ def open_prediction(model: str | HierPipeline, location: Location, options: Pred
         recipe, reading = read_context(name, options.overrides, with_labels=False)
         pipe = load_pipeline(name, options.device, options.backend, recipe.model)
     config = pipe.model.config
-    source = PredictionInput(task_of(config), config, location, reading, options.questions)
+    source = PredictionInput(task_of(config), config, location, reading, options.questions, options.per)
     return Prediction(name, pipe, source, checked_options(pipe, options.pipeline))
 
 

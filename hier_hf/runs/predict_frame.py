@@ -30,6 +30,7 @@ def predict(
     device: str | None = None,
     backend: str = "torch",
     question: str | Sequence[str] = (),
+    per: str | None = None,
     labels: str | Sequence[str] | Mapping[Any, Any] | None = None,
     **options: Any,
 ) -> pandas.DataFrame:
@@ -41,7 +42,7 @@ def predict(
             columns keep their types, and each line keeps the index of its row.
         out: A table or an .html report to write as well. `by`, `rating`, `overwrite` and `resume` are as on the
             command line.
-        question: One or more to ask of all the texts together, as with `--question`.
+        question: One or more to ask of all the texts together, as with `--question`; or with `per="file"`, of each.
         labels: Classes for documents, by their names alone, as with `--labels`.
         options: The pipeline's, such as `categories`; and those for reading, such as `columns` and `skip_invalid`.
     """
@@ -56,7 +57,7 @@ def predict(
     if labels is not None and not isinstance(labels, Mapping):  # A mapping is `data.labels`, and no label is read.
         options["candidate_labels"] = labels
     questions = [question] if isinstance(question, str) else question
-    asked = PredictOptions(None if device is None else str(device), backend, overrides, options, questions)
+    asked = PredictOptions(None if device is None else str(device), backend, overrides, options, questions, per)
     prediction = open_prediction(model if isinstance(model, HierPipeline) else os.fspath(model), location, asked)
     if output:
         return predict_to_file(prediction, output, ResultTable.to_frame)

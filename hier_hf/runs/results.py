@@ -80,7 +80,8 @@ def summarise_input(
             if output and output.kind == ".xlsx":
                 with located(place):
                     check_fits(row.number, row.cells)
-            for column in (*by, rating):
+            rating.see(row.cells)
+            for column in by:
                 column.see(row.cells)
             for name, value in row.cells.items():
                 if name not in summary.columns:

@@ -282,8 +282,8 @@ class Task(ABC, Generic[Config]):
         """The rows that a table of results has for a record which was read from `rows`, under `data.columns`."""
         return rows
 
-    def asking(self, question: str, texts: Mapping[str, str]) -> Record:
-        """The raw record that puts `question` to `texts`, which are given by their titles."""
+    def asking(self, question: str, documents: Mapping[str, Record], config: Config) -> Record:
+        """The raw record that puts `question` to `documents`, which are given by their titles."""
         raise InputError(f"a {self.name} model answers no questions. Leave out --question, or use hier-document-qa.")
 
     def require_items(self, config: Config, options: Record) -> None:

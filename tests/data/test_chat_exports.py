@@ -36,7 +36,7 @@ def chats(location, **options):
 
 
 TELEGRAM = [f"ana|9:01|{LEAK}", "bo|9:02|Who has the shed key?", "cyd|9:03|I can mend it.>0"]
-GARDEN = [f"U1|9:02|{LEAK}>0", "U2|9:04|I can mend it tonight.>0"]
+GARDEN = [f"ana|9:02|{LEAK}>0", "bo|9:04|I can mend it tonight.>0"]
 CONVOKIT = [f"ana|9:02|{LEAK}>0", "bo|9:04|I can mend it.>0"]
 SEEDS, BUDGET, SIDE = "ana|1.2|Shall we start with the seed order?", "ana|8.0|Then we are under budget.", "side files"
 WRAPPED = SEEDS.replace(" with", "\nwith")
@@ -46,14 +46,14 @@ CHATS = {
             'system|9:01|ana created group "Allotment"',
             f"ana|9:02|{HOSE}",
             "bo|9:04|I can look at it tonight.\nThings to bring: tape and a clamp",
-            "cy|9:05|<Media omitted>",
+            "system|9:05|<Media omitted>",
             "ana|42:30|Thanks, it is dry now.",
         ]
     ],
     "whatsapp/ios.txt": [
         [
             f"ana|9:02:10|{HOSE}",
-            "ana|9:02:31|image omitted",
+            "system|9:02:31|image omitted",
             "bo|9:04|I can look at it tonight.\nIs the shed open?",
             "cy|18:30:45|It is, until eight.",
         ]
@@ -114,7 +114,7 @@ CHATS = {
     "convokit/deleted_parent.jsonl": [[*CONVOKIT, "cy|9:06:40|That worked for me too."]],
     "slack/huddles": [GARDEN],
     "slack/canvases": [GARDEN],
-    "slack/edits": [[GARDEN[0], "U2|9:04|I can mend it tomorrow.>0"]],
+    "slack/edits": [[GARDEN[0], "bo|9:04|I can mend it tomorrow.>0"]],
     "discord/pin_notice.json": [[f"ana|9:01|{LEAK}", "system|9:02|Pinned a message.", "bo|9:03|I can mend it.>0"]],
     "discord/null_reference.json": [[f"ana|9:01|{LEAK}", "system|9:02|Started a thread."]],
     "discord/server": [[f"ana|9:01|{LEAK}", "bo|9:02|I can mend it.>0"]],

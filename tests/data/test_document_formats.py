@@ -63,7 +63,7 @@ def test_folders_are_classes_and_markup_becomes_text(write, tmp_path):
     assert read(tmp_path / "d") == (
         [
             {"id": "bad/2020/a.md", "text": "Head\n\nSome soft link wrapped.\n\none\n\ntwo", "label": "bad"},
-            {"id": "good/b.HTML", "text": "Head\n\nAb & c\n\nd\n\ne", "label": "good"},
+            {"id": "good/b.HTML", "text": "Head\n\nAb & c\n\nd e", "label": "good"},
             {"id": "good/license-renewal.txt", "text": "Renew it.", "label": "good"},
         ],
         {"notes such as README, not read": 1},
@@ -124,3 +124,10 @@ def test_fact_past_its_context_is_counted_and_an_unknown_title_refused(write):
 def test_real_data_is_read_whole(real_data):
     assert len(read(real_data / "documents/imdb/test.jsonl.gz")[0]) == 25_000
     assert len(read_questions(real_data / "documents/hotpotqa/train_*.json.gz")[0]) == 694
+
+
+def test_empty_answer_is_a_label_and_a_blank_cell_is_none(write):
+    read = reader("hier-document-qa")
+    assert read(write("a.jsonl", '{"question": "Who?", "context": "Ann.", "answer": ""}'))[0][0]["answer"] == ""
+    rows = read(write("a.csv", "question,context,answer,answerable\nWho?,Ann.,,\nWhy?,Ann.,,false\n"))[0]
+    assert [row.get("answer") for row in rows] == [None, ""]

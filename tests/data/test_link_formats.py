@@ -102,7 +102,12 @@ def test_slack_export_joins_a_channels_days(write, tmp_path):
     write("export/random/2024-01-01.json", json.dumps([said("12.0")]))
     (first, second), counts = read(tmp_path / "export")
     assert (first["id"], links(first), second["id"]) == ("help", [[0], None, [0], None], "random")
-    assert first["messages"][1] == {"text": "a & b", "speaker": "U1", "role": "system", "time": 11.0}
+    assert first["messages"][1] == {
+        "text": "a & b",
+        "speaker": "ann",
+        "role": "system",
+        "time": "1970-01-01 00:00:11+00:00",
+    }
     assert counts["replies to a message that the export lacks, left without a link"] == 1
 
 

@@ -137,8 +137,8 @@ def test_numbers_in_a_table_need_a_mapping(write, labels):
 
 def test_columns_can_be_named(write):
     path = write("own.txt", f"Remark;About;Feeling\n{TEXT};screen;good\n")
-    with pytest.raises(InputError, match=r'no text column among "Remark", "About", "Feeling".*data.columns.text'):
-        read(path)
+    with pytest.raises(InputError, match=r'no text column among "About", "Feeling".*data.columns.text'):
+        read(write("bare.txt", "About;Feeling\nscreen;good\n"))
     columns = {"text": "remark", "aspect": "About", "label": "Feeling"}
     assert read(path, columns=columns, labels={"Good": "positive"})[0] == [{"text": TEXT, "aspects": [SCREEN]}]
     with pytest.raises(InputError, match='Did you mean "Feeling"'):

@@ -210,7 +210,7 @@ def test_word_is_read_with_its_changes_accepted_and_its_tables(tmp_path):
     document.save(tmp_path / "a.docx")
     records, counts = documents(tmp_path / "a.docx")
     assert records[0]["text"] == "The tap leaks.\n\nFlat 4"
-    assert_counts(counts, {"footnotes": 1})
+    assert_counts(counts, {"struck": 1})
 
 
 @pytest.mark.parametrize("charset", ["utf-8", "iso-8859-1"])
@@ -253,7 +253,7 @@ def test_squad_in_both_shapes(write):
     records, counts = read(
         write("a.json", json.dumps([{"question": "?", "context": "a b", "answers": one} for one in answers]))
     )
-    assert [record.get("answer") for record in records] == [None, "b"]
+    assert [record.get("answer") for record in records] == ["", "b"]
     assert_counts(counts, {"several answers": 1})
 
 

@@ -85,7 +85,7 @@ def test_readers_keep_opinions_conflicts_and_questions_without_an_answer(write):
     [review], _ = read_reviews(write("mixed.csv", "text,aspect,label\nGood but cold soup,soup,conflict\n"))
     assert review["aspects"] == [{"term": "soup", "start": 14, "end": 18}]
     row = {"question": "Who?", "context": "It rained.", "answers": {"text": []}}
-    assert reader("hier-document-qa")(write("squad.jsonl", json.dumps(row)))[0][0]["answerable"] is False
+    assert reader("hier-document-qa")(write("squad.jsonl", json.dumps(row)))[0][0]["answer"] == ""
 
 
 def test_training_on_categories_keeps_the_finder(run, write):

@@ -90,7 +90,7 @@ def _has_header(rows: Sequence[Sequence[str]]) -> bool:
 
 def plain_blocks(text: str) -> list[Block]:
     """The paragraphs of a text file. A short first line over a much longer one stands apart."""
-    blocks = []
+    blocks: list[Block] = []
     for paragraph in re.split(r"\n\s*\n", _UNDERLINED.sub("\n", "\n".join(text.splitlines()))):
         first, _, rest = paragraph.strip().partition("\n")
         stands_apart = _may_be_heading(first.strip()) and len(first) < 0.6 * len(rest.partition("\n")[0])

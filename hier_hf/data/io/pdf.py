@@ -151,7 +151,7 @@ def _without_struck(words: Words, page: Any, source: Source) -> Words:
     strokes = [one for one in [*page.lines, *page.rects][:_MOST_RULES] if one["height"] < 1.5 and one["width"] > 3]
     for mark in (one for one in page.annots if _name(one["data"].get("Subtype")) == "StrikeOut"):
         strokes += [mark] if mark["height"] < 30 else []
-    struck = set()
+    struck = set[int]()
     for stroke in strokes:
         middle = (stroke["top"] + stroke["bottom"]) / 2
         crossed = [

@@ -129,8 +129,10 @@ class TreeReader(ABC):
                 headers += headers == len(rows) and all(marks)
                 rows.append(row)
         captions = [block for one in table.iterfind("{*}caption") for block in self.read(one, Role("block", "caption"))]
-        if max(map(len, rows), default=0) < 2 or any(block.kind in ("heading", "row") for block in inside):
+        if any(block.kind in ("heading", "row") for block in inside):
             return captions + inside
+        if max(map(len, rows), default=0) < 2:
+            return captions + [block._replace(kind="row") for block in inside]
         self._size = size
         texts = filter(None, table_rows(rows, headers))
         return [

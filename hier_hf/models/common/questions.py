@@ -1,13 +1,17 @@
 """The question record, and its checks."""
 
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
+from .documents import Part
 from .errors import EmptyRecord, InputError, did_you_mean, located, quoted
 from .records import (
     Identity,
+    Record,
     as_list,
     check_size,
     identity,
@@ -22,9 +26,19 @@ from .sentences import split_sentences
 ANSWER_TYPES = ("span", "yes", "no")
 
 
+class Place(TypedDict):
+    """Where the sentences from `start` on stand in their file. The other keys are those of a document's `Part`."""
+
+    start: int
+    heading: str
+    subject: str
+    page: int
+
+
 class Context(TypedDict):
     title: str
     sentences: list[str]
+    places: NotRequired[list[Place]]
 
 
 class Question(Identity):
@@ -95,11 +109,38 @@ def _check_context(item: object, index: int, language: str) -> Context:
     if isinstance(item, list) and len(item) == 2:
         item = {"title": item[0], "sentences": item[1]}
     fields = {"text": item} if isinstance(item, str) else present_fields(item, "it")
+    context: Context = {"title": text_field({"title": str(fields.get("title", index))}, "title"), "sentences": []}
     if "sentences" in fields:
-        sentences = [text_field({"a sentence": text}, "a sentence") for text in list_field(fields, "sentences")]
+        context["sentences"] = [
+            text_field({"a sentence": one}, "a sentence") for one in list_field(fields, "sentences")
+        ]
     else:
-        sentences = split_sentences(text_field(fields, "text"), language)
-    return {"title": text_field({"title": str(fields.get("title", index))}, "title"), "sentences": sentences}
+        context["sentences"] = split_sentences(text_field(fields, "text"), language)
+    if "places" in fields:
+        context["places"] = [_check_place(present_fields(one, "a place")) for one in list_field(fields, "places")]
+    return context
+
+
+def _check_place(fields: Record) -> Place:
+    heading, subject = (text_field({key: "", **fields}, key) for key in ("heading", "subject"))
+    page = index_field({"page": 0, **fields}, "page")
+    return {"start": index_field(fields, "start"), "heading": heading, "subject": subject, "page": page}
+
+
+def context_of_parts(title: str, parts: Sequence[Part], language: str) -> Context:
+    sentences, places = list[str](), list[Place]()
+    for part in parts:
+        places.append(
+            {"start": len(sentences), "heading": part["heading"], "subject": part["subject"], "page": part["page"]}
+        )
+        sentences += split_sentences(part["text"], language)
+    return {"title": title, "sentences": sentences, "places": places}
+
+
+def place_of(context: Mapping[str, Any], sentence: int) -> Place | None:
+    places = context.get("places", [])
+    index = bisect_right(places, sentence, key=itemgetter("start"))
+    return places[index - 1] if index else None
 
 
 def _check_fact(fact: object, contexts: list[Context]) -> tuple[str, int]:

@@ -8,7 +8,7 @@ import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from torch import Tensor
 from torch.nn.functional import normalize
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from .errors import InputError, quoted
 from .packing import encode_texts, position_limit
@@ -42,8 +42,27 @@ class SentenceEncoder:
         return (vectors @ others.T - self._floor) / (1 - self._floor)
 
 
+class Reranker:
+    """A cross-encoder, which reads a question and a passage together."""
+
+    def __init__(self, name: str, device: torch.device, revisions: Mapping[str, str] | None = None) -> None:
+        self._model, self._tokenizer = load_sentence_encoder(
+            name, device, revisions, AutoModelForSequenceClassification
+        )
+
+    @torch.no_grad()
+    def scores(self, question: str, passages: Sequence[str], longest: int) -> Tensor:
+        """(passages,), on the CPU: the log-odds that each answers the question. Each is read alone, with no padding."""
+        options = {"truncation": True, "max_length": min(longest, position_limit(self._model.config))}
+        pairs = (
+            self._tokenizer(question, one, return_tensors="pt", split_special_tokens=True, **options)
+            for one in passages
+        )
+        return torch.stack([self._model(**pair.to(self._model.device)).logits[0, -1] for pair in pairs]).float().cpu()
+
+
 def load_sentence_encoder(
-    name: str, device: torch.device, revisions: Mapping[str, str] | None = None
+    name: str, device: torch.device, revisions: Mapping[str, str] | None = None, auto_class: Any = AutoModel
 ) -> tuple[Any, Any]:
     """The sentence encoder `name` and its tokenizer. The Hub is asked only where the cache lacks it."""
     revision = (revisions or {}).get(name)
@@ -55,7 +74,7 @@ def load_sentence_encoder(
         if not is_here:
             get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))  # A download would retry for long.
         tokenizer = AutoTokenizer.from_pretrained(name, **options)
-        return AutoModel.from_pretrained(name, use_kernels=False, **options).to(device), tokenizer
+        return auto_class.from_pretrained(name, use_kernels=False, **options).to(device), tokenizer
     except Exception as error:  # The network, the disk and each file's parser have errors of their own.
         hint = "Delete its folder, and fetch it again." if is_here else "Run this once with a connection to the Hub."
         raise InputError(

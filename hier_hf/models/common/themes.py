@@ -94,8 +94,10 @@ THEMES = {
     for names, phrases in [line.split(":")]
 }
 # What is said of the whole, and so has no topic.
-WHOLE_THINGS = ("it", "this", "thing", "product", "item", "app", "application", "everything", "experience", "purchase")
-WHOLE_THINGS += ("one", "stuff", "company", "place", "program", "problem", "issue")
+WHOLE_THINGS = (
+    *("it", "this", "thing", "product", "item", "app", "application", "everything", "experience", "purchase"),
+    *("one", "stuff", "company", "place", "program", "problem", "issue"),
+)
 VERDICTS = (
     *(
         "great",

@@ -40,11 +40,14 @@ class HierDocumentConfig(HierConfig):
             has one, and can say that there is no answer. "apart" gives each context its own windows.
         passages_read: Of more passages than this, only that many are read: those that retrieval ranks best.
         passage_encoder: A sentence encoder, by its Hub id or folder, with which retrieval goes by meaning too.
+        reranker: A cross-encoder, by its Hub id or folder, which reads the best few passages with the question.
         can_abstain: Whether there is a head that says if the texts hold an answer. `hier-hf train` turns it on where
             the recipe has an `unanswerable_share`.
         null_span: Whether such a model scores each span against its window's first token, which stands for "no
             answer" as in models for SQuAD 2.0, and gives its verdict from the place that it points at.
-        answer_threshold: The answer is "" where the chance that the texts hold one is below this.
+        answer_threshold: The answer is "" where the chance that the texts hold one is below this; or with
+            `answer_calibration`, where the chance that it is right is.
+        answer_calibration: The weight of each signal in those chances, as `scripts/fit_answer_calibration.py` prints.
         retrieval_penalty: What the log-odds of that chance lose where retrieval chose the passages, since the best of
             many often looks good by luck.
         missing_name_penalty: What they lose besides, where the texts of those passages lack a name of the question.
@@ -80,9 +83,11 @@ class HierDocumentConfig(HierConfig):
     reader: Literal["apart", "joined"] = "joined"
     passages_read: int | None = 4
     passage_encoder: str | None = None
+    reranker: str | None = None
     can_abstain: bool = False
     null_span: bool = True
     answer_threshold: float = 0.5
+    answer_calibration: dict[str, float] | None = None
     retrieval_penalty: float = 0.0
     missing_name_penalty: float = 0.0
     mask_share: float = 0.15
@@ -95,7 +100,7 @@ class HierDocumentConfig(HierConfig):
 
     @property
     def auxiliary_model_ids(self) -> list[str]:
-        return [self.passage_encoder] if self.passage_encoder else []
+        return [name for name in (self.passage_encoder, self.reranker) if name]
 
     def check(self) -> None:
         super().check()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Any, cast
 
 import torch
@@ -11,15 +11,16 @@ from torch import Tensor
 from typing_extensions import NotRequired, TypedDict
 
 from ..common.base_pipeline import HierPipeline
-from ..common.classification import Decision, classify, probabilities
+from ..common.classification import probabilities
 from ..common.errors import InputError, quoted
-from ..common.questions import Context, Question
+from ..common.questions import ANSWER_TYPES, Context, Question, place_of
 from ..common.records import Record
-from ..common.sentence_encoder import SentenceEncoder, load_sentence_encoder
+from ..common.sentence_encoder import Reranker, SentenceEncoder, load_sentence_encoder
+from .confidence import UNCALIBRATED, Signals, asks_yes_or_no, probability
 from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
 from .retrieval import PassageIndex, Retrieval, excerpt, missing_names, passages_of
 
-_CANDIDATE_STARTS = 20
+_CANDIDATE_STARTS, _NEAREST, _NEVER = 20, 3, -1e4
 # Scripts without spaces, from Thai to Chinese, show no ends of words.
 _LETTER = r"[^\W_\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"
 _WORD = re.compile(rf"(?:(?<![\w%)-])[-+\u2212][$£€]?(?=\d))?(?:{_LETTER}|(?<=\d)[.,:](?=\d))+")
@@ -36,11 +37,13 @@ class Excerpt(Question):
         origins: For each context that is read, its number in `whole`; and for each of its sentences, the index there
             and any probability by retrieval.
         passages: Where retrieval chose, how many passages were found and read.
+        relevance: Where a reranker saw them, its score of the best.
     """
 
     whole: Question
     origins: list[tuple[int, dict[int, float | None]]]
     passages: NotRequired[dict[str, int]]
+    relevance: NotRequired[float | None]
 
 
 class Evidence(TypedDict):
@@ -48,6 +51,8 @@ class Evidence(TypedDict):
     sentence: int
     text: str
     score: float
+    heading: NotRequired[str]
+    page: NotRequired[int]
 
 
 class AnswerResult(TypedDict, total=False):
@@ -60,20 +65,23 @@ class AnswerResult(TypedDict, total=False):
     passages: dict[str, int]
     answer_types: dict[str, float]
     support: list[list[float]]
+    signals: dict[str, Any]
 
 
 class MultihopQuestionAnsweringPipeline(HierPipeline):
-    """Gives the `answer`, which is "" where the texts hold none; its probability `score`; `supporting_facts`, as pairs
-    of a title and a sentence's index; and from a joined reader `evidence`, which quotes those, the likeliest first.
+    """Gives the `answer`, which is "" where the texts hold none or it is in doubt; its probability `score`;
+    `supporting_facts`, as pairs of a title and a sentence's index; and from a joined reader `evidence`, which quotes
+    those, the likeliest first. Without an answer, `evidence` quotes the nearest passages.
 
-    Where there is no answer, `missing_names` lists any of the question's names that the texts which were read lack.
+    A model with a `missing_name_penalty` then lists under `missing_names` the question's names that those texts lack.
     Where retrieval chose what to read, `passages` says how many were `found` and `read`. Called as in transformers,
     with `question=` and one text as `context=`, it also gives a span's `start` and `end` in that text.
 
     `max_answer_len` is the most tokens in a span, in place of the model's `answer_tokens`.
 
     `explain=True` adds `answer_types`, the probabilities of a span, yes and no; `support`, the probability of each
-    sentence of each context; and for a span, `source`: its `context`, and its `sentence` or -1 for the title.
+    sentence of each context; `signals`, which the score is made of; and for a span,
+    `source`: its `context`, and its `sentence` or -1 for the title.
     """
 
     task_name = "multihop-question-answering"
@@ -91,14 +99,16 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
     @cached_property
     def passage_index(self) -> PassageIndex:
         """The index of recent passages. It is made when a question first has more passages than are read."""
-        if (name := self.model.config.passage_encoder) is None:
-            return PassageIndex()
-        encoder = load_sentence_encoder(name, self.device, self.model.config.auxiliary_revisions)
-        return PassageIndex(SentenceEncoder(*encoder))
+        config = self.model.config
+        where = self.device, config.auxiliary_revisions
+        encoder = (
+            SentenceEncoder(*load_sentence_encoder(config.passage_encoder, *where)) if config.passage_encoder else None
+        )
+        return PassageIndex(encoder, Reranker(config.reranker, *where) if config.reranker else None)
 
     def forget(self) -> None:
         if "passage_index" in vars(self):
-            self.passage_index = PassageIndex(self.passage_index.encoder)
+            self.passage_index = PassageIndex(self.passage_index.encoder, self.passage_index.reranker)
 
     def with_offsets(self, result: Record, text: str) -> Record:
         """`result` with the place of its span in `text`, and the span as it is spaced there."""
@@ -106,7 +116,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         def find(words: str, start: int = 0) -> re.Match[str] | None:
             return re.compile(r"\s+".join(map(re.escape, words.split()))).search(text, start)
 
-        for quote in result.get("evidence", []) if result["answer"] not in ("yes", "no") else []:
+        for quote in result.get("evidence", []) if result["answer"] not in ("", "yes", "no") else []:
             if result["answer"] in quote["text"] and (sentence := find(quote["text"])):
                 span = find(result["answer"], sentence.start())
                 return result | ({"answer": span[0], "start": span.start(), "end": span.end()} if span else {})
@@ -119,21 +129,20 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         """The `Excerpt` to read."""
         most, contexts = self.model.config.passages_read, question["context"]
         counts = accumulate(len(passages_of(context)) for context in contexts)
-        if most is None or not any(count > most for count in counts):
-            origins = [(n, dict.fromkeys(range(len(context["sentences"])))) for n, context in enumerate(contexts)]
-            return {**question, "whole": question, "origins": origins}
-        found = Retrieval(question, self.passage_index, self.on_status)
-        passage_probabilities = found.passage_probabilities()
-        best = passage_probabilities.argsort(descending=True, stable=True)[:most].tolist()
-        chance = {
-            (found.owners[at], index): float(passage_probabilities[at])
-            for at in best
-            for index in found.passages[at].sentences
-        }
+        if most is None or not any(total > most for total in counts):
+            kept = [(number, list(range(len(context["sentences"])))) for number, context in enumerate(contexts)]
+            if any("places" in context for context in contexts):
+                found = Retrieval(question, PassageIndex())
+                kept = found.sentences_of(range(found.found))
+            origins = [(number, dict.fromkeys(indices)) for number, indices in kept]
+            return {**excerpt(question, kept), "whole": question, "origins": origins}
+        found = Retrieval(question, self.passage_index)
+        best, relevance = found.best(most)
+        chance = {(found.owners[at], index): best[at] for at in best for index in found.passages[at].sentences}
         kept = found.sentences_of(best)
-        origins = [(number, {index: chance[number, index] for index in indices}) for number, indices in kept.items()]
-        passages = {"found": len(passage_probabilities), "read": most}
-        return {**excerpt(question, kept), "whole": question, "origins": origins, "passages": passages}
+        origins = [(number, {index: chance[number, index] for index in indices}) for number, indices in kept]
+        chosen = {"passages": {"found": found.found, "read": most}, "relevance": relevance}
+        return {**excerpt(question, kept), "whole": question, "origins": origins, **chosen}
 
     def postprocess(
         self, batch: dict[str, Any], explain: bool = False, max_answer_len: int | None = None
@@ -142,66 +151,87 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
             raise InputError(f"max_answer_len is {quoted(max_answer_len)}. Give a number of tokens, 1 or more.")
         longest = max_answer_len or self.model.config.answer_tokens
         outputs = self._ensure_tensor_on_device(batch["outputs"], torch.device("cpu"))
-        types = classify(outputs["logits"], self.model.config)
+        rows = ({name: outputs[name][row].float() for name in outputs if name.endswith("logits")} for row in count())
         return [
-            self._result(example, types[row], outputs, row, explain, longest)
-            for row, example in enumerate(batch["examples"])
+            self._result(example, row, explain, longest) for example, row in zip(batch["examples"], rows, strict=False)
         ]
 
-    def _result(
-        self, example: QuestionExample, kind: Decision, outputs: Any, row: int, explain: bool, longest: int
-    ) -> AnswerResult:
+    def _result(self, example: QuestionExample, logits: dict[str, Tensor], explain: bool, longest: int) -> AnswerResult:
         config, record = self.model.config, cast(Excerpt, example.record)
-        places, passage_probabilities = _origins(example)
-        start_logits = outputs["start_logits"][row]
-        support_logits = outputs["support_logits"][row, : len(places)].float()
-        if passage_probabilities is not None:
-            owners = example.layout.sentence_ids
-            start_logits = start_logits[: len(owners)] + _SPAN_TRUST * passage_probabilities.log()[owners]
-            support_logits = support_logits + _SUPPORT_TRUST * passage_probabilities.logit()
-        support = [[0.0] * len(context["sentences"]) for context in record["whole"]["context"]]
-        for (number, index), score in zip(places, support_logits.sigmoid().tolist(), strict=True):
-            if index != TITLE:
-                support[number][index] = score
-
-        result: AnswerResult = {"answer": kind["label"], "score": kind["score"]}
-        facts = _supporting_facts(support, config.supporting_contexts)
-        answerable, missing = self._answerable(record, outputs, row)
-        if answerable < config.answer_threshold:
-            result, facts = {"answer": "", "score": 1 - answerable}, []
-            if missing:
-                result["missing_names"] = missing
-        elif kind["label"] == "span":
-            starts, ends = probabilities(start_logits), probabilities(outputs["end_logits"][row])
-            sentence, answer, score = _best_span(example, starts, ends, longest)
-            result = {"answer": answer, "score": kind["score"] * score}
-            source = places[example.sentences.index(sentence)]
+        contexts, (places, chances) = record["whole"]["context"], _origins(example)
+        start_logits, support = _with_retrieval(example, logits, places, chances)
+        types = self._answer_types(record["question"], logits["logits"])
+        answer, source = max(types, key=types.__getitem__), None
+        likelihood, facts = types[answer], _supporting_facts(support, config.supporting_contexts)
+        if answer == "span":
+            ends = probabilities(logits["end_logits"])
+            sentence, answer, of_span = _best_span(example, probabilities(start_logits), ends, longest)
+            likelihood, source = likelihood * of_span, places[example.sentences.index(sentence)]
             if config.reader == "joined" and source[1] != TITLE:
                 likely = [fact for fact in facts if config.supporting_contexts or support[fact[0]][fact[1]] > 0.5]
                 facts = sorted({*likely, source})
-            if explain:
-                result["source"] = dict(zip(("context", "sentence"), source, strict=True))
 
-        contexts = record["whole"]["context"]
+        reader, missing = self._reader_odds(record, logits)
+        signals, weights = (
+            Signals(reader, record.get("relevance"), likelihood, source is None),
+            config.answer_calibration,
+        )
+        presence = probability(signals.of_presence(), weights or UNCALIBRATED) if config.can_abstain else 1.0
+        score = presence * probability(signals.of_correctness(), weights) if weights else likelihood
+        result: AnswerResult = {"answer": answer, "score": score}
+        if config.can_abstain and (score if weights else presence) < config.answer_threshold:
+            result, facts, source = {"answer": "", "score": 1 - presence}, [], None
+            if missing:
+                result["missing_names"] = missing
+
         result["supporting_facts"] = [[contexts[number]["title"], index] for number, index in facts]
         if config.reader == "joined":
-            result["evidence"] = _evidence(contexts, facts, support)
+            quotes = [_quote(contexts[at], [index], support[at]) for at, index in facts]
+            if not facts and config.null_span:
+                quotes = [
+                    _quote(contexts[at], list(own), support[at]) for at, own in record["origins"][:_NEAREST] if own
+                ]
+            result["evidence"] = sorted(quotes, key=lambda quote: -round(quote["score"], 2))
         if "passages" in record:
             result["passages"] = record["passages"]
         if explain:
-            result["answer_types"], result["support"] = kind["scores"], support
+            result |= {"answer_types": types, "support": support, "signals": signals._asdict()}
+            if source:
+                result["source"] = dict(zip(("context", "sentence"), source, strict=True))
         return result
 
-    def _answerable(self, record: Excerpt, outputs: Any, row: int) -> tuple[float, list[str]]:
-        """The chance that the texts hold an answer, and the question's names that speak against it."""
-        if not (config := self.model.config).can_abstain:
-            return 1.0, []
-        logit, missing = outputs["answerable_logits"][row].float(), []
+    def _answer_types(self, question: str, logits: Tensor) -> dict[str, float]:
+        if self.model.has_null_span and asks_yes_or_no(question):
+            logits = logits.masked_fill(torch.tensor([kind == "span" for kind in ANSWER_TYPES]), -torch.inf)
+        return dict(zip(ANSWER_TYPES, probabilities(logits, self.model.config.score_temperature).tolist(), strict=True))
+
+    def _reader_odds(self, record: Excerpt, logits: dict[str, Tensor]) -> tuple[float, list[str]]:
+        """The log-odds that the texts hold an answer, and the question's names that speak against it."""
+        config, odds, missing = self.model.config, float(logits.get("answerable_logits", 0.0)), []
         if "passages" in record:
             read = [record["whole"]["context"][number] for number, _ in record["origins"]]
             missing = missing_names(record["question"], read) if config.missing_name_penalty else []
-            logit = logit - config.retrieval_penalty - config.missing_name_penalty * bool(missing)
-        return float(logit.sigmoid()), missing
+            odds -= config.retrieval_penalty + config.missing_name_penalty * bool(missing)
+        return odds, missing
+
+
+def _with_retrieval(
+    example: QuestionExample, logits: dict[str, Tensor], places: Sequence[tuple[int, int]], chances: Tensor | None
+) -> tuple[Tensor, list[list[float]]]:
+    """The logits of a span's start, and the support of each sentence of the whole question, by reader and retrieval.
+
+    The headings of a file are read, and give no answer.
+    """
+    contexts, owners = cast(Excerpt, example.record)["whole"]["context"], example.layout.sentence_ids
+    shifts = torch.tensor([_NEVER * (index == TITLE and "places" in contexts[number]) for number, index in places])
+    support_logits = logits["support_logits"][: len(places)]
+    if chances is not None:
+        shifts, support_logits = shifts + _SPAN_TRUST * chances.log(), support_logits + _SUPPORT_TRUST * chances.logit()
+    support = [[0.0] * len(context["sentences"]) for context in contexts]
+    for (number, index), score in zip(places, support_logits.sigmoid().tolist(), strict=True):
+        if index != TITLE:
+            support[number][index] = score
+    return logits["start_logits"][: len(owners)] + shifts[owners], support
 
 
 def _origins(example: QuestionExample) -> tuple[list[tuple[int, int]], Tensor | None]:
@@ -213,15 +243,21 @@ def _origins(example: QuestionExample) -> tuple[list[tuple[int, int]], Tensor | 
     return places, None if None in passage_probabilities else torch.tensor(passage_probabilities).clamp(1e-4, 0.99)
 
 
-def _evidence(
-    contexts: Sequence[Context], facts: Sequence[tuple[int, int]], support: list[list[float]]
-) -> list[Evidence]:
-    quotes: list[Evidence] = [
-        {"title": one["title"], "sentence": index, "text": one["sentences"][index].strip(), "score": support[at][index]}
-        for at, index in facts
-        for one in [contexts[at]]
-    ]
-    return sorted(quotes, key=lambda quote: -round(quote["score"], 2))
+def _quote(context: Context, indices: Sequence[int], support: Sequence[float]) -> Evidence:
+    """Those of the sentences that stand in a row around the best one."""
+    first = last = max(indices, key=support.__getitem__)
+    score = support[first]
+    while first - 1 in indices:
+        first -= 1
+    while last + 1 in indices:
+        last += 1
+    text = " ".join(sentence.strip() for sentence in context["sentences"][first : last + 1])
+    quote: Evidence = {"title": context["title"], "sentence": first, "text": text, "score": score}
+    if (place := place_of(context, first)) and place["heading"]:
+        quote["heading"] = place["heading"]
+    if place and place["page"]:
+        quote["page"] = place["page"]
+    return quote
 
 
 def _best_span(example: QuestionExample, starts: Tensor, ends: Tensor, longest: int) -> tuple[Sentence, str, float]:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import torch
@@ -11,9 +11,9 @@ from torch import Tensor
 
 from ..common.base_pipeline import FILE_NAME
 from ..common.packing import LRUCache
-from ..common.questions import Context
+from ..common.questions import Context, place_of
 from ..common.records import Record
-from ..common.sentence_encoder import SentenceEncoder
+from ..common.sentence_encoder import Reranker, SentenceEncoder
 from ..common.terms import bm25_scores, rarity, text_stems
 
 _MOST_CHARACTERS = 800
@@ -34,7 +34,10 @@ WEIGHTS = {
 }
 PASSAGE_TOKENS = 256
 _FIRST_HOPS, _FIRST_HOP_WEIGHTS = 10, (2.0, 1.0, 0.5)
-_PASSAGES_AT_ONCE, _CACHED_PASSAGES = 200, 100_000
+_CACHED_PASSAGES = 100_000
+# Of more passages than this, only those that match the question's words best are encoded.
+SHORTLIST = 100
+_RERANKED, _RERANKER_WEIGHT = 10, 0.5
 
 
 class Passage(NamedTuple):
@@ -58,13 +61,21 @@ def title_to_read(title: str) -> str:
 
 
 def passages_of(context: Record) -> list[Passage]:
-    title, sentences, passages = title_to_read(context["title"]), context["sentences"], []
-    of_title = text_stems(re.sub(r"\(.*\)$", "", title))
-    for run in _runs(sentences):
-        if body := " ".join(sentences[index].strip() for index in run).strip():
-            stems, names = text_stems(f"{context['title']} {body}"), text_stems(" ".join(_CAPITALISED.findall(body)))
-            passages.append(Passage(run, f"{title}: {body}" if title else body, stems, of_title, names))
+    """No passage runs on from one place of a file into the next."""
+    sentences, passages = context["sentences"], []
+    starts = sorted({0, *(min(place["start"], len(sentences)) for place in context.get("places", []))})
+    for start, end in pairwise([*starts, len(sentences)]):
+        title = title_to_read(named := _subject_at(context, start))
+        of_title = text_stems(re.sub(r"\(.*\)$", "", title))
+        for run in _runs(sentences, start, end, finds_headings="places" not in context):
+            if body := " ".join(sentences[index].strip() for index in run).strip():
+                stems, names = text_stems(f"{named} {body}"), text_stems(" ".join(_CAPITALISED.findall(body)))
+                passages.append(Passage(run, f"{title}: {body}" if title else body, stems, of_title, names))
     return passages
+
+
+def _subject_at(context: Record, sentence: int) -> str:
+    return place["subject"] if (place := place_of(context, sentence)) else context["title"]
 
 
 def missing_names(question: str, contexts: Sequence[Context]) -> list[str]:
@@ -74,80 +85,91 @@ def missing_names(question: str, contexts: Sequence[Context]) -> list[str]:
     return [name for name in dict.fromkeys(names) if not any(min(text_stems(name)) in text for text in texts)]
 
 
-def _runs(sentences: Sequence[str]) -> Iterator[range]:
+def _runs(sentences: Sequence[str], start: int, end: int, finds_headings: bool) -> Iterator[range]:
     """A passage ends where it is full, and before a heading."""
-    start = size = 0
-    for index, sentence in enumerate(sentences):
-        opens_part = size >= _FEWEST_BEFORE_HEADING and index + 1 < len(sentences) and _HEADING.fullmatch(sentence)
-        if opens_part or (size >= _FEWEST_BEFORE_HEADING and size + len(sentence) > _MOST_CHARACTERS):
+    size = 0
+    for index in range(start, end):
+        opens_part = finds_headings and index + 1 < end and _HEADING.fullmatch(sentences[index])
+        if size >= _FEWEST_BEFORE_HEADING and (opens_part or size + len(sentences[index]) > _MOST_CHARACTERS):
             yield range(start, index)
             start, size = index, 0
-        size += len(sentence)
-    yield range(start, len(sentences))
+        size += len(sentences[index])
+    yield range(start, end)
 
 
-def excerpt(question: Record, kept: Mapping[int, Sequence[int]]) -> Record:
-    """The record with the `kept` sentences of those contexts only, and its supporting facts counted anew."""
-    contexts = [(question["context"][number], indices) for number, indices in kept.items()]
-    shorter = [{"title": one["title"], "sentences": [one["sentences"][at] for at in own]} for one, own in contexts]
-    if "supporting_facts" not in question:
-        return {**question, "context": shorter}
-    facts = [
-        [one["title"], place]
-        for one, indices in contexts
-        for place, index in enumerate(indices)
-        if [one["title"], index] in question["supporting_facts"]
-    ]
-    return {**question, "context": shorter, "supporting_facts": facts}
+# Sentences that are read together: the number of their context, and their indices in it.
+Extract = tuple[int, list[int]]
 
 
-# A context's passages, and their vectors (passages, width) where there is an encoder.
-EncodedPassages = tuple[list[Passage], Tensor | None]
+def excerpt(question: Record, kept: Sequence[Extract]) -> Record:
+    """The record with the `kept` sentences only, and its supporting facts counted anew."""
+    contexts, facts = [], []
+    for number, indices in kept:
+        whole = question["context"][number]
+        title = _subject_at(whole, indices[0]) if indices else whole["title"]
+        contexts.append({"title": title, "sentences": [whole["sentences"][index] for index in indices]})
+        facts += [
+            [title, at]
+            for at, index in enumerate(indices)
+            if [whole["title"], index] in question.get("supporting_facts", [])
+        ]
+    return {**question, "context": contexts} | ({"supporting_facts": facts} if "supporting_facts" in question else {})
 
 
 class PassageIndex:
     """Parts contexts into passages and encodes those. It caches the latest, so that another question costs little."""
 
-    def __init__(self, encoder: SentenceEncoder | None = None) -> None:
-        self.encoder = encoder
-        self._cache = LRUCache(_CACHED_PASSAGES, _count_passages)
+    def __init__(self, encoder: SentenceEncoder | None = None, reranker: Reranker | None = None) -> None:
+        self.encoder, self.reranker = encoder, reranker
+        self._passages = LRUCache[list[Passage]](_CACHED_PASSAGES, len)
+        self._vectors = LRUCache[Tensor](_CACHED_PASSAGES, lambda vector: 1)
 
-    def read(self, contexts: Sequence[Record], on_status: Callable[[str], None] | None = None) -> list[EncodedPassages]:
-        """`on_status` hears of the progress, where there is much to encode."""
-        keys = [(context["title"], *context["sentences"]) for context in contexts]
-        known = {key: cached for key in keys if (cached := self._cache.get(key))}
-        new = {key: passages_of(one) for key, one in zip(keys, contexts, strict=True) if key not in known}
-        encoded: Iterable[Tensor | None] = [None] * len(new)
-        if self.encoder and (texts := [passage.text for passages in new.values() for passage in passages]):
-            parts = []
-            for start in range(0, len(texts), _PASSAGES_AT_ONCE):
-                if on_status and len(texts) > _PASSAGES_AT_ONCE:
-                    on_status(f"Encoded {start:,} of {len(texts):,} passages")
-                parts.append(self.encoder.embed(texts[start : start + _PASSAGES_AT_ONCE], PASSAGE_TOKENS))
-            encoded = torch.cat(parts).split(list(map(len, new.values())))
-        for (key, passages), vectors in zip(new.items(), encoded, strict=True):
-            known[key] = passages, vectors
-            self._cache.put(key, known[key])
-        return [known[key] for key in keys]
+    def passages(self, context: Record) -> list[Passage]:
+        key = (context["title"], str(context.get("places")), *context["sentences"])
+        if (passages := self._passages.get(key)) is None:
+            self._passages.put(key, passages := passages_of(context))
+        return passages
 
-
-def _count_passages(encoded: EncodedPassages) -> int:
-    return len(encoded[0])
+    def vectors(self, texts: Sequence[str]) -> Tensor:
+        """(texts, width), or zeros where there is no encoder."""
+        if self.encoder is None or not texts:
+            return torch.zeros(len(texts), 1)
+        known = {text: vector for text in texts if (vector := self._vectors.get(text)) is not None}
+        if new := [text for text in texts if text not in known]:
+            for text, vector in zip(new, self.encoder.embed(new, PASSAGE_TOKENS), strict=True):
+                self._vectors.put(text, known.setdefault(text, vector))
+        return torch.stack([known[text] for text in texts])
 
 
 class Retrieval:
-    """One question against the passages of its contexts. `owners` gives each passage's context."""
+    """One question against the passages of its contexts, of which there are `found`.
 
-    def __init__(self, question: Record, index: PassageIndex, on_status: Callable[[str], None] | None = None) -> None:
-        read = index.read(question["context"], on_status)
-        self.passages = [passage for passages, _ in read for passage in passages]
-        self.owners = [number for number, (passages, _) in enumerate(read) for _ in passages]
-        self._asked = text_stems(question["question"])
-        self._vectors, self._query = torch.zeros(len(self.passages), 1), torch.zeros(1)
-        if index.encoder:
-            self._vectors = torch.cat([vectors for _, vectors in read if vectors is not None])
-            self._query = index.encoder.embed([question["question"]])[0]
+    `passages` are those on the shortlist, and `owners` gives the context of each.
+    """
+
+    def __init__(self, question: Record, index: PassageIndex) -> None:
+        self._question, self._index, self._asked = question, index, text_stems(question["question"])
+        every = [(number, one) for number, context in enumerate(question["context"]) for one in index.passages(context)]
+        self.found = len(every)
+        if index.encoder and self.found > SHORTLIST:
+            every = [every[at] for at in _shortlist([passage for _, passage in every], self._asked)]
+        self.owners, self.passages = [number for number, _ in every], [passage for _, passage in every]
         self.weights = torch.tensor(WEIGHTS["meaning" if index.encoder else "words"])
+
+    def best(self, count: int) -> tuple[dict[int, float], float | None]:
+        """The `count` likeliest passages with their chances, and any reranker's score of the most relevant one."""
+        chances, relevance = self.passage_probabilities(), None
+        ranked = chances.argsort(descending=True, stable=True)[: max(count, _RERANKED)]
+        chances = chances[ranked]
+        if self._index.reranker:
+            texts = [self.passages[at].text for at in ranked]
+            scores = self._index.reranker.scores(self._question["question"], texts, PASSAGE_TOKENS)
+            relevance = float(scores.max())
+            chances = (
+                chances.logit(0.01) + _RERANKER_WEIGHT * (scores - scores.topk(min(2, len(scores))).values[-1])
+            ).sigmoid()
+        kept = chances.argsort(descending=True, stable=True)[:count]
+        return dict(zip(ranked[kept].tolist(), chances[kept].tolist(), strict=True)), relevance
 
     def passage_probabilities(self) -> Tensor:
         """For each passage, the chance that it is one of the two that the question needs most."""
@@ -160,12 +182,14 @@ class Retrieval:
     def signals(self) -> tuple[Tensor, Tensor]:
         """The best first hops (hops,), and `SIGNALS` for each of them with every passage (hops, passages, signals)."""
         passages, asked = self.passages, self._asked
+        vectors = self._index.vectors([self._question["question"], *(passage.text for passage in passages)])
+        query, vectors = vectors[0], vectors[1:]
         matched = [passage.stems & asked for passage in passages]
         worth = _rarities(matched)
         whole = sum(worth.values()) or 1.0
         own = torch.stack(
             [
-                self._vectors @ self._query,
+                vectors @ query,
                 bm25_scores([passage.stems for passage in passages], asked) / whole,
                 torch.tensor([float(bool(passage.title) and passage.title <= asked) for passage in passages]),
             ],
@@ -186,16 +210,28 @@ class Retrieval:
             ]
             for first, one in ((first, passages[first]) for first in firsts.tolist())
         ]
-        likeness = (self._vectors[firsts] @ self._vectors.T)[..., None]
+        likeness = (vectors[firsts] @ vectors.T)[..., None]
         sides = torch.broadcast_tensors(own[firsts, None], own[None])
         return firsts, torch.cat([*sides, torch.tensor(between), likeness], dim=-1)
 
-    def sentences_of(self, chosen: Iterable[int]) -> dict[int, list[int]]:
-        """The sentences of the `chosen` passages, by context. The contexts come in the order of their first choice."""
-        kept: dict[int, list[int]] = {}
+    def sentences_of(self, chosen: Iterable[int]) -> list[Extract]:
+        """Those of the `chosen` passages, joined by context and subject, in the order of their first choice."""
+        kept: dict[tuple[int, str], list[int]] = {}
         for index in chosen:
-            kept.setdefault(self.owners[index], []).extend(self.passages[index].sentences)
-        return {number: sorted(indices) for number, indices in kept.items()}
+            number, sentences = self.owners[index], self.passages[index].sentences
+            kept.setdefault((number, _subject_at(self._question["context"][number], sentences[0])), []).extend(
+                sentences
+            )
+        return [(number, sorted(indices)) for (number, _), indices in kept.items()]
+
+
+def _shortlist(passages: Sequence[Passage], asked: Set[str]) -> list[int]:
+    """The best by the question's words; and for a second hop, some by the names in the very best."""
+    stems = [passage.stems for passage in passages]
+    ranked = bm25_scores(stems, asked).argsort(descending=True, stable=True).tolist()
+    leads = frozenset().union(*(passages[at].names for at in ranked[:3])) - asked
+    led_to = bm25_scores(stems, asked | leads).argsort(descending=True, stable=True).tolist()
+    return sorted(list(dict.fromkeys([*ranked[: SHORTLIST * 4 // 5], *led_to]))[:SHORTLIST])
 
 
 def pair_scores(firsts: Tensor, signals: Tensor, weights: Tensor) -> Tensor:

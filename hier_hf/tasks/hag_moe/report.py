@@ -60,7 +60,7 @@ class ReviewPage(Page):
                 subject = Subject(kind, cells.get("category") or "", cells.get("issue") or "")
                 rank = cells.get("typicality", 0.0) + (item.score or 0.0) / 2
                 best[subject] = max(best.get(subject, (rank, item)), (rank, item), key=itemgetter(0))
-        subjects = {Subject(*subject[:depth]) for subject in best for depth in (1, 2, 3)}
+        subjects = {one for issue in best for one in (Subject(issue.kind), issue._replace(issue=None), issue)}
         self._reviews.add(entry.groups[0], subjects)
         if entry.stars is not None:
             self._by_stars.add(entry.stars, subjects)
@@ -108,7 +108,7 @@ class ReviewPage(Page):
         tallies = {one.name: self._reviews.regrouped(itemgetter(at)) for at, one in enumerate(about.by)}
         header = ["kind", "category", "issue", "reviews", "percent", "example", "where"]
         header += ["stars with", "stars without"] if about.rating else []
-        rows = [[*header, *(f"{table['by'].name}: {group}" for table, group in groups)]]
+        rows: list[list[Any]] = [[*header, *(f"{table['by'].name}: {group}" for table, group in groups)]]
         for subject in (one for kind in _WORDS for topic in counted[Subject(kind)] for one in [topic, *counted[topic]]):
             if subject.issue != "":
                 share, quotes = self._share(subject), self._described(subject, counted)["quotes"]

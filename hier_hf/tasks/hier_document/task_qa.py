@@ -20,8 +20,8 @@ from ...evaluation.items import Item, origin_of
 from ...evaluation.metrics import Accuracy
 from ...evaluation.results import Evaluation
 from ...hub.card import Description
-from ...models.common.questions import ANSWER_TYPES, answer_type, check_question
-from ...models.common.records import Record, identity
+from ...models.common.questions import ANSWER_TYPES, answer_type, check_question, context_of_parts
+from ...models.common.records import Record, check_size, identity
 from ...models.common.sentences import collapse
 from ...models.hier_document.configuration_hier_document import HierDocumentConfig
 from ...models.hier_document.modeling_hier_document_pretraining import HierDocumentForPreTraining
@@ -29,7 +29,7 @@ from ...models.hier_document.modeling_hier_document_qa import HierDocumentForQue
 from ...reports.page import TextPage
 from ..base import FewLabels, Predict, Schedule, Task
 from .augmentation import QuestionAugmentation
-from .views import TAB
+from .views import TAB, source_of
 
 _NO_ANSWER = "no_answer_recall"
 _METRICS = {
@@ -70,7 +70,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         limits=(
             "An answer is yes, no, or words from one sentence. It cannot add up, list or explain.",
             "It reads only the passages that retrieval ranks best, `passages_read` of them, so it can miss an answer.",
-            "Only a model that was trained with an `unanswerable_share` can say that the texts hold no answer.",
+            "Only a model that was trained on questions without an answer can say that the texts hold none.",
         ),
         example={
             "question": "Which river runs through the town where the glass museum stands?",
@@ -105,12 +105,17 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         return super().text_key({"question": " ".join([record["question"], *texts])})
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
-        """The types of answer, and `supporting_contexts`.
+        """The types of answer, `supporting_contexts`, and whether there is any "no answer" to learn.
 
         Where every answer rests on the same number of contexts, the model keeps to that number.
         """
         counts = {len({title for title, _ in r["supporting_facts"]}) for r in records if r.get("supporting_facts")}
-        return {"labels": list(ANSWER_TYPES), "supporting_contexts": counts.pop() if len(counts) == 1 else None}
+        settings = {"labels": list(ANSWER_TYPES), "supporting_contexts": counts.pop() if len(counts) == 1 else None}
+        can_abstain = given.get("reader") != "apart" and any(record.get("answer") == "" for record in records)
+        return settings | ({"can_abstain": True} if can_abstain else {})
+
+    def kept_settings(self, start: HierDocumentConfig, given: dict[str, Any]) -> dict[str, Any]:
+        return {"can_abstain": False} if start.reader == "apart" else {}
 
     def pretraining_records(self, records: Sequence[Record]) -> list[Record]:
         texts = ([c["sentences"] for c in record["context"] if "".join(c["sentences"]).strip()] for record in records)
@@ -125,17 +130,19 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         return [Item(record, "answer", place, result["answer"], result["score"], record.get("answer"), result)]
 
     def table_columns(self, config: HierDocumentConfig) -> dict[str, type]:
-        return {"answer": str, "score": float, "evidence": str}
+        return {"answer": str, "score": float, "evidence": str, "nearest": str}
 
     def cells(self, item: Item) -> Record:
-        """The evidence has a line for each supporting sentence, after the title of its text."""
-        evidence = [
-            ": ".join(filter(None, [title, collapse(context["sentences"][index])]))
+        """The evidence has a line for each supporting sentence, or without an answer for the nearest passage."""
+        quotes = item.entry.get("evidence") or [
+            {"title": title, "text": context["sentences"][index]}
             for title, index in item.entry["supporting_facts"]
             for context in item.record["context"]
             if context["title"] == title and index < len(context["sentences"])
         ]
-        return {"answer": item.label, "score": item.score, "evidence": "\n".join(evidence)}
+        lines = [": ".join(filter(None, [source_of(quote), collapse(quote["text"])])) for quote in quotes]
+        found = {"evidence": "\n".join(lines)} if item.label else {"nearest": "".join(lines[:1])}
+        return {"answer": item.label, "score": item.score, **found}
 
     def sheet_rows(self, record: Record, result: Record, config: HierDocumentConfig) -> list[Record]:
         asked = {**identity(record), "question": record["question"], "answer": result["answer"]}
@@ -159,11 +166,18 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
     def remarks(self, result: Record) -> list[str]:
         remarks = super().remarks(result)
         if result["answer"] == "":
-            remarks.append("questions to which the texts hold no answer")
+            remarks.append("questions to which the texts hold no answer, or only a doubtful one")
         return remarks
 
-    def asking(self, question: str, texts: Mapping[str, str]) -> Record:
-        return {"question": question, "context": [{"title": title, "text": text} for title, text in texts.items()]}
+    def asking(self, question: str, documents: Mapping[str, Record], config: HierDocumentConfig) -> Record:
+        check_size(sum(len(one["text"]) for one in documents.values()), config.max_characters, "characters")
+        contexts = [
+            context_of_parts(title, one["parts"], config.language)
+            if "parts" in one
+            else {"title": title, "text": one["text"]}
+            for title, one in documents.items()
+        ]
+        return {"question": question, "context": contexts}
 
     def evaluate(self, predict: Predict, records: Sequence[Record], config: HierDocumentConfig) -> Evaluation:
         questions = [record for record in records if self.labels_of(record)]

@@ -88,12 +88,25 @@ def _view(pipe: Any, record: Record, result: Record, request: Request) -> Record
     return {"pieces": list(pieces(record["text"], result["sentences"])), "strongest": strongest}
 
 
+def source_of(quote: Record) -> str:
+    """Such as "leave.pdf, page 3, Carrying days over"."""
+    return ", ".join(
+        filter(None, [quote["title"], quote.get("page") and f"page {quote['page']}", quote.get("heading")])
+    )
+
+
 def _quotes(question: Record, result: Record) -> Iterator[Record]:
-    """For each text that holds evidence: its supporting sentences and those beside them, by their indices."""
+    """For each text that holds evidence: its supporting sentences and those beside them, by their indices.
+
+    Without an answer, the nearest passages.
+    """
+    for quote in [] if result["answer"] else result.get("evidence", []):
+        yield {"title": source_of(quote), "sentences": {quote["sentence"]: quote["text"]}, "marked": set()}
     for context in question["context"]:
         if marked := {index for title, index in result["supporting_facts"] if title == context["title"]}:
             near = {at: text for at, text in enumerate(context["sentences"]) if marked & {at - 1, at, at + 1}}
-            yield {"title": context["title"], "sentences": near, "marked": marked}
+            first = next((one for one in result.get("evidence", []) if one["title"] == context["title"]), context)
+            yield {"title": source_of(first), "sentences": near, "marked": marked}
 
 
 TAB = Tab(

@@ -6,12 +6,13 @@ from random import Random
 import pandas
 import pytest
 import torch
-from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+from transformers import AutoModelForQuestionAnswering, AutoModelForSequenceClassification, AutoTokenizer
 
-from hier_hf import HierDocumentForQuestionAnswering
+from hier_hf import HierDocumentForQuestionAnswering, predict
 from hier_hf.models.common.questions import check_question
 from hier_hf.models.common.sentence_encoder import SentenceEncoder
 from hier_hf.models.hier_document import retrieval
+from hier_hf.models.hier_document.confidence import asks_yes_or_no
 from hier_hf.models.hier_document.retrieval import PassageIndex, Retrieval, passages_of
 from hier_hf.tasks.hier_document.augmentation import as_read
 
@@ -85,26 +86,26 @@ def test_evidence_and_support_count_as_in_the_whole_question(backbone):
 def test_texts_are_encoded_once_for_many_questions(backbone, monkeypatch):
     pipe, seen, embed = reader(backbone, passages_read=2, passage_encoder=str(backbone)), [], SentenceEncoder.embed
     first = pipe(ASKED)
-    monkeypatch.setattr(SentenceEncoder, "embed", lambda self, texts: seen.extend(texts) or embed(self, texts))
+    monkeypatch.setattr(SentenceEncoder, "embed", lambda self, texts, most: seen.extend(texts) or embed(self, texts))
     assert_same(pipe(copy.deepcopy(ASKED)), first)
     pipe({"question": "Who?", "context": [*TOWNS, "New."]})
-    assert seen == [ASKED["question"], "New.", "Who?"]
+    assert seen == ["Who?", "New."]
 
 
 def test_memory_lets_go_of_older_texts_but_never_of_the_questions_own(monkeypatch):
     monkeypatch.setattr(retrieval, "_CACHED_PASSAGES", 2)
     memory = PassageIndex()
-    assert len(memory.read(TOWNS[:3])) == 3
-    memory.read(TOWNS[3:4])
-    assert len(memory._cache) == 2
+    assert Retrieval(ASKED, memory).found == 5
+    assert len(memory._passages) == 2
 
 
 @pytest.mark.parametrize(("bias", "answers"), [(-99, False), (99, True)])
-def test_no_answer_comes_without_evidence(backbone, bias, answers):
+def test_no_answer_comes_with_the_nearest_passages(backbone, bias, answers):
     pipe = reader(backbone, can_abstain=True)
     pipe.model.answerable_head.bias.data[:] = bias
     result = pipe(ASKED)
-    assert [bool(result[key]) for key in ("answer", "evidence", "supporting_facts")] == [answers] * 3
+    assert [bool(result[key]) for key in ("answer", "supporting_facts", "evidence")] == [answers, answers, True]
+    assert answers or "It has a market. The Wend flows past it." in [quote["text"] for quote in result["evidence"]]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +119,7 @@ def test_no_answer_comes_without_evidence(backbone, bias, answers):
     ],
 )
 def test_penalties_speak_against_an_answer_only_where_retrieval_chose(backbone, question, settings, answers, missing):
-    pipe = reader(backbone, can_abstain=True, passages_read=2, **settings)
+    pipe = reader(backbone, can_abstain=True, null_span=False, passages_read=2, **settings)
     pipe.model.answerable_head.weight.data[:], pipe.model.answerable_head.bias.data[:] = 0, 3
     result = pipe({"question": question, "context": TOWNS})
     assert (bool(result["answer"]), result.get("missing_names")) == (answers, missing)
@@ -146,7 +147,7 @@ def test_training_keeps_the_evidence_among_a_few_passages_or_takes_it_all_away()
         assert [sorted(one["supporting_facts"]) for one in read[::2]] == [facts, [["0", 0]]]
         assert all(len(one["context"]) <= 3 for one in read)
         for one, gone in zip(read[1::2], ["Alderby", "Figs"], strict=True):
-            assert (one["answerable"], gone in str(one["context"])) == (False, False)
+            assert (one["answer"], gone in str(one["context"])) == ("", False)
 
 
 def test_questions_are_put_to_a_folder_and_quote_its_files(backbone, tmp_path):
@@ -163,3 +164,59 @@ def test_questions_are_put_to_a_folder_and_quote_its_files(backbone, tmp_path):
     table = pandas.read_parquet(tmp_path / "answers.parquet")
     assert (list(table["question"]), list(table["answer"])) == (questions[1::2], [one["answer"] for one in results])
     assert "question is empty" in hier_hf("predict", model, folder, "--question", " ", status=2).stderr
+
+
+def test_each_question_is_asked_of_each_file_and_no_heading_is_an_answer(backbone, tmp_path):
+    (tmp_path / "a.md").write_text("# Great food\n\nThe soup is fine.\n\n# References\n\nOak (2019). Soup.")
+    (tmp_path / "b.html").write_text("<h1>Awful room</h1><p>The staff is rude.</p>")
+    pipe = reader(backbone)
+    table = predict(pipe, tmp_path, question=["What is fine?", "Who?"], per="file")
+    assert list(zip(table["file"], table["question"], strict=True)) == [
+        (file, question) for file in ("a.md", "b.html") for question in ("What is fine?", "Who?")
+    ]
+    assert list(table["evidence"][::2]) == [
+        "a.md, Great food: The soup is fine.",
+        "b.html, Awful room: The staff is rude.",
+    ]
+    assert all(
+        answer in line.partition(": ")[2] for answer, line in zip(table["answer"], table["evidence"], strict=True)
+    )
+
+
+def test_span_is_scored_against_the_first_token_of_its_own_window(backbone):
+    model, processor = start(HierDocumentForQuestionAnswering, backbone, can_abstain=True, window_tokens=32)
+    model.span_sentence_head.weight.data.zero_()
+    inputs = processor(ASKED)
+    lengths, expected = inputs["window_lengths"][0].tolist(), []
+    for ids, types in zip(*(inputs[name].split(lengths, 1) for name in ("input_ids", "token_type_ids")), strict=True):
+        logits = model.eval().span_head(model.backbone(input_ids=ids, token_type_ids=types).last_hidden_state)[0, :, 0]
+        expected.append(logits - logits[0])
+    inside = inputs["sentence_ids"][0] >= 0
+    assert len(lengths) > 1
+    torch.testing.assert_close(model(**inputs).start_logits[0, inside], torch.cat(expected)[inside], atol=1e-4, rtol=0)
+
+
+def test_question_of_yes_or_no_gets_no_span(backbone):
+    pipe = reader(backbone, can_abstain=True, answer_threshold=0.0)
+    assert pipe({**ASKED, "question": "Does a river flow there?"})["answer"] in ("yes", "no")
+    assert all(map(asks_yes_or_no, ["can't I park here", "Is it free or not?"]))
+    assert not any(map(asks_yes_or_no, ["Is it red or blue?", "Can you tell me when?", "Island ferries leave when?"]))
+
+
+def test_doubtful_answer_is_not_given_though_the_texts_hold_one(backbone):
+    weights = {"bias": 9.0, "span bias": -2.0}
+    pipe = reader(backbone, can_abstain=True, answer_calibration=weights)
+    assert_same([pipe(ASKED)[key] for key in ("answer", "score")], ["", 0.0001])
+    pipe.model.config.answer_threshold = 0.1
+    assert pipe(ASKED)["score"] == pytest.approx(0.119, abs=1e-3)
+
+
+def test_of_many_passages_only_a_shortlist_is_encoded_and_reranked(backbone, tmp_path, monkeypatch):
+    AutoModelForSequenceClassification.from_pretrained(backbone, num_labels=1).save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(backbone).save_pretrained(tmp_path)
+    monkeypatch.setattr(retrieval, "SHORTLIST", 5)
+    pipe = reader(backbone, passages_read=2, passage_encoder=str(backbone), reranker=str(tmp_path))
+    result = pipe({**ASKED, "context": [*(f"Lot {number} was sold." for number in range(50)), *TOWNS]}, explain=True)
+    assert (result["passages"]["found"], len(pipe.passage_index._vectors)) == (55, 6)
+    assert [bool(any(own)) for own in result["support"][50:]] == [False, True, False, True, False]
+    assert isinstance(result["signals"]["relevance"], float)

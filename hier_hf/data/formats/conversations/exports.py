@@ -183,14 +183,15 @@ def _slack_names(users: Path, written: int) -> dict[str, str]:
     """Each user's name by id. `written` tells a list that has changed from the one that was read."""
     with located(users.name), users.open("rb") as stream:
         listed = read_shaped_json(
-            Source(str(users), stream), "Slack's list of users", lambda user: (user["id"], _slack_name(user))
+            Source(str(users), stream), "Slack's list of users", lambda user: (str(user["id"]), _slack_name(user))
         )
         return dict(pair for _, pair in listed if not isinstance(pair, InputError) and pair[1])
 
 
 def _slack_name(user: Any) -> str | None:
     profile = user.get("profile") or user
-    return profile.get("real_name") or profile.get("display_name") or user.get("real_name") or user.get("name")
+    name = profile.get("real_name") or profile.get("display_name") or user.get("real_name") or user.get("name")
+    return str(name) if name else None
 
 
 def _slack_text(text: str, names: Mapping[str, str]) -> str:
