@@ -15,7 +15,7 @@ import sys
 import torch
 from benchmarks import timing
 from benchmarks.conversations import growing_chat, links, streaming, utterances, windows
-from benchmarks.documents import document_steps, documents, second_question
+from benchmarks.documents import document_steps, documents, first_question
 from benchmarks.efficiency import encoder_rate, growth
 from benchmarks.jobs import backends, first_result, importing, long_job, ready_made
 from benchmarks.papers import led_encoder, long_led_encoder, long_summary, ready_made_summary
@@ -40,7 +40,7 @@ _RUNS = (
     growing_chat,
     documents,
     document_steps,
-    second_question,
+    first_question,
     ready_made_summary,
     led_encoder,
     long_led_encoder,

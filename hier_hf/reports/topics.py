@@ -23,8 +23,8 @@ from ..models.common.themes import THEMES, VERDICTS, WHOLE_THINGS, ThemeSpace, l
 _SAMPLE, _AT_ONCE = 4000, 2000
 # All of these were chosen on validation data, which the card of hag-moe names.
 _SUBJECT_WEIGHT = 0.4
-_NEIGHBOURS, _LEAST_NEIGHBOUR = 5, 0.5
-_ISSUE_DISTANCE, _ISSUE_FIT = 0.33, 0.6
+_NEIGHBOURS, _TEXTS_A_NEIGHBOUR, _LEAST_NEIGHBOUR = 5, 150, 0.5
+_ISSUE_DISTANCE, _ISSUE_FIT = 0.33, 0.55
 _TOPIC_DISTANCE, _TOPIC_FIT = 0.6, 0.55
 _THEME_WEIGHT, _THEME_TEMPERATURE, _NO_THEME = 3.0, 0.025, 0.31
 _PLAINLY_GENERAL = 0.27
@@ -199,7 +199,7 @@ def _product_names(sample: Sequence[Remark], counts: Mapping[Remark, int], space
 
 def _smoothed(vectors: Tensor) -> Tensor:
     """Each vector with its nearest neighbours added, which draws the members of a group together."""
-    likeness, neighbours = (vectors @ vectors.T).topk(min(_NEIGHBOURS + 1, len(vectors)))
+    likeness, neighbours = (vectors @ vectors.T).topk(min(max(_NEIGHBOURS, len(vectors) // _TEXTS_A_NEIGHBOUR) + 1, len(vectors)))
     return normalize((vectors[neighbours] * (likeness * (likeness > _LEAST_NEIGHBOUR))[..., None]).sum(1))
 
 

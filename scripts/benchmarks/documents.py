@@ -1,15 +1,26 @@
 """The document transformer against two encoders for long text."""
 
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
 import hier_hf
+from hier_hf.models.hier_document.retrieval import SHORTLIST
 
 from .timing import BERT, our_steps, race, records, start, steps
+
+_WITH_SHORTLIST = """
+import hier_hf.cli, hier_hf.models.hier_document.retrieval as retrieval
+retrieval.SHORTLIST = {}
+hier_hf.cli.app()
+"""
 
 
 def long_text(tokenizer: Any, tokens: int) -> str:
@@ -49,14 +60,25 @@ def document_steps() -> None:
     race("1 step", {"ours": our_steps(pipe, [{"text": text, "label": "a"}]), **peer_steps}, rounds=1)
 
 
-def second_question() -> None:
-    """The ready-made question model on 1,000 pages of 500 words from textbooks: a second question against the first."""
-    pipe, contexts, words = hier_hf.load("hier-document-qa", "cpu"), [], 0
+def thousand_pages() -> list[dict[str, str]]:
+    """Sections of textbooks, to 1,000 pages of 500 words."""
+    contexts, words = [], 0
     for section in records("hier-document", "documents/textbook_subjects/train.jsonl.gz"):
         if words < 500_000:
             contexts.append({"title": f"{len(contexts)}.txt", "text": section["text"]})
             words += len(section["text"].split())
-    pipe.passage_index.read([])  # Loading the encoder is no part of a question.
-    questions = {"the first": "What is a red giant?", "the second": "What does the liver store?"}
-    asks = {name: partial(pipe, {"question": text, "context": contexts}) for name, text in questions.items()}
-    race("asking", asks, rounds=1)
+    return contexts
+
+
+def first_question() -> None:
+    """`hier-hf predict` with one question on 1,000 pages, in a new process, against encoding every passage."""
+    hier_hf.pretrained("hier-document-qa")
+    with tempfile.TemporaryDirectory() as folder:
+        for context in thousand_pages():
+            Path(folder, context["title"]).write_text(context["text"], encoding="utf-8")
+
+        def ask(shortlist: int) -> None:
+            arguments = ["predict", "hier-document-qa", folder, "--question", "What is a red giant?"]
+            subprocess.run([sys.executable, "-c", _WITH_SHORTLIST.format(shortlist), *arguments], check=True)
+
+        race("asking", {"ours": partial(ask, SHORTLIST), "every passage encoded": partial(ask, sys.maxsize)}, rounds=1)

@@ -56,7 +56,8 @@ def test_row_keeps_its_headers_and_labels_their_values(rows, expected):
 PAGE = """<!doctype html>
 <html><head><style>.old{text-decoration:line-through}
 @media print{.shown{display:none}}
-</style></head><body><h1>Hire</h1><p class="shown">The rent is <del>£80</del> <ins>£95</ins><sup><a href="#n">1</a></sup>.</p>
+</style></head><body><h1>Hire</h1>
+<p class="shown">The rent is <del>£80</del> <ins>£95</ins><sup><a href="#n">1</a></sup>.</p>
 <p><span class="old">Dogs are welcome.</span></p><p style="display: none">Draft.</p>
 <table border="1" style="border-collapse: collapse"><tr><th rowspan="2">City</th><th colspan="2">Limit</th></tr>
 <tr><th>Hotel</th><th>Meals</th></tr><tr><td rowspan="2">Leeds</td><td>£90</td><td>£20</td></tr>

@@ -1,4 +1,4 @@
-# The ready-made `hier-document-qa`. Train it `--from` a run of `pretrained-start`, after `scripts/prepare_questions.py`.
+# The ready-made `hier-document-qa`. Train it `--from` a run of `pretrained-start`; `prepare_questions.py` writes its files.
 architecture: hier-document-qa
 backbone: deepset/roberta-base-squad2
 data:
@@ -7,25 +7,26 @@ data:
     folders:
       train: runs/questions/folders-train.jsonl
       test: runs/questions/folders-test.jsonl
-      weight: 1.5
+      weight: 1.2
     notices:
       train: sample:notices_train.jsonl
+      weight: 0.7
     hotpotqa:
       train: documents/hotpotqa/train_resplit.json.gz
-      weight: 0.45
+      weight: 0.3
     boolq:
       train: documents/boolq/train.jsonl.gz
-      weight: 0.2
+      weight: 0.12
     squad2:
       train: documents/squad2/train.jsonl.gz
       test: documents/squad2/test.jsonl.gz
-      weight: 0.07
+      weight: 0.04
     pubmedqa:
       train: documents/pubmedqa/train.jsonl.gz
-      weight: 0.1
+      weight: 0.05
     contracts:
       train: runs/questions/contracts.jsonl
-      weight: 0.12
+      weight: 0.06
   augment:
     unanswerable_share: 0
 model:
@@ -38,7 +39,7 @@ model:
   reranker: cross-encoder/ms-marco-MiniLM-L6-v2
 training:
   num_train_epochs: 1
-  per_device_train_batch_size: 8
+  per_device_train_batch_size: 6
   lora_rank: 8
   lora_alpha: 32
   frozen_layers: 4
