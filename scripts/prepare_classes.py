@@ -1,8 +1,8 @@
-"""Write the record files that the recipe `hier-document/pretrained` reads: texts, each with its class's name as query.
+"""Write the record file that the recipe `hier-document/pretrained` reads: texts, each with its class's name as query.
 
     HIER_HF_DATA=FOLDER python scripts/prepare_classes.py
 
-They are made from the model-written sets in `data/classes`, and from four public ones.
+They are made from the model-written sets in `data/classes`, and from three public ones.
 """
 
 import gzip
@@ -14,12 +14,14 @@ from random import Random
 
 from hier_hf.data.public_data import locate
 from hier_hf.models.common.records import Record
+from hier_hf.models.hier_document.pipeline_hier_document import WORDINGS
 from hier_hf.reports.json_files import write_json_lines
 
 CLASSES = Path(__file__).parent / "data" / "classes"
 OUT = Path("runs", "classes")
-# How many texts of each class are taken.
-PUBLIC = {"banking77": 5, "clinc150": 3, "sib200": 80, "medical_abstracts": 15}
+# How many batches each public set gives. A model-written set gives one.
+PUBLIC = {"sib200": 10, "clinc150": 3, "medical_abstracts": 1}
+BATCH, _STRANGERS, _MOST_NAMES, _MOST_WORDS = 24, 4, 8, 60
 
 
 def rows(path: str | Path) -> list[Record]:
@@ -33,23 +35,34 @@ def name_sets(part: str) -> dict[str, list[Record]]:
     for name in ("messages", "articles"):
         for row in rows(CLASSES / (f"{name}.jsonl" if part == "train" else f"{name}-{part}.jsonl")):
             sets[row["set"]].append(row)
-    return dict(sets) | ({name: list(sampled(name)) for name in PUBLIC} if part == "train" else {})
+    return sets
 
 
-def sampled(name: str) -> Iterator[Record]:
-    by_label = defaultdict(list)
-    for row in rows(f"documents/{name}/train.jsonl.gz"):
-        if row.get("language", "en").startswith("en") and row["label"] != "out of scope":
-            by_label[row["label"]].append(row)
-    for own in by_label.values():
-        yield from Random(0).sample(own, min(len(own), PUBLIC[name]))
+def public_set(name: str) -> list[Record]:
+    every = rows(f"documents/{name}/train.jsonl.gz")
+    return [row for row in every if row.get("language", "en").startswith("en") and row["label"] != "out of scope"]
+
+
+def batches(generator: Random) -> Iterator[Record]:
+    """A batch is mostly of one set, so that a text's negatives are the names that its own is chosen among."""
+    written = list(name_sets("train").values())
+    sets = written + [own for name, count in PUBLIC.items() for own in [public_set(name)] * count]
+    for own in generator.sample(sets, len(sets)):
+        names = sorted({row["label"] for row in own})
+        wordings = {name: generator.choice(WORDINGS) for name in generator.sample(names, min(len(names), _MOST_NAMES))}
+        chosen = [row for row in own if row["label"] in wordings]
+        chosen = generator.sample(chosen, min(len(chosen), BATCH - _STRANGERS))
+        chosen += [generator.choice(other) for other in generator.sample(written, BATCH - len(chosen))]
+        for row in chosen:
+            query = wordings.get(row["label"], "{}").format(row["label"])
+            yield {"text": " ".join(row["text"].split()[:_MOST_WORDS]), "query": query}
 
 
 def main() -> None:
     OUT.mkdir(parents=True, exist_ok=True)
-    pairs = [{"text": row["text"], "query": row["label"]} for own in name_sets("train").values() for row in own]
-    write_json_lines(OUT / "names.jsonl", pairs)
-    print(f"{len(pairs):,} texts under {len({pair['query'] for pair in pairs})} names")
+    generator = Random(0)
+    write_json_lines(OUT / "names.jsonl", pairs := [*batches(generator), *batches(generator)])
+    print(f"{len(pairs) // BATCH} batches of {BATCH}")
 
 
 if __name__ == "__main__":

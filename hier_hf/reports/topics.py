@@ -161,6 +161,7 @@ class _Groups:
         }
         if sum(map(self._counts.__getitem__, remarks)) < 2 or not used:
             return None
+        used |= {word[:-4]: used[word] for word in used if word.endswith("able") and word[:-4] in _THEME_NAMES}
         named = [word for word in used if word in _THEME_NAMES]
         common = [word for word in sorted(used, key=lambda word: (-used[word], word)) if used[word] > 1]
         if not (candidates := sorted({*named, *common[:_TITLE_CANDIDATES]} or subjects.keys() & used.keys())):
@@ -199,7 +200,9 @@ def _product_names(sample: Sequence[Remark], counts: Mapping[Remark, int], space
 
 def _smoothed(vectors: Tensor) -> Tensor:
     """Each vector with its nearest neighbours added, which draws the members of a group together."""
-    likeness, neighbours = (vectors @ vectors.T).topk(min(max(_NEIGHBOURS, len(vectors) // _TEXTS_A_NEIGHBOUR) + 1, len(vectors)))
+    likeness, neighbours = (vectors @ vectors.T).topk(
+        min(max(_NEIGHBOURS, len(vectors) // _TEXTS_A_NEIGHBOUR) + 1, len(vectors))
+    )
     return normalize((vectors[neighbours] * (likeness * (likeness > _LEAST_NEIGHBOUR))[..., None]).sum(1))
 
 

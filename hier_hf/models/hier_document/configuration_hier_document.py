@@ -29,6 +29,9 @@ class HierDocumentConfig(HierConfig):
             document's vector then starts as the backbone's own mean, and each sentence learns how much it counts.
         level_width: The width inside the levels; the backbone's by default. A small one makes a small model.
         contrastive: Whether the model has no classes of its own, and learns to put a document near its `query`.
+        name_scale: What the cosines with classes' names are multiplied by, to give their logits.
+        other_cosine: A document that is no nearer than this to any name goes under `other`. With a value, a contrastive
+            model also learns to keep below a fixed cosine with every query but its own.
         centred: Whether the head sees each vector less the mean of those of training. It helps a frozen encoder.
         first_tokens: A baseline: read only this many tokens from the start. Results say what was left out.
         hierarchy_pretrained: Whether the levels have been through `HierDocumentForPreTraining`, which sets it.
@@ -74,6 +77,8 @@ class HierDocumentConfig(HierConfig):
     gated_levels: bool = True
     level_width: int | None = None
     contrastive: bool = False
+    name_scale: float = 30.0
+    other_cosine: float | None = None
     centred: bool = False
     first_tokens: int | None = None
     hierarchy_pretrained: bool = False
@@ -108,7 +113,7 @@ class HierDocumentConfig(HierConfig):
         check_range(self, "num_heads", "max_tokens", "first_tokens", "answer_tokens", "supporting_contexts", low=1)
         check_range(self, "retrieval_penalty", "missing_name_penalty", low=0)
         check_range(self, "window_tokens", low=16)
-        check_range(self, "target_scale", low=1e-12)
+        check_range(self, "target_scale", "name_scale", low=1e-12)
         check_range(self, "level_width", "passages_read", low=2)
         check_range(self, "mask_share", "answer_threshold", low=0, high=1)
         if self.zero_shot and self.hierarchy_pretrained:

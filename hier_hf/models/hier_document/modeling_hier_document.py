@@ -19,6 +19,7 @@ from .pipeline_hier_document import DocumentClassificationPipeline
 from .processing_hier_document import HierDocumentProcessor
 
 _CONTRAST_SCALE = 20.0
+_UNRELATED_COSINE, _UNRELATED_WEIGHT = 0.23, 0.5
 
 
 @dataclass
@@ -88,7 +89,8 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
             terms["label"] = self._loss(logits, labels)
         if query_ids is not None and query_window_lengths is not None and query_sentence_ids is not None:
             queries = self._read_queries(query_ids, query_window_lengths, query_sentence_ids)
-            terms["contrast"] = _contrast_loss(queries, embeddings)
+            is_same = (query_ids[:, None] == query_ids).all(-1)
+            terms["contrast"] = _contrast_loss(queries, embeddings, is_same, self.config.other_cosine is not None)
         return HierDocumentOutput(total_loss(terms), logits, terms or None, sentence_means, embeddings)
 
     def read_document(
@@ -131,7 +133,22 @@ class HierDocumentModel(HierDocumentPreTrainedModel):
         return {} if self.config.contrastive else {"label": has_target(batch["labels"]).sum()}
 
 
-def _contrast_loss(queries: Tensor, documents: Tensor) -> Tensor:
-    """Each query has to find its document among those of the batch, and each document its query."""
-    logits, own = _CONTRAST_SCALE * (queries @ documents.T).float(), torch.arange(len(queries), device=queries.device)
-    return (functional.cross_entropy(logits, own) + functional.cross_entropy(logits.T, own)) / 2
+def _contrast_loss(queries: Tensor, documents: Tensor, is_same: Tensor, has_other: bool) -> Tensor:
+    """Each query has to find its document among those of the batch, and each document its query.
+
+    `is_same` (batch, batch) marks equal queries, which are no negatives for each other. With `has_other`, "none of
+    these" is a further choice, which has to win once the document's own query is taken away.
+    """
+    logits, own = _CONTRAST_SCALE * (documents @ queries.T).float(), torch.arange(len(queries), device=queries.device)
+    logits = logits.masked_fill(is_same & (own[:, None] != own), -torch.inf)
+    finding_documents = functional.cross_entropy(logits.T, own)
+    if not has_other:
+        return (functional.cross_entropy(logits, own) + finding_documents) / 2
+    is_repeat = is_same.tril(-1).any(1) & ~is_same
+    choices = functional.pad(
+        logits.masked_fill(is_repeat, -torch.inf), (0, 1), value=_CONTRAST_SCALE * _UNRELATED_COSINE
+    )
+    finding_none = functional.cross_entropy(
+        choices.scatter(1, own[:, None], -torch.inf), torch.full_like(own, len(own))
+    )
+    return functional.cross_entropy(choices, own) + _UNRELATED_WEIGHT * (finding_none + finding_documents)

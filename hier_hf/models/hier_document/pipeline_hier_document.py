@@ -1,16 +1,17 @@
 """The `document-classification` pipeline."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 from torch.nn.utils.rnn import pad_sequence
 from typing_extensions import TypedDict
 
@@ -21,12 +22,22 @@ from ..common.records import MULTI_LABEL, REGRESSION, Record, is_pandas, pandas_
 from ..common.sentences import has_words
 from .processing_hier_document import DocumentExample
 
-# Cosines become scores at this scale, which is set by hand. Those scores are not calibrated.
-NAME_SCALE = 30.0
+OTHER = "other"
+_CATCH_ALL = re.compile(
+    r"(?i)(others?|misc\.?|miscellaneous|(something|anything|everything) else|none( of (the above|these))?|n/a"
+    r"|unknown|unrelated|irrelevant|uncategori[sz]ed|unclassified|off[ _-]topic|out[ _-]of[ _-]scope)"
+)
 # A name's vector is its mean over some wordings, so that it depends less on any one.
-_WORDINGS = ("{}", "This text is about {}.", "An article on {}")
+WORDINGS = ("{}", "This text is about {}.", "An article on {}")
 
 _TRIED_SENTENCES = 64
+
+
+class Classes(NamedTuple):
+    """`vectors` (names, width) has none for a last name that stands for the rest."""
+
+    names: list[str]
+    vectors: Tensor
 
 
 class SentenceEffect(TypedDict):
@@ -49,7 +60,8 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
     there is no `score`. In regression there is only `label`, the number.
 
     `candidate_labels` names the classes to choose among, in place of the model's own. A contrastive model has none of
-    its own, and without that option gives the document's `embedding`, which has no explanation.
+    its own, and without that option gives the document's `embedding`, which has no explanation. A model with an
+    `other_cosine` gives `other` where no name fits, or the catch-all among the names, such as "misc".
 
     `explain=True` adds `sentences`: the `top_sentences` that moved the decision most, each with its `text`, `start`,
     `end` and `effect`. The effect is what the decision loses when that sentence is left out of the document.
@@ -76,8 +88,10 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
     def _predict(self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
         options = dict(options)
         if names := options.pop("candidate_labels", None):
-            vectors = name_vectors(names, lambda texts: torch.from_numpy(self.embed(texts))).to(self.device)
-            options["classes"] = dict(zip(names, vectors, strict=True))
+            rest = catch_all(names) if self.model.config.other_cosine is not None else None
+            named = [name for name in names if name != rest]
+            vectors = name_vectors(named, lambda texts: torch.from_numpy(self.embed(texts))).to(self.device)
+            options["classes"] = Classes([*named, rest] if rest else named, vectors)
         return super()._predict(records, batch_size, options)
 
     def postprocess(
@@ -85,18 +99,18 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
         batch: dict[str, Any],
         explain: bool = False,
         top_sentences: int = 5,
-        classes: dict[str, Tensor] | None = None,
+        classes: Classes | None = None,
         embeds: bool = False,
     ) -> list[DocumentResult]:
-        """A result for each document. `classes` are the candidates' vectors, and `embeds` asks for vectors alone."""
+        """A result for each document. `classes` are the candidates, and `embeds` asks for vectors alone."""
         outputs, config = batch["outputs"], self.model.config
         if embeds or (config.contrastive and not classes):
             return [{"embedding": vector} for vector in outputs.embeddings.tolist()]
 
         results: list[DocumentResult]
         if classes:
-            rows = probabilities(_name_logits(outputs.embeddings, classes.values())).tolist()
-            results, logits_of = [{**likeliest(list(classes), row)} for row in rows], partial(self._by_names, classes)
+            rows = probabilities(self._name_logits(classes, outputs.embeddings)).tolist()
+            results, logits_of = [{**likeliest(classes.names, row)} for row in rows], partial(self._by_names, classes)
         else:
             results, logits_of = self._decide(outputs.logits.float()), self.model.classify
         compete = bool(classes) or config.problem_type not in (MULTI_LABEL, REGRESSION)
@@ -108,8 +122,14 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
                 result["sentences"] = _strongest(example, effects, top_sentences)
         return results
 
-    def _by_names(self, classes: dict[str, Tensor], *layout: Tensor) -> Tensor:
-        return _name_logits(torch.nn.functional.normalize(self.model.read_document(*layout).float()), classes.values())
+    def _by_names(self, classes: Classes, *layout: Tensor) -> Tensor:
+        return self._name_logits(classes, normalize(self.model.read_document(*layout).float()))
+
+    def _name_logits(self, classes: Classes, embeddings: Tensor) -> Tensor:
+        config, cosines = self.model.config, embeddings @ classes.vectors.T
+        return config.name_scale * pad(
+            cosines, (0, len(classes.names) - len(classes.vectors)), value=config.other_cosine
+        )
 
     def _decide(self, logits: Tensor) -> list[DocumentResult]:
         config = self.model.config
@@ -118,8 +138,9 @@ class DocumentClassificationPipeline(ClassifyingPipeline):
         return [{**decided} for decided in classify(logits, config)]
 
 
-def _name_logits(embeddings: Tensor, names: Iterable[Tensor]) -> Tensor:
-    return NAME_SCALE * embeddings @ torch.stack(list(names)).T
+def catch_all(names: Sequence[str]) -> str:
+    """The name that stands for "none of the others"."""
+    return next(filter(_CATCH_ALL.fullmatch, names), OTHER)
 
 
 def _strongest(example: DocumentExample, effects: dict[int, float], count: int) -> list[SentenceEffect]:
@@ -144,8 +165,8 @@ def read_names(given: str | Iterable[str]) -> list[str]:
 
 def name_vectors(names: Sequence[str], embed: Callable[[list[str]], Tensor]) -> Tensor:
     """(names, width), of unit length."""
-    texts = [wording.format(name.replace("_", " ")) for name in names for wording in _WORDINGS]
-    return normalize(embed(texts).view(len(names), len(_WORDINGS), -1).sum(1))
+    texts = [wording.format(name.replace("_", " ")) for name in names for wording in WORDINGS]
+    return normalize(embed(texts).view(len(names), len(WORDINGS), -1).sum(1))
 
 
 def sentence_importance(

@@ -37,7 +37,7 @@ _FIRST_HOPS, _FIRST_HOP_WEIGHTS = 10, (2.0, 1.0, 0.5)
 _CACHED_PASSAGES = 100_000
 # Of more passages than this, only those that match the question's words best are encoded.
 SHORTLIST = 100
-_RERANKED, _RERANKER_WEIGHT = 10, 0.5
+_RERANKED, _RERANKER_WEIGHT = 10, 0.3
 
 
 class Passage(NamedTuple):

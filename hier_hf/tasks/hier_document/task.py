@@ -163,7 +163,8 @@ class DocumentClassificationTask(Task[HierDocumentConfig]):
         evaluation = Evaluation(0, {})
         if documents:
             names = sorted(self.count_labels(documents))
-            evaluation = self._evaluate_labels(documents, predict(documents, candidate_labels=names), names, config)
+            results = predict(documents, candidate_labels=names)
+            evaluation = self._evaluate_labels(documents, results, sorted(results[0]["scores"]), config)
         if asked := [record for record in records if "query" in record]:
             results = predict([*({"text": record["query"]} for record in asked), *asked])
             ranks = ranks_of_own(*np.split(np.array([result["embedding"] for result in results]), 2))
