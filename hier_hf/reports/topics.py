@@ -31,6 +31,11 @@ _PLAINLY_GENERAL = 0.27
 _PRODUCT_SHARE, _OWN_THEME = 0.04, 0.7
 _TITLE_WORDS, _TITLE_CANDIDATES = range(2, 7), 30
 _ANY_PRODUCT = ("app", "product", "item", "place", "restaurant", "shop")
+# To a sentence encoder, "too big" is much the same as "too small".
+_EXCESS = r"(?i)\b(too|runs?|ran|very|bit|little|super|somewhat|extremely) "
+_OPPOSITES = [
+    re.compile(rf"{_EXCESS}({words})\b") for words in ("big|large|wide|loose|hot", "small|short|narrow|tight|cold")
+]
 _THEME_NAMES = {name for names in THEMES for name in names}
 _NO_TITLES = {*ENGLISH_STOP_WORDS, *" ".join([*WHOLE_THINGS, *VERDICTS]).split()}
 
@@ -109,7 +114,7 @@ class _Groups:
         self._mean = self.vectors.sum(0) / (len(sample) + 100)  # A small file's mean is mostly its largest topic.
         particular, by_kind = self._particular(self.vectors), defaultdict(list)
         for index in (~reader.is_general(self.vectors)).nonzero()[:, 0].tolist():
-            by_kind[sample[index].kind].append(index)
+            by_kind[_side_of(sample[index])].append(index)
         issues = [
             [own[at] for at in members]
             for _, own in sorted(by_kind.items())
@@ -128,7 +133,7 @@ class _Groups:
             if sum(counts[sample[index]] for index in issues[number]) > 1
         ]
         self._issues = _middles(particular, [own for own, _ in shared])
-        self._kinds = [sample[own[0]].kind for own, _ in shared]
+        self._sides = [_side_of(sample[own[0]]) for own, _ in shared]
         self._titles = [
             (self._topic_titles[place], self._issue_title([sample[at] for at in own], particular[own] @ middle))
             for (own, place), middle in zip(shared, self._issues, strict=True)
@@ -136,8 +141,9 @@ class _Groups:
 
     def place(self, remarks: Sequence[Remark], vectors: Tensor) -> Iterator[Grouping]:
         """Each joins the nearest issue of its kind, or failing that the nearest topic, if it is near enough."""
-        of_kind = {kind: torch.tensor([kind == own for own in self._kinds]) for kind in {one.kind for one in remarks}}
-        allowed = torch.stack([of_kind[remark.kind] for remark in remarks])
+        sides = list(map(_side_of, remarks))
+        of_side = {side: torch.tensor([side == own for own in self._sides]) for side in set(sides)}
+        allowed = torch.stack([of_side[side] for side in sides])
         issues = _nearest(self._particular(vectors) @ self._issues.T * allowed)
         topics = _nearest(self.reader.with_themes(vectors) @ self._topics.T)
         for is_general, issue, topic in zip(self.reader.is_general(vectors), issues, topics, strict=True):
@@ -182,6 +188,11 @@ class _Groups:
             return round(typical - 0.02 * excess, 4), " ".join(remark.text.split())
 
         return max(map(worth, remarks, typicality.tolist()))[1]
+
+
+def _side_of(remark: Remark) -> tuple[str, tuple[bool, ...]]:
+    """What all the remarks of an issue have in common: their kind, and in which direction something is amiss."""
+    return remark.kind, tuple(bool(words.search(remark.text)) for words in _OPPOSITES)
 
 
 def _product_names(sample: Sequence[Remark], counts: Mapping[Remark, int], space: ThemeSpace) -> list[str]:

@@ -49,6 +49,12 @@ def test_groups_do_not_depend_on_the_order_and_reach_beyond_the_sample(pipe, mon
     assert Counter(group.topic for group in found.values())["battery"] == 5 * len(BATTERY)
 
 
+def test_opposite_complaints_are_two_issues(pipe):
+    texts = ["they were too small", "these are too small", "they were too big", "these are too big"]
+    found = find_topics(Counter(map(Remark, texts)), pipe.theme_space)
+    assert [found[Remark(text)].issue.split()[-1] for text in texts] == ["small", "small", "big", "big"]
+
+
 @pytest.mark.parametrize("texts", [[], ["Great."], ["The lid leaks."], ["?", "The lid leaks."]])
 def test_too_few_texts_make_no_group(pipe, texts):
     found = find_topics(Counter(map(Remark, texts)), pipe.theme_space)

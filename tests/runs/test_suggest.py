@@ -120,7 +120,7 @@ def test_text_too_long_for_a_cell_comes_back_whole(trained, write, tmp_path):
 
 def test_second_mention_keeps_its_place():
     task, text = TASKS["hag-moe"], "steam, tea and more tea"
-    found = {"term": "tea", "start": 20, "end": 23, "label": "positive", "score": 0.5}
+    found = {"term": "tea", "start": 20, "end": 23, "label": "positive", "score": 0.5, "quote": {"text": "more tea"}}
     [row] = task.sheet_rows({"text": text}, {"aspects": [found]}, task.config_class())
     [review], _ = reader("hag-moe")(pandas.DataFrame([row]))
     assert review["aspects"][0]["start"] == 20
@@ -132,3 +132,8 @@ def test_aspect_that_is_typed_over_another_does_not_inherit_its_ordinal(write, a
     sheet = write("sheet.csv", f"text,aspect,label,ordinal,confirmed,suggested\n{row}\n")
     [review] = json_lines(hier_hf("convert", "hag-moe", sheet).stdout)
     assert [one["start"] for one in review["aspects"]] == starts
+
+
+def test_blank_answer_is_a_label_only_where_it_is_confirmed(write):
+    sheet = write("sheet.csv", "question,context,answer,confirmed,suggested\nWho?,Ann.,,yes,\nWhy?,Ann.,,,\n")
+    assert [record.get("answer") for record in reader("hier-document-qa")(sheet)[0]] == ["", None]

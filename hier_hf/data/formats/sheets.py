@@ -56,11 +56,13 @@ def _confirmed(row: Record, reading: ReadContext) -> Record:
         raise InputError(f"{CONFIRMED} is {quoted(row[CONFIRMED])}. Write yes or no, or leave it empty.")
     answer = _answer(cells)
     is_changed = answer.lstrip("'") != _folded(row[SUGGESTED]).lstrip("'")
+    if mark in _YES and "question" in cells and not answer:
+        return cells | {"answer": ""}
     if mark in _YES or (answer and is_changed):
         if is_changed and _has_stale_label(cells, _folded(row[SUGGESTED])):
             cells["label"] = KINDS[_folded(cells["kind"])]
         return cells | {"ordinal": ""} if is_changed and _has_stale_ordinal(cells) else cells
-    blanks = dict.fromkeys(cells.keys() & {*_ANSWERS, "ordinal", "quote"}, "")
+    blanks = dict.fromkeys(cells.keys() & {*_ANSWERS, "ordinal", "quote"})
     if mark or is_changed:
         reading.counts["suggestions that were rejected"] += 1
         return cells | blanks | ({UNCONFIRMED: True} if "reply_to" in cells else {})

@@ -133,7 +133,9 @@ TAB = Tab(
     view=_view,
     controls=[
         Control("question", "Question", "It is put to all the documents together."),
-        Control("names", "Class names", "With commas between them. Each document gets the one that fits it best, or other."),
+        Control(
+            "names", "Class names", "With commas between them. Each document gets the one that fits it best, or other."
+        ),
     ],
     columns=["text"],
 )

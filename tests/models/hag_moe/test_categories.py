@@ -49,6 +49,7 @@ def test_categories_are_read_from_every_form():
 
 def test_categories_work_as_remote_code_and_in_any_batch(backbone, backbones, tmp_path):
     pipe = pipeline_of(*start(HAGMoEModel, backbone, topic_encoder=backbones("roberta")))
+    pipe.matcher.learn([(term, {"term": term, "category": term}) for term in ("soup", "staff")])
     pipe.save_pretrained(tmp_path / "saved")
     reviews = [{"text": term, "aspects": [term]} for term in ("soup", "staff")]
     expected = [pipe(review, categories=["soup", "staff"]) for review in reviews]
