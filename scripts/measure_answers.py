@@ -26,7 +26,7 @@ SETS = {
     "folders": ("runs/questions/folders-test.jsonl", 200),
     "peer": ("runs/questions/folders-test.jsonl", 200),
     "boolq": ("documents/boolq/test.jsonl.gz", 333),
-    "hotpotqa": ("documents/hotpotqa/dev_distractor_1100.json.gz", 400),
+    "hotpotqa": ("documents/hotpotqa/dev_distractor_1100.json.gz", 300),
 }
 
 

@@ -13,7 +13,7 @@ from benchmarks.documents import thousand_pages
 from prepare_questions import TRAINING, context_of, folders
 
 from hier_hf.models.common.questions import check_question
-from hier_hf.models.common.sentence_encoder import Reranker, SentenceEncoder, load_sentence_encoder
+from hier_hf.models.common.sentence_encoder import CrossEncoder, SentenceEncoder, load_sentence_encoder
 from hier_hf.models.hier_document import retrieval
 from hier_hf.runs.recipe_files import load_recipe
 
@@ -24,7 +24,7 @@ def main() -> None:
     settings, cpu = load_recipe("hier-document-qa/pretrained").model, torch.device("cpu")
     encoder = SentenceEncoder(*load_sentence_encoder(settings["passage_encoder"], cpu))
     index, asked = (
-        retrieval.PassageIndex(encoder, Reranker(settings["reranker"], cpu)),
+        retrieval.PassageIndex(encoder, CrossEncoder(settings["reranker"], cpu)),
         folders(parser.parse_args().part),
     )
     written = [

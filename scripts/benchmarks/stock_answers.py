@@ -5,7 +5,7 @@ from torch import Tensor
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from hier_hf.models.common.records import Record
-from hier_hf.models.common.sentence_encoder import Reranker, SentenceEncoder, load_sentence_encoder
+from hier_hf.models.common.sentence_encoder import CrossEncoder, SentenceEncoder, load_sentence_encoder
 from hier_hf.models.hier_document.retrieval import PASSAGE_TOKENS, PassageIndex
 
 _READER, _RETRIEVED, _READ, _LONGEST_SPAN = "deepset/roberta-base-squad2", 10, 3, 30
@@ -19,7 +19,7 @@ class StockPipeline:
         self._index = PassageIndex(
             SentenceEncoder(*load_sentence_encoder("sentence-transformers/all-MiniLM-L6-v2", cpu))
         )
-        self._reranker = Reranker("cross-encoder/ms-marco-MiniLM-L6-v2", cpu)
+        self._reranker = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2", cpu)
         self._reader, self._tokenizer = (
             AutoModelForQuestionAnswering.from_pretrained(_READER),
             AutoTokenizer.from_pretrained(_READER),
@@ -29,7 +29,7 @@ class StockPipeline:
         texts = [passage.text for context in asked["context"] for passage in self._index.passages(context)]
         vectors = self._index.vectors([asked["question"], *texts])
         nearest = [texts[at] for at in (vectors[1:] @ vectors[0]).argsort(descending=True)[:_RETRIEVED]]
-        scores = self._reranker.scores(asked["question"], nearest, PASSAGE_TOKENS).tolist()
+        scores = self._reranker.relevance(asked["question"], nearest, PASSAGE_TOKENS).tolist()
         return sorted(zip(scores, nearest, strict=True), reverse=True)[:_READ]
 
     def __call__(self, asked: Record) -> Record:

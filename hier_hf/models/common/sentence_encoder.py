@@ -42,8 +42,8 @@ class SentenceEncoder:
         return (vectors @ others.T - self._floor) / (1 - self._floor)
 
 
-class Reranker:
-    """A cross-encoder, which reads a question and a passage together."""
+class CrossEncoder:
+    """A model that reads two texts together: a reranker, or a judge of entailment."""
 
     def __init__(self, name: str, device: torch.device, revisions: Mapping[str, str] | None = None) -> None:
         self._model, self._tokenizer = load_sentence_encoder(
@@ -51,14 +51,24 @@ class Reranker:
         )
 
     @torch.no_grad()
-    def scores(self, question: str, passages: Sequence[str], longest: int) -> Tensor:
-        """(passages,), on the CPU: the log-odds that each answers the question. Each is read alone, with no padding."""
+    def _logits(self, first: str, second: str, longest: int) -> Tensor:
         options = {"truncation": True, "max_length": min(longest, position_limit(self._model.config))}
-        pairs = (
-            self._tokenizer(question, one, return_tensors="pt", split_special_tokens=True, **options)
-            for one in passages
-        )
-        return torch.stack([self._model(**pair.to(self._model.device)).logits[0, -1] for pair in pairs]).float().cpu()
+        pair = self._tokenizer(first, second, return_tensors="pt", split_special_tokens=True, **options)
+        return self._model(**pair.to(self._model.device)).logits[0].float().cpu()
+
+    def relevance(self, question: str, passages: Sequence[str], longest: int) -> Tensor:
+        """(passages,): the log-odds that each answers the question. Each is read alone, with no padding."""
+        return torch.stack([self._logits(question, passage, longest)[-1] for passage in passages])
+
+    def entailment(self, premise: str, claim: str, longest: int) -> float:
+        """The log-odds that the premise entails the claim, against its contradicting it."""
+        labels = (label.casefold() for _, label in sorted(self._model.config.id2label.items()))
+        logits = dict(zip(labels, self._logits(premise, claim, longest).tolist(), strict=True))
+        if not {"entailment", "contradiction"} <= logits.keys():
+            raise InputError(
+                'entailment_model lacks the labels "entailment" and "contradiction". Give a model for NLI.'
+            )
+        return logits["entailment"] - logits["contradiction"]
 
 
 def load_sentence_encoder(

@@ -44,6 +44,7 @@ class HierDocumentConfig(HierConfig):
         passages_read: Of more passages than this, only that many are read: those that retrieval ranks best.
         passage_encoder: A sentence encoder, by its Hub id or folder, with which retrieval goes by meaning too.
         reranker: A cross-encoder, by its Hub id or folder, which reads the best few passages with the question.
+        entailment_model: A cross-encoder for NLI, which gives a second opinion on each yes or no, from its evidence.
         can_abstain: Whether there is a head that says if the texts hold an answer. `hier-hf train` turns it on where
             the recipe has an `unanswerable_share`.
         null_span: Whether such a model scores each span against its window's first token, which stands for "no
@@ -89,6 +90,7 @@ class HierDocumentConfig(HierConfig):
     passages_read: int | None = 4
     passage_encoder: str | None = None
     reranker: str | None = None
+    entailment_model: str | None = None
     can_abstain: bool = False
     null_span: bool = True
     answer_threshold: float = 0.5
@@ -105,7 +107,7 @@ class HierDocumentConfig(HierConfig):
 
     @property
     def auxiliary_model_ids(self) -> list[str]:
-        return [name for name in (self.passage_encoder, self.reranker) if name]
+        return [name for name in (self.passage_encoder, self.reranker, self.entailment_model) if name]
 
     def check(self) -> None:
         super().check()

@@ -15,12 +15,21 @@ from ..common.classification import probabilities
 from ..common.errors import InputError, quoted
 from ..common.questions import ANSWER_TYPES, Context, Question, place_of
 from ..common.records import Record
-from ..common.sentence_encoder import Reranker, SentenceEncoder, load_sentence_encoder
-from .confidence import UNCALIBRATED, Signals, asks_yes_or_no, probability
+from ..common.sentence_encoder import CrossEncoder, SentenceEncoder, load_sentence_encoder
+from .confidence import UNCALIBRATED, Signals, as_statement, asks_yes_or_no, probability, with_boxes_in_words
 from .processing_hier_document_qa import TITLE, QuestionExample, Sentence
-from .retrieval import PassageIndex, Retrieval, excerpt, missing_names, passages_of
+from .retrieval import (
+    PASSAGE_TOKENS,
+    PassageIndex,
+    Retrieval,
+    excerpt,
+    missing_names,
+    passages_of,
+    subject_at,
+    title_to_read,
+)
 
-_CANDIDATE_STARTS, _NEAREST, _NEVER = 20, 3, -1e4
+_CANDIDATE_STARTS, _NEAREST, _PREMISES, _NEVER = 20, 3, 3, -1e4
 # Scripts without spaces, from Thai to Chinese, show no ends of words.
 _LETTER = r"[^\W_\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"
 _WORD = re.compile(rf"(?:(?<![\w%)-])[-+\u2212][$£€]?(?=\d))?(?:{_LETTER}|(?<=\d)[.,:](?=\d))+")
@@ -104,7 +113,17 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         encoder = (
             SentenceEncoder(*load_sentence_encoder(config.passage_encoder, *where)) if config.passage_encoder else None
         )
-        return PassageIndex(encoder, Reranker(config.reranker, *where) if config.reranker else None)
+        return PassageIndex(encoder, CrossEncoder(config.reranker, *where) if config.reranker else None)
+
+    @cached_property
+    def judge(self) -> CrossEncoder | None:
+        """Loaded for the first yes or no."""
+        config = self.model.config
+        return (
+            CrossEncoder(config.entailment_model, self.device, config.auxiliary_revisions)
+            if config.entailment_model
+            else None
+        )
 
     def forget(self) -> None:
         if "passage_index" in vars(self):
@@ -172,12 +191,17 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
                 facts = sorted({*likely, source})
 
         reader, missing = self._reader_odds(record, logits)
-        signals, weights = (
-            Signals(reader, record.get("relevance"), likelihood, source is None),
-            config.answer_calibration,
-        )
+        signals, weights = Signals(reader, record.get("relevance"), likelihood), config.answer_calibration
+        if source is None:
+            verdict = float(logits["logits"][ANSWER_TYPES.index("yes")] - logits["logits"][ANSWER_TYPES.index("no")])
+            signals = signals._replace(span=None, verdict=verdict, entailment=self._entailment(record, facts, support))
         presence = probability(signals.of_presence(), weights or UNCALIBRATED) if config.can_abstain else 1.0
-        score = presence * probability(signals.of_correctness(), weights) if weights else likelihood
+        score = likelihood
+        if weights:
+            likelihood = probability(signals.of_answer(), weights)
+            if source is None:
+                answer, likelihood = ("yes", likelihood) if likelihood > 0.5 else ("no", 1 - likelihood)
+            score = presence * likelihood
         result: AnswerResult = {"answer": answer, "score": score}
         if config.can_abstain and (score if weights else presence) < config.answer_threshold:
             result, facts, source = {"answer": "", "score": 1 - presence}, [], None
@@ -204,6 +228,18 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         if self.model.has_null_span and asks_yes_or_no(question):
             logits = logits.masked_fill(torch.tensor([kind == "span" for kind in ANSWER_TYPES]), -torch.inf)
         return dict(zip(ANSWER_TYPES, probabilities(logits, self.model.config.score_temperature).tolist(), strict=True))
+
+    def _entailment(self, record: Excerpt, facts: Sequence[tuple[int, int]], support: list[list[float]]) -> float:
+        """The premise is the best few supporting sentences, after the subject of the first."""
+        if self.judge is None:
+            return 0.0
+        contexts, best = (
+            record["whole"]["context"],
+            sorted(sorted(facts, key=lambda fact: -support[fact[0]][fact[1]])[:_PREMISES]),
+        )
+        sentences = " ".join(contexts[number]["sentences"][index].strip() for number, index in best)
+        premise = ": ".join(filter(None, [title_to_read(subject_at(contexts[best[0][0]], best[0][1])), sentences]))
+        return self.judge.entailment(with_boxes_in_words(premise), as_statement(record["question"]), PASSAGE_TOKENS)
 
     def _reader_odds(self, record: Excerpt, logits: dict[str, Tensor]) -> tuple[float, list[str]]:
         """The log-odds that the texts hold an answer, and the question's names that speak against it."""

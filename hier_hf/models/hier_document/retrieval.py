@@ -13,7 +13,7 @@ from ..common.base_pipeline import FILE_NAME
 from ..common.packing import LRUCache
 from ..common.questions import Context, place_of
 from ..common.records import Record
-from ..common.sentence_encoder import Reranker, SentenceEncoder
+from ..common.sentence_encoder import CrossEncoder, SentenceEncoder
 from ..common.terms import bm25_scores, rarity, text_stems
 
 _MOST_CHARACTERS = 800
@@ -65,7 +65,7 @@ def passages_of(context: Record) -> list[Passage]:
     sentences, passages = context["sentences"], []
     starts = sorted({0, *(min(place["start"], len(sentences)) for place in context.get("places", []))})
     for start, end in pairwise([*starts, len(sentences)]):
-        title = title_to_read(named := _subject_at(context, start))
+        title = title_to_read(named := subject_at(context, start))
         of_title = text_stems(re.sub(r"\(.*\)$", "", title))
         for run in _runs(sentences, start, end, finds_headings="places" not in context):
             if body := " ".join(sentences[index].strip() for index in run).strip():
@@ -74,7 +74,7 @@ def passages_of(context: Record) -> list[Passage]:
     return passages
 
 
-def _subject_at(context: Record, sentence: int) -> str:
+def subject_at(context: Record, sentence: int) -> str:
     return place["subject"] if (place := place_of(context, sentence)) else context["title"]
 
 
@@ -106,7 +106,7 @@ def excerpt(question: Record, kept: Sequence[Extract]) -> Record:
     contexts, facts = [], []
     for number, indices in kept:
         whole = question["context"][number]
-        title = _subject_at(whole, indices[0]) if indices else whole["title"]
+        title = subject_at(whole, indices[0]) if indices else whole["title"]
         contexts.append({"title": title, "sentences": [whole["sentences"][index] for index in indices]})
         facts += [
             [title, at]
@@ -119,7 +119,7 @@ def excerpt(question: Record, kept: Sequence[Extract]) -> Record:
 class PassageIndex:
     """Parts contexts into passages and encodes those. It caches the latest, so that another question costs little."""
 
-    def __init__(self, encoder: SentenceEncoder | None = None, reranker: Reranker | None = None) -> None:
+    def __init__(self, encoder: SentenceEncoder | None = None, reranker: CrossEncoder | None = None) -> None:
         self.encoder, self.reranker = encoder, reranker
         self._passages = LRUCache[list[Passage]](_CACHED_PASSAGES, len)
         self._vectors = LRUCache[Tensor](_CACHED_PASSAGES, lambda vector: 1)
@@ -163,7 +163,7 @@ class Retrieval:
         chances = chances[ranked]
         if self._index.reranker:
             texts = [self.passages[at].text for at in ranked]
-            scores = self._index.reranker.scores(self._question["question"], texts, PASSAGE_TOKENS)
+            scores = self._index.reranker.relevance(self._question["question"], texts, PASSAGE_TOKENS)
             relevance = float(scores.max())
             chances = (
                 chances.logit(0.01) + _RERANKER_WEIGHT * (scores - scores.topk(min(2, len(scores))).values[-1])
@@ -219,9 +219,7 @@ class Retrieval:
         kept: dict[tuple[int, str], list[int]] = {}
         for index in chosen:
             number, sentences = self.owners[index], self.passages[index].sentences
-            kept.setdefault((number, _subject_at(self._question["context"][number], sentences[0])), []).extend(
-                sentences
-            )
+            kept.setdefault((number, subject_at(self._question["context"][number], sentences[0])), []).extend(sentences)
         return [(number, sorted(indices)) for (number, _), indices in kept.items()]
 
 

@@ -37,6 +37,12 @@ model:
   can_abstain: true
   passage_encoder: sentence-transformers/all-MiniLM-L6-v2
   reranker: cross-encoder/ms-marco-MiniLM-L6-v2
+  entailment_model: cross-encoder/nli-deberta-v3-xsmall
+  answer_threshold: 0.55   # These two are from `scripts/fit_answer_calibration.py`.
+  answer_calibration: {
+    bias: -1.183, closed: 0.345, reader: 0.694, relevance: 0.031, retrieved: 1.171,
+    span: 0.787, span bias: 1.445, verdict: 0.471, entailment: 0.189, verdict bias: 0.317,
+  }
 training:
   num_train_epochs: 1
   per_device_train_batch_size: 6

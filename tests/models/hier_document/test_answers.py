@@ -12,7 +12,7 @@ from hier_hf import HierDocumentForQuestionAnswering, predict
 from hier_hf.models.common.questions import check_question
 from hier_hf.models.common.sentence_encoder import SentenceEncoder
 from hier_hf.models.hier_document import retrieval
-from hier_hf.models.hier_document.confidence import asks_yes_or_no
+from hier_hf.models.hier_document.confidence import as_statement, asks_yes_or_no
 from hier_hf.models.hier_document.retrieval import PassageIndex, Retrieval, passages_of
 from hier_hf.tasks.hier_document.augmentation import as_read
 
@@ -201,6 +201,22 @@ def test_question_of_yes_or_no_gets_no_span(backbone):
     assert pipe({**ASKED, "question": "Does a river flow there?"})["answer"] in ("yes", "no")
     assert all(map(asks_yes_or_no, ["can't I park here", "Is it free or not?"]))
     assert not any(map(asks_yes_or_no, ["Is it red or blue?", "Can you tell me when?", "Island ferries leave when?"]))
+
+
+def test_second_opinion_on_a_yes_or_no_reads_the_evidence_and_a_statement(backbone, tmp_path):
+    judge = AutoModelForSequenceClassification.from_pretrained(backbone, id2label={0: "entailment", 1: "contradiction"})
+    AutoTokenizer.from_pretrained(backbone).save_pretrained(tmp_path)
+    for bias, answer in [(9.0, "yes"), (-9.0, "no")]:
+        judge.classifier.bias.data[0] = bias
+        judge.save_pretrained(tmp_path)
+        pipe = reader(
+            backbone,
+            can_abstain=True,
+            entailment_model=str(tmp_path),
+            answer_calibration={"bias": 9.0, "entailment": 1.0},
+        )
+        assert pipe({**ASKED, "question": "Does a river flow there?"})["answer"] == answer
+    assert as_statement("I am ill. Can my dog stay? ") == "I am ill. my dog can stay."
 
 
 def test_doubtful_answer_is_not_given_though_the_texts_hold_one(backbone):
