@@ -52,11 +52,11 @@ PINNED = {
     ),
     "hier-document": (
         f'[pipe({LETTER!r}, candidate_labels="heating,plumbing")["scores"], pipe.embed({LETTER!r})[0, :3].tolist()]',
-        [{"heating": 0.369, "plumbing": 0.631}, [-0.064, -0.098, 0.093]],
+        [{"heating": 0.434, "plumbing": 0.516, "other": 0.05}, [-0.062, -0.116, 0.093]],
     ),
     "hier-document-qa": (
         f'[[one["answer"], one["score"]] for one in pipe(question={QUESTIONS!r}, context={LETTER!r})]',
-        [["Monday", 0.798], ["", 0.836]],
+        [["Monday", 0.922], ["", 0.994]],
     ),
     "conversation-gnn": (
         f'[[one["thread"], one["parents"][0]["score"]] for one in pipe({CHANNEL!r})["messages"]]',

@@ -35,8 +35,8 @@ WEIGHTS = {
 PASSAGE_TOKENS = 256
 _FIRST_HOPS, _FIRST_HOP_WEIGHTS = 10, (2.0, 1.0, 0.5)
 _CACHED_PASSAGES = 100_000
-# Of more passages than this, only those that match the question's words best are encoded.
-SHORTLIST = 100
+# Up to about 200 pages are encoded whole. Of more, only the passages that match the question's words best are.
+_ENCODED_WHOLE, SHORTLIST = 1000, 100
 _RERANKED, _RERANKER_WEIGHT = 10, 0.3
 
 
@@ -151,7 +151,7 @@ class Retrieval:
         self._question, self._index, self._asked = question, index, text_stems(question["question"])
         every = [(number, one) for number, context in enumerate(question["context"]) for one in index.passages(context)]
         self.found = len(every)
-        if index.encoder and self.found > SHORTLIST:
+        if index.encoder and self.found > max(_ENCODED_WHOLE, SHORTLIST):
             every = [every[at] for at in _shortlist([passage for _, passage in every], self._asked)]
         self.owners, self.passages = [number for number, _ in every], [passage for _, passage in every]
         self.weights = torch.tensor(WEIGHTS["meaning" if index.encoder else "words"])

@@ -3,53 +3,41 @@ backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
   validation_share: 0
   sources:
-    abstracts:
-      train: papers/pmc_trials/train.jsonl.gz
-      columns:
-        paragraphs: sections
-        query: abstract_text
-      weight: 0.12
-    journals:
-      train: papers/pmc_trials/train.jsonl.gz
-      columns:
-        paragraphs: sections
-        query: journal
-      weight: 0.12
-    textbooks:
-      train: documents/textbook_subjects/train.jsonl.gz
-      validation: documents/textbook_subjects/validation.jsonl.gz
-      test: documents/textbook_subjects/test.jsonl.gz
-      columns:
-        query: title
-      weight: 0.3
-    scisummnet:
-      validation: papers/acl_scisummnet/validation.jsonl.gz
-      test: papers/acl_scisummnet/test.jsonl.gz
-      columns:
-        paragraphs: sections
-        query: abstract_text
+    names:
+      train: runs/classes/names.jsonl
+    complaints:
+      test: documents/cfpb_complaints/test.jsonl.gz
+    news:
+      test: documents/ag_news/test.jsonl.gz
 model:
   contrastive: true
-  window_tokens: 128
-  level_width: 128
+  other_cosine: 0.15
+  name_scale: 18
 training:
-  num_train_epochs: 2
-  per_device_train_batch_size: 16
+  num_train_epochs: 1
+  per_device_train_batch_size: 24
+  train_sampling_strategy: sequential
+  lora_rank: 8
+  learning_rate: 0.0003
   learning_rates:
-    hierarchy: 0.001
-  warmup_steps: 0.1
-  weight_decay: 0.01
-  frozen_layers: 6
+    hierarchy: 0
+  warmup_steps: 0.08
   backbone_dropout: 0.0
   eval_strategy: 'no'
 card:
-  license: cc-by-4.0
+  license: cc-by-sa-4.0
   language: en
-  data: PubMed Central papers on trials, and OpenStax textbooks
-  data_credit: The papers are their authors', as gathered by Lehman, DeYoung, Barzilay
-    and Wallace 2019. The textbooks are by OpenStax (Rice University). Nobody labelled
-    either. ScisummNet (Yasunaga et al. 2019) only measures the model.
-  data_license: CC BY, in versions 2.0 to 4.0
-  limits: It reads English. Classes by name work for topics, and not for tone or quality,
-    and one of the names is always chosen.
+  data: PubMed Central papers on trials, OpenStax textbooks, model-written texts,
+    SIB-200, CLINC150 and medical abstracts
+  data_credit: 'The papers are their authors'', as gathered by Lehman, DeYoung, Barzilay
+    and Wallace 2019. The textbooks are by OpenStax (Rice University). The model-written
+    texts are model-labelled. SIB-200: Adelani et al. 2024, labelled by that paper''s
+    annotators. CLINC150: Larson et al. 2019, written by crowd workers. Medical abstracts:
+    Schopf, Braun and Matthes 2022. The complaints to the US Consumer Financial Protection
+    Bureau and AG News (Zhang, Zhao and LeCun 2015) only measure it.'
+  data_license: CC BY for the papers, the textbooks and CLINC150, CC BY-SA for SIB-200
+    and the abstracts, and Apache-2.0 for what is model-written. That of SIB-200 is
+    the one that its makers are known to give, and was not in our copy
+  limits: It reads English. Classes by name work for topics, and not for tone or quality.
+    A text that is near one of the names goes under that, and not under `other`.
 calibrate: true

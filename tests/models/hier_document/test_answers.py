@@ -231,6 +231,7 @@ def test_of_many_passages_only_a_shortlist_is_encoded_and_reranked(backbone, tmp
     AutoModelForSequenceClassification.from_pretrained(backbone, num_labels=1).save_pretrained(tmp_path)
     AutoTokenizer.from_pretrained(backbone).save_pretrained(tmp_path)
     monkeypatch.setattr(retrieval, "SHORTLIST", 5)
+    monkeypatch.setattr(retrieval, "_ENCODED_WHOLE", 50)
     pipe = reader(backbone, passages_read=2, passage_encoder=str(backbone), reranker=str(tmp_path))
     result = pipe({**ASKED, "context": [*(f"Lot {number} was sold." for number in range(50)), *TOWNS]}, explain=True)
     assert (result["passages"]["found"], len(pipe.passage_index._vectors)) == (55, 6)
