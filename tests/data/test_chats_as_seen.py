@@ -28,7 +28,7 @@ def column(path, key):
             "10:01:05 From {} To Everyone:\n\tHello.\n",
             ["Bo Finch (College of St.Orrin)", "Di Vale, Harbour Trust, Finance"],
         ),
-        ("00:00:03.120 --> 00:00:07.400\n{}: Hello.\n\n", ["Tom Baker | Acme Corp", "Maria de la Cruz Lopez"]),
+        ("00:00:03.120 --> 00:00:07.400\n{}:\xa0Hello.\n\n", ["Tom Baker | Acme Corp", "Maria de la Cruz Lopez"]),
         ("[14:01] <{}> Hello.\n\n", ["Ada Quill", "Bram Oke"]),
         ("<b>{}</b>: Hello.\n", ["Bob", "Ann"]),
         ("{}: Here it is\nOrder number: 48213\nStep 1: open the app\n", ["Customer", "Agent"]),

@@ -31,6 +31,7 @@ def workbook(path, **sheets):
     "layout",
     [
         "{}\n{}\n",
+        "# Source: a shop\n{}\n{}\n",
         "1001,{}\n1002,{}\n",
         '"Survey export, January",,\n,,\nNr,Date,Customer said\n1,2026-01-01,{}\n2,2026-01-02,{}\n',
         "Nr,What did you think of it?\n1,{}\n2,{}\n",

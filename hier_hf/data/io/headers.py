@@ -90,7 +90,7 @@ def _header_among(rows: Sequence[list[str]], columns: Columns) -> int:
     known = [columns.count_known(row) for row in rows[:TITLE_ROWS]]
     if any(known):
         return known.index(max(known))
-    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    widths = [sum(bool(cell.strip()) for cell in row) * (not row[0].startswith("# ")) for row in rows]
     usual = sorted(widths)[len(widths) // 2]
     return next((at for at, width in enumerate(widths[:TITLE_ROWS]) if 2 * width > usual), 0)
 

@@ -76,7 +76,7 @@ def is_markdown(source: Source) -> bool:
 
 
 def markdown_blocks(source: Source) -> list[Block]:
-    text = _EMBEDDED_FILE.sub("", source.whole_text())
+    text = _EMBEDDED_FILE.sub("", source.whole_text()).replace("#\xa0", "# ")
     source.check_characters(len(text))
     front_matter = _FRONT_MATTER.match(text)
     text = _NOTE_MARK.sub(lambda mark: "\n" if mark[1] else "", text[front_matter.end() if front_matter else 0 :])

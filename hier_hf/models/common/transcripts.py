@@ -139,8 +139,9 @@ def split_speaker(line: str) -> tuple[str | None, str]:
     """The name in front of a caption's colon, if there is one, and the rest of the line."""
     if (match := _NAME_FIRST.match(line[:_OPENING_CHARACTERS])) and _is_name(match["name"]):
         return match["name"].strip(), line[match.end() :].strip()
-    name, colon, text = line.partition(": ")
-    return (name.strip(), text.strip()) if colon and _is_display_name(name) else (None, line)
+    name, colon, text = line.partition(":")
+    is_spoken = colon and text[:1].isspace()
+    return (" ".join(name.split()), text.strip()) if is_spoken and _is_display_name(name) else (None, line)
 
 
 def _is_display_name(text: str) -> bool:
