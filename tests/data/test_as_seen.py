@@ -45,6 +45,7 @@ def test_power_stays_one_and_a_notes_mark_goes(before, raised, expected):
     [
         ([["Van", "Deposit"], ["Pebble", "£150"]], ["Van: Pebble; Deposit: £150"]),
         ([["Club", "Chess Circle"], ["Room", "Hall"]], ["Club: Chess Circle", "Room: Hall"]),
+        ([["2", "short", "major"], ["4", "long", "offset"]], ["2: short; major", "4: long; offset"]),
         ([["", "2023", "2024"], ["Sales", "5", ""]], ["Sales; 2023: 5"]),
         ([["Vans"] * 3, ["Van", "Deposit", "Seats"], ["Pebble", "£150", "2"]], ["Vans", VANS[0]]),
     ],

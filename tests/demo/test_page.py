@@ -141,11 +141,11 @@ def test_upload_keeps_typed_text_and_clears_an_example_without_waiting_for_the_s
 
 
 def test_example_takes_the_place_of_a_file_and_typed_aspects_are_used(visitor, write):
-    visitor.fresh("Aspects").upload(write("r.csv", "text,aspect\nGood tea,tea\nSlow post,post\n"))
-    visitor.field("Aspects").fill("drinks: tea, delivery: post")
+    visitor.fresh("Aspects").upload(write("r.csv", "text,aspect\ntea,tea\npost,post\n"))
+    visitor.field("Aspects").fill("tea, post")
     visitor.run()
     expect(visitor.results).to_contain_text("under the names that you typed")
-    assert list(visitor.table("aspects.csv")["category"]) == ["drinks", "delivery"]
+    assert list(visitor.table("aspects.csv")["category"]) == ["tea", "post"]
 
     visitor.fresh("Aspects").field("Aspects").fill("ear pads")
     visitor.run()

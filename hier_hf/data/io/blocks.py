@@ -83,7 +83,7 @@ def _has_header(rows: Sequence[Sequence[str]]) -> bool:
     if len(rows) < 2 or any(cell.endswith(":") for cell in rows[0]):
         return False
     if len(rows[0]) > 2:
-        return not any(re.fullmatch(r"[\W\d]*\d\W*", cell) and not _YEAR.match(cell) for cell in rows[0][1:])
+        return not any(re.fullmatch(r"[\W\d]*\d\W*", cell) and not _YEAR.match(cell) for cell in rows[0])
     first, *others = (bool(re.search(r"\d", row[-1])) for row in rows)
     return not first and all(others)
 

@@ -235,6 +235,6 @@ def _row_blocks(lines: Sequence[Line]) -> Iterator[Block]:
     """A table that runs over several pages keeps its header, whether or not each page repeats that."""
     first = lines[0]
     rows = [line for line in lines if line is first or line.cells != first.cells]
-    headers = int("bold" in first.font.lower() and "bold" not in lines[-1].font.lower())
+    headers = next((count for count, row in enumerate(rows) if "bold" not in row.font.lower()), 0)
     texts = list(table_rows([row.cells for row in rows], headers))
     return (Block(text, "row", 0, row.page) for text, row in zip(texts, rows[-len(texts) :], strict=False) if text)
