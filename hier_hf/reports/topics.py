@@ -167,7 +167,6 @@ class _Groups:
         }
         if sum(map(self._counts.__getitem__, remarks)) < 2 or not used:
             return None
-        used |= {word[:-4]: used[word] for word in used if word.endswith("able") and word[:-4] in _THEME_NAMES}
         named = [word for word in used if word in _THEME_NAMES]
         common = [word for word in sorted(used, key=lambda word: (-used[word], word)) if used[word] > 1]
         if not (candidates := sorted({*named, *common[:_TITLE_CANDIDATES]} or subjects.keys() & used.keys())):
@@ -177,7 +176,8 @@ class _Groups:
             word: near * (1 + 0.2 * (word in subjects) + 0.4 * (word in named)) + 0.08 * math.log(used[word])
             for word, near in zip(candidates, likeness, strict=True)
         }
-        return max(worth, key=worth.__getitem__)
+        title = max(worth, key=worth.__getitem__)
+        return noun if (noun := title.removesuffix("able")) in _THEME_NAMES else title
 
     def _issue_title(self, remarks: Sequence[Remark], typicality: Tensor) -> str:
         """The most typical remark, of those that are a few words long."""

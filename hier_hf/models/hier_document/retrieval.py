@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -74,7 +74,7 @@ def passages_of(context: Record) -> list[Passage]:
     return passages
 
 
-def subject_at(context: Record, sentence: int) -> str:
+def subject_at(context: Mapping[str, Any], sentence: int) -> str:
     return place["subject"] if (place := place_of(context, sentence)) else context["title"]
 
 
