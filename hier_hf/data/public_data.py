@@ -108,6 +108,22 @@ PUBLIC_DATA = {
         by_hand="Get the sample at github.com/ZiyuYan9/consumer_complaints, and write it as train.jsonl.gz, with the "
         "complaint's number as id and its narrative as text",
     ),
+    "documents/ag_news": PublicData(
+        _NONE_STATED,
+        by_hand="Get the test file of AG News (Zhang, Zhao and LeCun 2015), and write a part of it as test.jsonl.gz, "
+        "with text and the class's name as label",
+    ),
+    **{
+        f"documents/{name}": PublicData(
+            licence,
+            by_hand=f"Get {what}, and write it as {{train,validation,test}}.jsonl.gz, in our form of questions",
+        )
+        for name, licence, what in [
+            ("squad2", "CC BY-SA 4.0", "data/dev-v2.0.json from github.com/chrischute/squad"),
+            ("boolq", "CC BY-SA 3.0", "the development set of BoolQ (Clark et al. 2019)"),
+            ("pubmedqa", "MIT", "the labelled questions of github.com/pubmedqa/pubmedqa"),
+        ]
+    },
     "documents/polarity_v2": PublicData(
         _NONE_STATED,
         by_hand="Get Pang and Lee's review_polarity.tar.gz (v2.0), and write folds 0 to 6, 7, and 8 to 9 as "

@@ -83,7 +83,7 @@ def test_every_packaged_recipes_data_has_a_known_source(name):
     paths = [
         path for part in [data, *data.named_sources().values()] for split in SPLITS if (path := getattr(part, split))
     ]
-    known = {*public_data.PUBLIC_DATA, "runs/reviews"}  # A script writes those, as the recipes say.
+    known = {*public_data.PUBLIC_DATA, "runs/reviews", "runs/questions", "runs/classes"}  # Scripts write those.
     assert {"/".join(path.split("/")[:2]) for path in paths if "sample:" not in path} <= known
 
 
