@@ -12,7 +12,8 @@ from random import Random
 from statistics import fmean
 
 import torch
-from prepare_classes import name_sets, rows
+from prepare_classes import name_sets
+from prepare_reviews import rows
 from torch import Tensor
 from torch.nn.functional import pad
 

@@ -8,8 +8,6 @@ NAME-SEED.jsonl and NAME-test.jsonl, for `measure_setfit.py`.
 """
 
 import argparse
-import gzip
-import json
 import subprocess
 from collections import Counter
 from collections.abc import Sequence
@@ -18,9 +16,9 @@ from random import Random
 from statistics import fmean
 
 import pandas
+from prepare_reviews import rows
 
 import hier_hf
-from hier_hf.data.public_data import locate
 from hier_hf.models.common.records import Record
 from hier_hf.models.common.reviews import findings_in
 from hier_hf.reports.json_files import write_json_lines
@@ -30,7 +28,7 @@ _TEXTS = 50
 
 
 def labelled(path: str) -> list[Record]:
-    records = map(json.loads, gzip.decompress(Path(locate(path)).read_bytes()).splitlines())
+    records = rows(path)
     return [{"text": one["text"], "label": one.get("label") or one["categories"][0]["category"]} for one in records]
 
 

@@ -10,15 +10,13 @@ group, each alone, or moved to the nearest topic. Banking77's questions are grou
 """
 
 import argparse
-import gzip
-import json
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from pathlib import Path
 from statistics import fmean, harmonic_mean
 from typing import Any
 
 from bertopic import BERTopic
+from prepare_reviews import rows
 from umap import UMAP
 
 import hier_hf
@@ -26,10 +24,6 @@ from hier_hf.data.public_data import locate
 from hier_hf.models.common.records import Record
 from hier_hf.models.common.reviews import findings_in
 from hier_hf.reports.topics import Grouping, Remark, find_topics
-
-
-def rows(path: str) -> list[Record]:
-    return list(map(json.loads, gzip.decompress(Path(locate(path)).read_bytes()).splitlines()))
 
 
 def b_cubed(true: Sequence[str | None], found: Sequence[Hashable]) -> float:

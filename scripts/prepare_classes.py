@@ -5,14 +5,13 @@
 They are made from the model-written sets in `data/classes`, and from three public ones.
 """
 
-import gzip
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from hier_hf.data.public_data import locate
+from prepare_reviews import rows
+
 from hier_hf.models.common.records import Record
 from hier_hf.models.hier_document.pipeline_hier_document import WORDINGS
 from hier_hf.reports.json_files import write_json_lines
@@ -22,11 +21,6 @@ OUT = Path("runs", "classes")
 # How many batches each public set gives. A model-written set gives one.
 PUBLIC = {"sib200": 10, "clinc150": 3, "medical_abstracts": 1}
 BATCH, _STRANGERS, _MOST_NAMES, _MOST_WORDS = 24, 4, 8, 60
-
-
-def rows(path: str | Path) -> list[Record]:
-    content = Path(locate(str(path))).read_bytes()
-    return list(map(json.loads, (gzip.decompress(content) if str(path).endswith(".gz") else content).splitlines()))
 
 
 def name_sets(part: str) -> dict[str, list[Record]]:
@@ -59,7 +53,6 @@ def batches(generator: Random) -> Iterator[Record]:
 
 
 def main() -> None:
-    OUT.mkdir(parents=True, exist_ok=True)
     generator = Random(0)
     write_json_lines(OUT / "names.jsonl", pairs := [*batches(generator), *batches(generator)])
     print(f"{len(pairs) // BATCH} batches of {BATCH}")

@@ -11,9 +11,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from random import Random
 
+from prepare_reviews import rows
+
 from hier_hf.data.public_data import locate
 from hier_hf.models.common.records import Record
 from hier_hf.models.common.terms import bm25_scores, text_stems
+from hier_hf.reports.json_files import write_json_lines
 
 FOLDERS = Path(__file__).parent / "data" / "folders"
 OUT = Path("runs", "questions")
@@ -43,7 +46,7 @@ CONTRACT_QUESTIONS = {
 
 
 def folders(name: str) -> list[Record]:
-    return list(map(json.loads, (FOLDERS / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()))
+    return rows(FOLDERS / f"{name}.jsonl")
 
 
 def context_of(passage: Record, with_file: bool = True) -> Record:
@@ -102,13 +105,12 @@ def contracts(part: str, generator: Random) -> Iterator[Record]:
 
 
 def write(name: str, records: Iterable[Record]) -> None:
-    lines = [json.dumps(record, ensure_ascii=False) + "\n" for record in records]
-    (OUT / f"{name}.jsonl").write_text("".join(lines), encoding="utf-8")
-    print(f"{name}: {len(lines):,} questions")
+    questions = list(records)
+    write_json_lines(OUT / f"{name}.jsonl", questions)
+    print(f"{name}: {len(questions):,} questions")
 
 
 def main() -> None:
-    OUT.mkdir(parents=True, exist_ok=True)
     generator, taught = Random(0), [folder for name in TRAINING for folder in folders(name)]
     write("folders-train", (record for folder in taught for record in among_neighbours(folder, generator)))
     write("folders-validation", of_whole_folders("validation"))

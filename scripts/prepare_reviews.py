@@ -35,7 +35,7 @@ CEBAB_TERMS = {
 
 
 def rows(path: str | Path) -> list[Record]:
-    with (gzip.open if str(path).endswith(".gz") else open)(path, "rt", encoding="utf-8") as lines:
+    with (gzip.open if str(path).endswith(".gz") else open)(locate(str(path)), "rt", encoding="utf-8") as lines:
         return list(map(json.loads, lines))
 
 
@@ -58,7 +58,7 @@ def written(*names: str) -> list[Record]:
 def labelled() -> Iterator[Record]:
     """Only ids and offsets are kept here, so the texts come from the data sets."""
     texts = {
-        name: {str(row["id"]): row["text"] for row in rows(locate(f"{folder}/train.jsonl.gz"))}
+        name: {str(row["id"]): row["text"] for row in rows(f"{folder}/train.jsonl.gz")}
         for name, folder in LABELLED.items()
     }
     texts["dmaste"] = {
@@ -73,7 +73,7 @@ def labelled() -> Iterator[Record]:
 
 def cebab_aspects() -> Iterator[Record]:
     """CEBaB's workers labelled topics. Where one word alone names a topic, that word gets the label."""
-    for row in rows(locate("absa/cebab/train.jsonl.gz")):
+    for row in rows("absa/cebab/train.jsonl.gz"):
         aspects = []
         for topic in row["categories"]:
             found = list(re.finditer(rf"\b({CEBAB_TERMS[topic['category']]})\b", row["text"], flags=re.IGNORECASE))
