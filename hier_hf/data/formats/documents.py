@@ -54,7 +54,8 @@ def _document(blocks: list[Block], source: Source, reading: ReadContext) -> Reco
 
 def _read_text(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     text = source.record_text()
-    yield "", {"id": source.file_name, **_document(plain_blocks(text), source, reading), "text": text}
+    blocks = plain_blocks(text) if reading.finds_parts else []
+    yield "", {"id": source.file_name, **_document(blocks, source, reading), "text": text}
 
 
 def _read_latex(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:

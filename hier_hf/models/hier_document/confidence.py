@@ -15,7 +15,7 @@ _CHECK_BOX = re.compile("([☐☑☒])([^☐☑☒]+)")
 _INVERSION = re.compile(rf"(?i)(?:^|(?<=[.,] ))({_AUXILIARY}) ((?:(?:the|an?|my|our|your|their|any) )?\S+) ")
 
 # With these weights, the model's own probabilities stay as they are.
-UNCALIBRATED = {"reader": 1.0, "span": 1.0, "verdict": 1.0}
+UNCALIBRATED = {"reader": 1.0}
 
 
 class Signals(NamedTuple):
