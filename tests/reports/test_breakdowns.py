@@ -13,7 +13,7 @@ from hier_hf.reports.page import Breakdown, Tally
 from hier_hf.runs.breakdowns import RatingColumn, stars_in
 
 BY = [Breakdown("product", list("abcd")), Breakdown("date", list("123456"), is_trend=True)]
-ISSUES = [f"issue {number}" for number in range(10)]
+ISSUES = [f"fault {number}" for number in range(10)]
 
 
 def tally_of(seed, chance):
@@ -32,11 +32,11 @@ def test_chance_alone_is_seldom_told_though_hundreds_of_comparisons_are_made():
 
 def test_rise_in_one_product_is_found_with_its_start():
     tally = tally_of(
-        0, lambda issue, product, date: 0.5 if (issue, product) == ("issue 3", "b") and date > "4" else 0.05
+        0, lambda issue, product, date: 0.5 if (issue, product) == ("fault 3", "b") and date > "4" else 0.05
     )
     [surest, *others], _ = find_differences(tally, BY, ISSUES)
-    assert (surest.label, surest.within, surest.group) == ("issue 3", "b", "5")
-    assert {one.label for one in others} == {"issue 3"}
+    assert (surest.label, surest.within, surest.group) == ("fault 3", "b", "5")
+    assert {one.label for one in others} == {"fault 3"}
     table = [[side.part, side.whole - side.part] for side in (surest.high, surest.low)]
     assert surest.p_value == pytest.approx(fisher_exact(table, alternative="greater").pvalue)
 
