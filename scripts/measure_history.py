@@ -18,7 +18,7 @@ import hier_hf
 from hier_hf.evaluation.intervals import RESAMPLES
 from hier_hf.hub.card import interval_text
 from hier_hf.models.common.terms import bm25_scores, text_stems
-from hier_hf.models.conversation_gnn.history import select
+from hier_hf.models.conversation_gnn.chat_items import select
 
 MESSAGES, TOKENS = 10, 2000
 

@@ -16,6 +16,7 @@ from review_markup import MENTION, Clause, Span, parse
 from hier_hf.data.formats.reviews.corpora import as_typed
 from hier_hf.data.public_data import locate
 from hier_hf.models.common.records import Record
+from hier_hf.reports.json_files import write_json_lines
 
 REVIEWS = Path(__file__).parent / "data" / "reviews"
 OUT = Path("runs", "reviews")
@@ -84,8 +85,7 @@ def cebab_aspects() -> Iterator[Record]:
 
 
 def write(name: str, records: Iterable[Record]) -> None:
-    OUT.mkdir(parents=True, exist_ok=True)
-    (OUT / f"{name}.jsonl").write_text("".join(json.dumps(one) + "\n" for one in records), encoding="utf-8")
+    write_json_lines(OUT / f"{name}.jsonl", records)
 
 
 def main() -> None:

@@ -53,7 +53,8 @@ def pack(run: Path, recipe: Recipe, out: Path, job: str, headlines: Mapping[str,
     base = str(recipe.backbone)
     model, _ = load_model(str(run), recipe.model)
     changes = changes_between(untrained_model(model.config, base).state_dict(), model.state_dict())
-    described = {name: describe_base(name) for name in [base, *model.config.auxiliary_model_ids]}
+    described = {name: describe_base(name) for name in model.config.auxiliary_model_ids}
+    described[base] = describe_base(base, with_weights=getattr(model.config, "writes", True))
     revisions = {name: revision for name, (revision, _) in described.items()}
     files = {name: own for name, (_, own) in described.items()}
     with tempfile.TemporaryDirectory() as scratch:
@@ -82,9 +83,7 @@ def measure(model: ReadyMade, recipe: Recipe, headlines: Mapping[str, str]) -> R
         facts = {key: trained[key] for key in ("steps", "parameters")} | {"data": run.data} | calibrate(run, pipe)
         for folder in (assembled, model.folder):
             config = read_config(folder)
-            config.update(
-                {name: getattr(pipe.model.config, name) for name in ("score_temperature", "label_thresholds")}
-            )
+            config.update({name: value for name, value in facts.get("calibration", {}).items() if name != "labels"})
             config.save_pretrained(folder)
         run.splits.pop("validation", None)
         run.write_recipe()
@@ -114,15 +113,17 @@ def _headline_figures(figures: Mapping[str, Mapping], headlines: Mapping[str, st
     return {title: values[figure] for title, figure in headlines.items()}
 
 
-def describe_base(base: str) -> tuple[str, dict[str, BaseFile]]:
+def describe_base(base: str, with_weights: bool = True) -> tuple[str, dict[str, BaseFile]]:
     """The commit of the Hub model `base` that training fetched, and the size and checksum of each of its files."""
-    paths = cached_files(base, _MODEL_FILES, "main")
-    if "model.safetensors" not in paths:
+    paths = cached_files(
+        base, tuple(name for name in _MODEL_FILES if with_weights or name != "model.safetensors"), "main"
+    )
+    if with_weights and "model.safetensors" not in paths:
         raise InputError(f"the cache holds no model.safetensors of {base}. A ready-made model needs a base on the Hub.")
     files: dict[str, BaseFile] = {name: {"bytes": path.stat().st_size} for name, path in paths.items()}
     for name in (name for name in paths if not name.endswith(("config.json", "map.json"))):
         files[name]["sha256"] = sha256(paths[name])
-    return paths["model.safetensors"].parent.name, files
+    return paths["config.json"].parent.name, files
 
 
 def changes_between(start: Mapping[str, Tensor], trained: Mapping[str, Tensor]) -> dict[str, Tensor]:

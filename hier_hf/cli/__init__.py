@@ -34,7 +34,11 @@ Resume = Annotated[bool, typer.Option("--resume", help="Go on from the last chec
 Labels = Annotated[str | None, typer.Option(metavar="A,B", help="Classes for documents, by their names alone.")]
 Categories = Annotated[
     str | None,
-    typer.Option(metavar="A,B", help='Topics for opinions. Example words follow a colon: "price:cost cheap,size".'),
+    typer.Option(metavar="A,B", help='Topics by name. Example words follow a colon: "price:cost cheap,size".'),
+]
+Per = Annotated[
+    str | None,
+    typer.Option(metavar="UNIT", help="A line for each conversation or thread; or file, with --question."),
 ]
 Skip = Annotated[bool, typer.Option("--skip-invalid", help="Go on past bad records, and report them.")]
 Backend = Annotated[str, typer.Option("--backend", help="What runs the encoder: torch, onnx or onnx-int8.")]
@@ -135,7 +139,7 @@ def predict(
     question: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Ask this of all the files together; repeatable.")
     ] = None,
-    per: Annotated[str | None, typer.Option(metavar="file", help="Ask each question of each file by itself.")] = None,
+    per: Per = None,
     table: Annotated[bool, typer.Option("--table", help="Print a short table to read, in place of JSON.")] = False,
 ) -> None:
     """Write your rows with the results beside them, or a report. Without --out, print a JSON line for each record."""
@@ -166,8 +170,10 @@ def predict(
             print(f"The results are in {out}.")
         elif table:
             print_results(predict_table(prediction).to_read())
-        else:
+        elif per in (None, "file"):
             print_lines(stream_results(prediction))
+        else:
+            print_lines(predict_table(prediction).named_lines())
 
 
 @app.command()
@@ -184,6 +190,7 @@ def suggest(
     skip_invalid: Skip = False,
     labels: Labels = None,
     categories: Categories = None,
+    per: Annotated[str | None, typer.Option(metavar="conversation", help="Label how each chat ended.")] = None,
 ) -> None:
     """Write a sheet of what to label next, with the model's guesses filled in. Once corrected, it is training data."""
     with user_errors():
@@ -192,7 +199,7 @@ def suggest(
 
         overrides = _overrides(assignments, skip_invalid)
         options = PredictOptions(
-            device, overrides=overrides, pipeline={"candidate_labels": labels, "categories": categories}
+            device, overrides=overrides, pipeline={"candidate_labels": labels, "categories": categories}, per=per
         )
         written = write_sheet(model, data, out, count, labelled or [], options)
         print(f"{out} holds {written:,} records to label. Then pass it to `hier-hf train` as --train.")

@@ -24,15 +24,19 @@ _Z = 1.96
 
 
 def fitted_settings(items: Sequence[Item], labels: Sequence[str]) -> dict[str, Any]:
-    """`score_temperature`, and for lists of labels `label_thresholds`, from items scored at a temperature of 1."""
-    scores = np.array([[item.entry["scores"][label] for label in labels] for item in items]).clip(_TINY, 1 - _TINY)
+    """`score_temperature`, and for lists of labels `label_thresholds`, from items scored at a temperature of 1.
+
+    An item with a list of labels says nothing of one that is not among its scores.
+    """
+    scores = np.array([[item.entry["scores"].get(label, np.nan) for label in labels] for item in items])
+    scores, is_marked = scores.clip(_TINY, 1 - _TINY), ~np.isnan(scores)
     true = np.array([np.isin(labels, item.gold) for item in items])
     if not isinstance(items[0].label, list):
         known = true.any(1)
         return {"score_temperature": _temperature(np.log(scores[known]), true[known])}
     logits = special.logit(scores)
-    pairs = np.stack([logits.ravel(), np.zeros(logits.size)], axis=1)
-    temperature = _temperature(pairs, np.stack([true.ravel(), ~true.ravel()], axis=1))
+    pairs = np.stack([logits[is_marked], np.zeros(is_marked.sum())], axis=1)
+    temperature = _temperature(pairs, np.stack([true[is_marked], ~true[is_marked]], axis=1))
     thresholds = map(_threshold, special.expit(logits / temperature).T, true.T)
     return {"score_temperature": temperature, "label_thresholds": dict(zip(labels, thresholds, strict=True))}
 

@@ -52,7 +52,7 @@ def fetch_base(model: ReadyMade) -> Path:
                 f"{name} of {model.base} is not the file that {model.name} was trained on: its checksum differs. "
                 f"Delete {paths[name].resolve()} and try again."
             )
-    return paths["model.safetensors"].parent
+    return paths["config.json"].parent
 
 
 def _download(model: ReadyMade, names: list[str]) -> dict[str, Path]:

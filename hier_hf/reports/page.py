@@ -17,6 +17,7 @@ from scipy.stats import binomtest
 from ..evaluation.items import Item
 from ..models.common.records import Record
 
+TEMPLATE_FOLDER = Path(__file__).parent / "templates"
 NO_DATE = "(no date)"
 _MOST_PERIODS = 16
 # From the finest to the coarsest. Each names a moment's period, so that the names sort by time.
@@ -197,7 +198,6 @@ class Page(ABC):
     """
 
     template: ClassVar[Path]
-    has_summary: ClassVar[bool] = False
 
     def __init__(self, pipe: Any, options: Record) -> None:
         self._pipe, self._options = pipe, options
@@ -210,7 +210,7 @@ class Page(ABC):
         """What the template needs."""
 
     def summary(self, about: ReportSource) -> list[list[Any]]:
-        """The rows of a workbook's further sheet, for a page that `has_summary`."""
+        """The rows of a workbook's further sheet, for a task that `has_summary`."""
         raise NotImplementedError
 
     def render(self, about: ReportSource) -> str:
@@ -231,11 +231,11 @@ def pieces(text: str, marks: Sequence[Record]) -> Iterator[tuple[str, Record | N
 class TextPage(Page):
     """For models that answer in words. The first results are listed, under their groups if there are any."""
 
-    template = Path(__file__).parent / "templates" / "texts.html"
+    template = TEMPLATE_FOLDER / "texts.html"
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._listed: list[Record] = []
+        self._listed: list[tuple[tuple[str, ...], Record]] = []
         self._count = 0
 
     def add(self, entry: Entry) -> None:
@@ -245,14 +245,17 @@ class TextPage(Page):
             heading = next(iter(item.place.values()), entry.record.get("id", entry.place))
             shown = {"heading": heading, "text": item.label, "score": item.score, "evidence": cells.get("evidence")}
             shown["nearest"] = cells.get("nearest")
-            self._listed.append({"place": entry.place, "group": entry.groups[0], **shown})
+            self._listed.append((entry.groups[0], {"place": entry.place, **shown}))
 
     def content(self, about: ReportSource) -> Record:
-        groups = defaultdict(list)
-        for one in sorted(
-            self._listed, key=lambda one: [by.groups.index(g) for by, g in zip(about.by, one["group"], strict=True)]
-        ):
-            groups[", ".join(f"{by.name}: {group}" for by, group in zip(about.by, one["group"], strict=True))].append(
-                one
-            )
-        return {"count": self._count, "listed": len(self._listed), "groups": groups}
+        return {"count": self._count, "listed": len(self._listed), "groups": under_headings(self._listed, about.by)}
+
+
+def under_headings(
+    listed: Sequence[tuple[tuple[str, ...], Record]], by: Sequence[Breakdown]
+) -> dict[str, list[Record]]:
+    """Things that each come after their groups, under a heading such as "year: 2024", in the order of the groups."""
+    headed = defaultdict(list)
+    for groups, one in sorted(listed, key=lambda pair: list(map(Sequence.index, (own.groups for own in by), pair[0]))):
+        headed[", ".join(f"{own.name}: {group}" for own, group in zip(by, groups, strict=True))].append(one)
+    return headed

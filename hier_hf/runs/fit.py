@@ -58,7 +58,8 @@ class Fit:
         elif keeps_states(self.model, self._trainer.args):
             self.model.backbone.state_cache = run.state_cache
         set_seed(self._trainer.args.seed)  # The weights are the same whether or not folds were trained meanwhile.
-        _train(self._trainer, run.out)
+        if any(weight.requires_grad for weight in self.model.parameters()):  # Otherwise all was learnt directly.
+            _train(self._trainer, run.out)
         self._trainer.optimizer = self._trainer.lr_scheduler = None  # Their memory is free for scoring.
         self.facts |= {"steps": self._trainer.state.global_step, "parameters": self.model.parameter_counts()}
         return make_pipeline(self.model.eval(), self._trainer.processing_class)
@@ -88,13 +89,15 @@ def _make_trainer(run: Run, start_from: str | None) -> HierTrainer:
         args.metric_for_best_model = known[1]
 
     reading, records = ReadContext(recipe.data), splits["train"].records
+    if start_from:
+        task.freeze_untaught(model, records)
     if recipe.data.streaming:
         records = records.by_block(lambda block: weighted_records(recipe, block, reading, model.config), args.seed)
         len(records)  # This pass makes the counts.
     else:
         if start_from:
             records = task.rehearsed(records, model.config, lambda: load_pipeline(start_from, args.device.type))
-        task.learn_directly(records, model.config)
+        task.learn_directly(records, processor, model.config)
         records = to_dataset(weighted_records(recipe, records, reading, model.config))
     report_counts("train", reading)
     return HierTrainer(

@@ -177,7 +177,7 @@ def load_for_fine_tuning(saved: HierModel, model_class: type[HierModel], setting
         found, wanted = (owner.config_class.model_type.replace("_", "-") for owner in (saved, model_class))
         raise InputError(f"it is a {found} model, and the recipe is for {wanted}.")
     labels = settings.get("labels", saved.config.labels)
-    old_labels, weights = match_label_case(saved.config, labels)["labels"], saved.state_dict()
+    old_labels = match_label_case(saved.config, labels)["labels"]
     if knows_all := set(labels) <= set(old_labels):
         labels = [label for label in old_labels if label in labels]
     config = saved.config.from_settings(
@@ -185,6 +185,7 @@ def load_for_fine_tuning(saved: HierModel, model_class: type[HierModel], setting
     )
     model = model_class(config)
 
+    weights = model.inherited_weights(saved)
     classifier = {key: weights.pop(key) for key in ("classifier.weight", "classifier.bias") if key in weights}
     if classifier and knows_all:
         if saved.config.label_biases and "label_biases" not in settings:  # Training starts from the answers it gave.
@@ -193,13 +194,8 @@ def load_for_fine_tuning(saved: HierModel, model_class: type[HierModel], setting
                 biases
             )
         weights |= {key: rows[list(map(old_labels.index, labels))] for key, rows in classifier.items()}
-    shapes, stale = (
-        {key: value.shape for key, value in model.state_dict().items()},
-        model.incompatible_weight_prefixes(saved.config),
-    )
-    fitting = {
-        key: value for key, value in weights.items() if shapes.get(key) == value.shape and not key.startswith(stale)
-    }
+    shapes = {key: value.shape for key, value in model.state_dict().items()}
+    fitting = {key: value for key, value in weights.items() if shapes.get(key) == value.shape}
     if fresh := model.load_state_dict(fitting, strict=False).missing_keys:
         logger.warning("These layers start afresh: %s", ", ".join(sorted({key.split(".")[0] for key in fresh})))
     return model

@@ -24,6 +24,7 @@ from .records import read_context
 
 # A few seconds' work on a CPU. Progress is shown, and a long job is saved, after each chunk of this size.
 CHUNK_CHARACTERS = 60_000
+_UNITS = ("file", "conversation", "thread")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class PredictOptions:
         overrides: Dotted settings under `data` and `model`, as `--set` gives them.
         pipeline: The pipeline's own options, such as `explain`. One that is None or False is not set.
         questions: Each is put to all of the input's texts together.
-        per: With "file", each question is put to each text by itself.
+        per: With "file", each question is put to each text by itself. With "conversation" or "thread", a table
+            has a line for each of those.
     """
 
     device: str | None = None
@@ -45,9 +47,9 @@ class PredictOptions:
     per: str | None = None
 
     def __post_init__(self) -> None:
-        if self.per not in (None, "file"):
-            raise InputError(f"--per cannot be {quoted(self.per)}. {did_you_mean(str(self.per), ['file'])}")
-        if self.per and not self.questions:
+        if self.per not in (None, *_UNITS):
+            raise InputError(f"--per cannot be {quoted(self.per)}. {did_you_mean(str(self.per), _UNITS)}")
+        if self.per == "file" and not self.questions:
             raise InputError("--per file asks each question of each file. Give one or more with --question.")
 
 
@@ -75,6 +77,8 @@ class PredictionInput:
     per: str | None = None
 
     def __post_init__(self) -> None:
+        if self.per and self.per != "file":
+            self.task = self.task.summing_up(self.per, self.config)
         self.reading = replace(
             self.reading,
             with_labels=False,
@@ -106,22 +110,29 @@ class PredictionInput:
             _count_unknown_text(outcome, self.config, self.reading)
 
     def _read_questions(self) -> Iterator[LocatedRecord]:
-        """The input is read as documents. Each is known by its name or id, and otherwise by its place."""
         self.task.asking("", {}, self.config)  # A model for another job says so before any file is read.
+        return self._asked_of_each() if self.per else self._asked_of_all()
+
+    def _documents(self) -> Iterator[tuple[str, str, Any]]:
+        """The input as documents, each with its place and its title: its name or id, or else its place."""
+        reading = replace(self.reading, finds_parts=True)  # It shares the counts, and numbers its rows apart.
+        for place, document in task_reading("documents").read_with_places(self.location, reading, self.config, "test"):
+            yield str(place), str(document.get("id", place) if isinstance(document, dict) else place), document
+
+    def _asked_of_each(self) -> Iterator[LocatedRecord]:
+        for place, title, document in self._documents():
+            records: Iterable[Any] = repeat(document)
+            if isinstance(document, dict):
+                records = [record | {"id": title} for record in self._asked({title: document}, title)]
+            for question, record in zip(self.questions, records, strict=False):
+                yield self.reading.with_row(place, {"file": title, "question": question}), record
+
+    def _asked_of_all(self) -> Iterator[LocatedRecord]:
         documents: dict[str, Record] = {}
-        of_documents = replace(self.reading, finds_parts=True)  # It shares the counts, and numbers its rows apart.
-        for place, document in task_reading("documents").read_with_places(
-            self.location, of_documents, self.config, "test"
-        ):
-            title = str(document.get("id", place) if isinstance(document, dict) else place)
-            if self.per:
-                records = self._asked({title: document}, title) if isinstance(document, dict) else repeat(document)
-                for question, record in zip(self.questions, records, strict=False):
-                    named = record | {"id": title} if isinstance(record, dict) else record
-                    yield self.reading.with_row(str(place), {"file": title, "question": question}), named
-            elif isinstance(document, dict):
-                documents[str(place) if title in documents else title] = document
-        for number, record in enumerate([] if self.per else self._asked(documents, self.name), 1):
+        for place, title, document in self._documents():
+            if isinstance(document, dict):
+                documents[place if title in documents else title] = document
+        for number, record in enumerate(self._asked(documents, self.name), 1):
             yield self.reading.with_row(f"question {number}", {"question": record["question"]}), record
 
     def _asked(self, documents: Mapping[str, Record], name: str) -> list[Record]:

@@ -43,6 +43,7 @@ def predict(
         out: A table or an .html report to write as well. `by`, `rating`, `overwrite` and `resume` are as on the
             command line.
         question: One or more to ask of all the texts together, as with `--question`; or with `per="file"`, of each.
+        per: With "conversation", a line for each chat; with "thread", for each thread.
         labels: Classes for documents, by their names alone, as with `--labels`.
         options: The pipeline's, such as `categories`; and those for reading, such as `columns` and `skip_invalid`.
     """

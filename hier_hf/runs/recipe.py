@@ -36,7 +36,7 @@ class SourceSettings:
         weight: How many times an epoch goes through the source; 0.5 is a random half of it.
         fully_annotated: False where the texts hold more than is marked. Such a source teaches labels, but not what to
             find.
-        format, columns, labels, skip_invalid: As under `data`, for this source alone.
+        format, columns, labels, marks, skip_invalid: As under `data`, for this source alone.
     """
 
     train: str | None = None
@@ -47,6 +47,7 @@ class SourceSettings:
     format: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
     labels: dict[Any, Any] = field(default_factory=dict)
+    marks: list[str] | None = None
     skip_invalid: bool = False
 
     def __post_init__(self) -> None:

@@ -72,8 +72,11 @@ def summarise_input(
     summary, rating = InputSummary(), RatingColumn(output.rating if output else None)
     by = list(map(ByColumn, output.by if output else ()))
     needs_summary = output and (output.rating is not None or (output.by and output.kind == _WORKBOOK))
-    if needs_summary and not source.task.page_class.has_summary:
-        raise InputError("--rating, and --by in a workbook, are for reviews. Leave them out, or write an .html.")
+    if needs_summary and not source.task.has_summary:
+        raise InputError(
+            "--rating, and --by in a workbook, are for reviews and for --per conversation. "
+            "Leave them out, or write an .html."
+        )
     for place, record in records:
         summary.records += 1
         for row in source.rows_of(place, record):
@@ -131,14 +134,18 @@ class ResultTable:
                 yield row, {"row": number, **cells}
         yield from ((row, {"row": number, **cells}) for number, _, row, cells in sorted(waiting))
 
+    def named_lines(self) -> Iterator[Record]:
+        """The lines, by the names of the table's columns."""
+        return (self.layout.line(row.cells, cells) for row, cells in self.lines())
+
     def write(self, path: Path) -> None:
         """Write the table or the report that the ending of `path` asks for."""
         if (kind := path.suffix.lower()) == _PAGE:
             page, about = self._report()
             path.write_bytes(page.render(about).encode(errors="backslashreplace"))
             return
-        lines = (self.layout.line(row.cells, cells) for row, cells in self.lines())
-        if kind == _WORKBOOK and self._source.task.page_class.has_summary:
+        lines = self.named_lines()
+        if kind == _WORKBOOK and self._source.task.has_summary:
             page, about = self._report()
             write_xlsx(path, self.layout.columns, lines, page.summary(about))
         else:
@@ -153,7 +160,7 @@ class ResultTable:
 
         Where the input was a DataFrame, its columns keep their types, and each line the index of its row.
         """
-        lines = [self.layout.line(row.cells, cells) for row, cells in self.lines()]
+        lines = list(self.named_lines())
         numbers = [line[self.layout.ours["row"].name] for line in lines]
         location: Any = self._source.location
         given, columns = {}, {}
@@ -192,7 +199,8 @@ class ResultTable:
             elif isinstance(outcome.record, Blank):
                 about.left_out += Counter({"they have no text": size})
             else:
-                items, groups = self._items(outcome), [tuple(one.group(row.cells) for one in by) for row in rows]
+                items = self._source.task.report_items(outcome.record, outcome.result)
+                groups = [tuple(one.group(row.cells) for one in by) for row in rows]
                 stars = stars_in(rows[0].cells.get(scale.name)) if scale else None
                 place = self._place_in_input(outcome)
                 page.add(Entry(outcome.record, items, list(map(self._cells, items)), place, groups, stars))

@@ -238,8 +238,8 @@ def training_arguments(
 def model_settings(recipe: Recipe, splits: dict[str, Split], start_from: str | None = None) -> dict[str, Any]:
     """The recipe's configuration fields, over those that follow from the starting model and from the data."""
     task, start = recipe.task, start_from and load_config(start_from)
-    kept = task.kept_settings(start, recipe.model) if isinstance(start, task.config_class) else {}
     seen: Any = RecordStream(lambda: chain(*(part.records for split, part in splits.items() if split != "test")))
+    kept = task.kept_settings(start, seen, recipe.model) if isinstance(start, task.config_class) else {}
     with located(str(recipe.data.train)):
         settings = {
             **task.settings_from(seen, recipe.model),

@@ -156,7 +156,7 @@ def starting_pipeline(name: str, config: HierConfig, device: torch.device) -> Hi
     if start.architectures != config.architectures or start.is_multi_label != config.is_multi_label:
         return None
     spellings = match_label_case(start, config.labels)
-    if not set(task_of(config).class_names(config)) <= set(spellings["labels"]):
+    if not set(task_of(config).class_names(config)) <= {*spellings["labels"], *task_of(start).class_names(start)}:
         return None
     return make_pipeline(*load_model(name, spellings), device)
 

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from ..data.sampling import deal_folds
-from ..evaluation.calibration import FEWEST_LABELS, fitted_settings
 from ..models.common.base_config import HierConfig
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.errors import InputError
@@ -26,8 +25,6 @@ from .scoring import ResultCache, evaluation_sets, score, write_report
 from .splits import Split, evaluation_warnings
 
 logger = logging.getLogger("hier_hf")
-
-_UNCALIBRATED = {"score_temperature": 1.0, "label_thresholds": None}
 
 
 def train(run: Run, results: ResultCache | None = None) -> dict[str, Any]:
@@ -65,25 +62,24 @@ def calibrate(run: Run, pipe: HierPipeline, folds: "Folds | None" = None) -> dic
     It gives the entry of `run.json` that says so, if that was done.
     """
     recipe, config = run.recipe, pipe.model.config
-    labels = recipe.task.class_names(config)
-    if not (recipe.calibrate and labels) or "score_temperature" in recipe.model:
-        return {}
-    open_settings = {name: value for name, value in _UNCALIBRATED.items() if name not in recipe.model}
     if "validation" in run.splits:
-        config.update(open_settings)
-        predict, records = predictor(pipe), run.splits["validation"].records
-    elif folds:
-        predict, records = folds.predictor(config), run.splits["train"].records
+        records = run.splits["validation"].records
     else:
+        records = run.splits["train"].records if folds else []
+    neutral = recipe.task.uncalibrated(records, config)
+    if not (recipe.calibrate and records and neutral) or "score_temperature" in recipe.model:
         return {}
-    items = [item for item in recipe.task.evaluate(predict, records, config).items if "scores" in item.entry]
-    if len(items) < FEWEST_LABELS:
-        logger.warning("%s held-out labels are too few to calibrate on, so scores may be too sure.", len(items))
+    config.update(open_settings := {name: value for name, value in neutral.items() if name not in recipe.model})
+    predict = folds.predictor(config) if folds and "validation" not in run.splits else predictor(pipe)
+    found = recipe.task.calibration(predict, records, config)
+    if not (fitted := {name: found[name] for name in open_settings if name in found}):
+        logger.warning("%s held-out labels are too few to calibrate on, so scores may be too sure.", found["labels"])
         return {}
-    fitted = {name: value for name, value in fitted_settings(items, labels).items() if name in open_settings}
     config.update(fitted)
-    logger.info("Scores are calibrated on %s held-out labels: temperature %.2f.", len(items), config.score_temperature)
-    return {"calibration": {"labels": len(items), **fitted}}
+    logger.info(
+        "Scores are calibrated on %s held-out labels: temperature %.2f.", found["labels"], next(iter(fitted.values()))
+    )
+    return {"calibration": {"labels": found["labels"], **fitted}}
 
 
 class Folds:
@@ -120,7 +116,8 @@ class Folds:
 
     def predictor(self, config: HierConfig) -> Predict:
         """The folds' models as one, with the calibration that `config` has."""
-        calibration = {name: getattr(config, name) for name in _UNCALIBRATED}
+        names = self._run.recipe.task.uncalibrated(self._run.splits["train"].records, config)
+        calibration = {name: getattr(config, name) for name in names}
 
         def predict(records: Sequence[Record], **options: Any) -> list[Record]:
             results: dict[int, Record] = {}

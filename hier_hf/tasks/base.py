@@ -13,9 +13,12 @@ from random import Random
 from statistics import fmean
 from typing import Any, ClassVar, Generic, TypeVar
 
+from typing_extensions import Self
+
 from ..data.formats import formats_of
 from ..data.io.locations import Location, read_location
 from ..data.io.reading import WITHOUT_TEXT, Blank, Format, LocatedRecord, ReadContext, Row
+from ..evaluation.calibration import FEWEST_LABELS, fitted_settings
 from ..evaluation.intervals import Score
 from ..evaluation.items import Item
 from ..evaluation.metrics import CLASS_METRICS, MicroF1
@@ -118,6 +121,7 @@ class Task(ABC, Generic[Config]):
         record_kind: The module or folder under `data/formats` whose layouts it reads.
         label_help: What a file must hold to count as labelled, for the error where it does not.
         page_class: The report that `predict --out report.html` writes.
+        has_summary: Whether a workbook of results gets a sheet with the page's `summary`.
         tab: Its tab in the demo, if it has one.
         augmentation_class: The settings that `data.augment` takes.
         few_labels: How it is trained on little data, where a recipe leaves that open.
@@ -134,6 +138,7 @@ class Task(ABC, Generic[Config]):
     label_help: ClassVar[str]
     page_class: ClassVar[type[Page]]
     few_labels: ClassVar[FewLabels]
+    has_summary = False
     tab: ClassVar[Tab | None] = None
     augmentation_class: ClassVar[type[Augmentation]] = Augmentation
     main_metric: ClassVar[str] = "macro_f1"
@@ -211,8 +216,8 @@ class Task(ABC, Generic[Config]):
         metrics = [*CLASS_METRICS, MicroF1] if config.is_multi_label else CLASS_METRICS
         return [metric.key for metric in metrics]
 
-    def kept_settings(self, start: Config, given: dict[str, Any]) -> dict[str, Any]:
-        """The fields of a starting model that hold whatever the training data says, under the settings `given`."""
+    def kept_settings(self, start: Config, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
+        """The fields of a starting model that still hold after training on `records`, under the settings `given`."""
         return {}
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
@@ -231,9 +236,23 @@ class Task(ABC, Generic[Config]):
         """The records, with the answers of the starting model's pipeline `start()` to what they would not teach."""
         return list(records)
 
-    def learn_directly(self, records: Sequence[Record], config: Config) -> None:
+    def learn_directly(self, records: Sequence[Record], processor: Any, config: Config) -> None:
         """Set those fields of `config` that are worked out from the training records, and need no gradients."""
         return
+
+    def freeze_untaught(self, model: Any, records: Sequence[Record]) -> None:
+        """Freeze the parts of a trained model that the records would only disturb."""
+        return
+
+    def uncalibrated(self, records: Sequence[Record], config: Config) -> dict[str, Any]:
+        """The fields that `calibration` fits on these records, each with the value at which it does nothing."""
+        return {"score_temperature": 1.0, "label_thresholds": None} if self.class_names(config) else {}
+
+    def calibration(self, predict: Predict, records: Sequence[Record], config: Config) -> dict[str, Any]:
+        """The fitted fields, and under "labels" how many held-out labels there were. Too few fit nothing."""
+        items = [item for item in self.evaluate(predict, records, config).items if "scores" in item.entry]
+        fitted = fitted_settings(items, self.class_names(config)) if len(items) >= FEWEST_LABELS else {}
+        return {"labels": len(items), **fitted}
 
     def training_records(self, records: Sequence[Record], reading: ReadContext, config: Config) -> list[Record]:
         """The records as the trainer should get them, after the data is split."""
@@ -286,6 +305,11 @@ class Task(ABC, Generic[Config]):
         """The raw record that puts `question` to `documents`, which are given by their titles."""
         raise InputError(f"a {self.name} model answers no questions. Leave out --question, or use hier-document-qa.")
 
+    def summing_up(self, unit: str, config: Config) -> Self:
+        """The task whose tables have a line for each "conversation", or for each "thread"."""
+        model = {"conversation": "hier-utterance", "thread": "conversation-gnn"}[unit]
+        raise InputError(f"this model gives no line for each {unit}. Leave out --per, or use the ready-made {model}.")
+
     def require_items(self, config: Config, options: Record) -> None:
         """Refuse to make a table, a page or a sheet where the pipeline's results under `options` hold no items."""
         return
@@ -297,6 +321,9 @@ class Task(ABC, Generic[Config]):
     def table_items(self, record: Record, result: Record) -> list[Item]:
         """The items that each get a line of the table."""
         return self.items(record, result)
+
+    def report_items(self, record: Record, result: Record) -> list[Item]:
+        return self.table_items(record, result)
 
     def cells(self, item: Item) -> Record:
         """An item's values for `table_columns`."""

@@ -9,7 +9,7 @@ import pytest
 
 import hier_hf as package
 from hier_hf import InputError
-from hier_hf.models.hag_moe.categories import read_categories
+from hier_hf.models.common.named_categories import read_categories
 from hier_hf.models.hier_document.pipeline_hier_document import read_names
 from hier_hf.models.hier_document.pipeline_hier_document_qa import whole_words
 from hier_hf.runs import predict as predicting

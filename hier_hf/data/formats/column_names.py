@@ -55,7 +55,7 @@ COLUMN_NAMES = {
     },
     "role": {"conversations": "| roles"},
     "reply_to": {"conversations": "reply_to_id in_reply_to parent_id | reply_to_message_id"},
-    **{name: {"conversations": ""} for name in ("split", "conversation_label")},
+    **{name: {"conversations": ""} for name in ("split", "conversation_label", "outcome")},
     **{name: {"documents": ""} for name in ("paragraphs", "query")},
     "question": {"questions": "query"},
     "context": {"questions": "contexts passages passage | text document article story"},

@@ -13,7 +13,7 @@ from ..io.reading import LocatedRecord, ReadContext, converted
 CONFIRMED, SUGGESTED = "confirmed", "suggested"
 # A row that is read from a sheet has this key where nobody has vouched for its answer.
 UNCONFIRMED = "partial"
-_ANSWERS = ("aspect", "category", "kind", "label", "conversation_label", "reply_to", "answer", "summary")
+_ANSWERS = ("aspect", "category", "kind", "label", "conversation_label", "outcome", "reply_to", "answer", "summary")
 _YES = {"yes", "y", "x", "ok", "1", "true", "ja", "oui", "si", "sí", "wahr", "vrai", "✓", "✔", "☑"}
 _NO = {"no", "n", "0", "false", "nein", "non", "falsch", "faux"}
 _CHARACTERS_IN_A_CELL = 16_000  # Excel holds twice as many, and counts an emoji as two.

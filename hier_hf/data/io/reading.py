@@ -92,6 +92,7 @@ class ReadOptions:
         find_conflicts: Keep a review's terms of mixed sentiment as aspects without a label. Off, they are dropped.
         labels_from_end: Labels for conversations that have none, as the share of a conversation, from its end, that
             each reaches to: `{"critical": 0.05, "normal": 1.0}`.
+        marks: Where turns have lists of labels, those that this data looks for. It says nothing of the others.
     """
 
     format: str | None = None
@@ -106,6 +107,7 @@ class ReadOptions:
     trust_guesses: bool = False
     find_conflicts: bool = True
     labels_from_end: dict[str, float] | None = None
+    marks: list[str] | None = None
 
     def __post_init__(self) -> None:
         if self.labels_from_end and max(self.labels_from_end.values()) != 1:

@@ -144,9 +144,9 @@ class HierModel(ShipsOwnCode, PreTrainedModel):
         counts = {name: sum(map(Tensor.numel, part.parameters())) for name, part in self.named_children()}
         return {name: count for name, count in counts.items() if count}
 
-    def incompatible_weight_prefixes(self, other: HierConfig) -> tuple[str, ...]:
-        """The starts of the names of weights that have their shape under `other` too, but another meaning."""
-        return ()
+    def inherited_weights(self, start: Any) -> dict[str, Tensor]:
+        """Those weights of the trained model `start` that mean the same here, wherever their shapes fit."""
+        return start.state_dict()
 
     def schedule_batch(self, batch: Mapping[str, Any], progress: float) -> Mapping[str, Any]:
         """A training batch as it should be once the share `progress` of the run has passed. `HierTrainer` calls it."""

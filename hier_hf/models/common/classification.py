@@ -75,15 +75,18 @@ def binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 def has_target(targets: Tensor) -> Tensor:
     """A mask of the places that have a target. Classes are -100 for none, and rows of numbers NaN."""
-    return ~targets[..., 0].isnan() if targets.is_floating_point() else targets != NO_TARGET
+    return ~targets.isnan().all(-1) if targets.is_floating_point() else targets != NO_TARGET
 
 
 def label_set_loss(logits: Tensor, targets: Tensor, config: HierConfig) -> Tensor:
-    """For several labels at once, given as ones and zeros (..., labels), with the weights and smoothing of `config`."""
+    """For several labels at once, with the weights and smoothing of `config`.
+
+    `targets` (..., labels) are ones and zeros, and NaN where a label was not looked for.
+    """
     smoothed = targets.nan_to_num() * (1 - config.label_smoothing) + config.label_smoothing / 2
     weights = targets.new_tensor([(config.class_weights or {}).get(label, 1.0) for label in config.labels])
     losses = functional.binary_cross_entropy_with_logits(logits.float(), smoothed, pos_weight=weights, reduction="none")
-    return mean_over_targets(losses.mean(-1), targets)
+    return mean_over_targets((losses * ~targets.isnan()).mean(-1), targets)
 
 
 def label_loss(logits: Tensor, targets: Tensor, config: HierConfig, focal_gamma: float = 0.0) -> Tensor:

@@ -10,7 +10,7 @@ from tokenizers import Encoding
 from typing_extensions import NotRequired, TypedDict
 
 from .base_processor import HierProcessor
-from .errors import EmptyRecord, InputError, located, quoted
+from .errors import EmptyRecord, InputError, check_type, located, quoted
 from .records import (
     Identity,
     Record,
@@ -47,15 +47,27 @@ CONTENT_KEYS = (
     "function_call",
     "tool_calls",
 )
-_MEDIA = ("image", "audio", "video", "file", "document", "inline", "redacted", "step", "source")
+CALL_KEYS = ("toolUse", "functionCall", "function_call")
+RESULT_KEYS = ("toolResult", "functionResponse", "function_response")
+_MEDIA = ("image", "audio", "video", "file", "document", "inline")
+_UNREADABLE = ("redacted", "step", "source")
+# What a provider encrypts or signs for its own use. It is long, and holds no words.
+_SEALED = ("encrypted_content", "thoughtSignature", "thought_signature", "signature")
 
 
 class Message(TypedDict):
+    """`marks` lists the labels that were looked for in it, where that was not all. The two flags say whether it tells
+    why the conversation began, and whether it shows the `outcome`.
+    """
+
     text: str
     speaker: NotRequired[str]
     role: NotRequired[str]
     time: NotRequired[str | float]
     label: NotRequired[str | list[str]]
+    marks: NotRequired[list[str]]
+    is_reason: NotRequired[bool]
+    is_evidence: NotRequired[bool]
     links: NotRequired[list[int]]
     known_links: NotRequired[list[int]]
     dependencies: NotRequired[list[list[int]]]
@@ -70,6 +82,7 @@ class Mention(TypedDict):
 class Conversation(Identity):
     messages: list[Message]
     label: NotRequired[str | list[str]]
+    outcome: NotRequired[str]
     coreference: NotRequired[list[list[Mention]]]
 
 
@@ -77,7 +90,17 @@ def is_conversation(value: object) -> bool:
     """Whether a list holds the messages of one conversation, as against several conversations."""
     if not isinstance(value, list | tuple) or not value:
         return False
-    return isinstance(value[0], str) or (isinstance(value[0], Mapping) and "messages" not in value[0])
+    first = as_plain(value[0])
+    return isinstance(first, str) or (isinstance(first, Mapping) and "messages" not in first)
+
+
+def as_plain(value: Any) -> Any:
+    """Dictionaries in place of the objects that the clients of chat APIs give, at any depth."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(exclude_none=True)
+    if isinstance(value, dict) and not value.keys().isdisjoint(CONTENT_KEYS):
+        return {key: as_plain(part) for key, part in value.items()}
+    return list(map(as_plain, value)) if isinstance(value, list) else value
 
 
 def check_conversation(value: object, max_messages: int, max_characters: int) -> Conversation:
@@ -106,6 +129,8 @@ def check_conversation(value: object, max_messages: int, max_characters: int) ->
     conversation: Conversation = {**identity(fields), "messages": messages}
     if (label := _label(fields)) is not None:
         conversation["label"] = label
+    if outcome := name_text(fields.get("outcome", ""), "outcome"):
+        conversation["outcome"] = outcome
     if "coreference" in fields:
         conversation["coreference"] = _clusters(fields, messages)
     return conversation
@@ -142,7 +167,7 @@ def pasted_messages(text: str) -> list[Any]:
 
 def check_message(value: object, num_messages: int) -> Message:
     """A `Message`, from a record, a string, or a chat message with `role` and `content`."""
-    fields = present_fields({"text": value} if isinstance(value, str) else value, "a message")
+    fields = present_fields({"text": value} if isinstance(value, str) else as_plain(value), "a message")
     if is_chat_message(fields):
         fields = chat_fields(fields)
     message: Message = {"text": text_field(fields, "text")}
@@ -152,6 +177,12 @@ def check_message(value: object, num_messages: int) -> Message:
         message["role"] = role
     if (label := _label(fields)) is not None:
         message["label"] = label
+    if "marks" in fields:
+        message["marks"] = [name_text(name, "marks") for name in list_field(fields, "marks")]
+    for flag in ("is_reason", "is_evidence"):
+        if flag in fields:
+            check_type(flag, fields[flag], bool)
+            message[flag] = fields[flag]
     if "time" in fields:
         message["time"] = fields["time"]
     for key in ("links", "known_links"):
@@ -246,18 +277,24 @@ def _message_text(fields: Mapping[str, Any]) -> Any:
     return "\n".join(filter(None, map(_part_text, parts)))
 
 
+def is_attachment(part: Mapping[str, Any]) -> bool:
+    """Whether a part of a message is a picture, a recording or a file. Gemini's parts have no type, but their key."""
+    kind = str(part.get("type") or next((key for key, value in part.items() if value is not None), ""))
+    return not part.get("text") and any(word in kind for word in _MEDIA) and "tool" not in kind and "call" not in kind
+
+
 def _part_text(part: Any) -> str:
     """A call reads `name(arguments)`, and a picture is named by its type. A part of an unknown kind is given whole."""
     if isinstance(part, list):
         return "\n".join(filter(None, map(_part_text, part)))
     if not isinstance(part, Mapping):
         return str(part)
-    part = {key: value for key, value in part.items() if value is not None}
-    for key in ("function", "toolUse", "functionCall", "toolResult", "functionResponse", "toolInvocation"):
+    part = {key: value for key, value in part.items() if value is not None and key not in _SEALED}
+    for key in ("function", "toolInvocation", *CALL_KEYS, *RESULT_KEYS):
         if isinstance(part.get(key), Mapping):
             return _part_text(part[key])
     kind = str(part.get("type") or next(iter(part), ""))
-    if not part.get("text") and any(word in kind for word in _MEDIA) and "tool" not in kind and "call" not in kind:
+    if is_attachment(part) or kind.startswith(_UNREADABLE):
         return f"[{kind}]"
     keys = ("text", "content", "thinking", "refusal", "summary", "output", "result", "response", "value")
     given = next((_part_text(part[key]) for key in keys if part.get(key)), "")

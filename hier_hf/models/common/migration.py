@@ -26,12 +26,19 @@ _FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
     "conversation_gnn": {
         "scorer": "joint",
         "capitalised_names": False,
+        "long_gaps": False,
         "related_negatives": False,
         "history_weights": None,
+        "subject_cost": None,
     },
     "hag_moe": {"span_threshold": None},
     "hier_document": {"gated_levels": False, "reader": "apart", "passages_read": None, "null_span": False},
-    "section_led": {"read_back_matter": True},
+    "section_led": {
+        "read_back_matter": True,
+        "word_weights": None,
+        "checks_sentences": False,
+        "supported_targets": False,
+    },
 }
 
 

@@ -46,8 +46,11 @@ class Section(TypedDict):
 
 
 class Paper(Identity):
+    """Each of `tables` has its caption as its heading, and a line for each row as its text."""
+
     title: NotRequired[str]
     sections: list[Section]
+    tables: NotRequired[list[Section]]
     summary: NotRequired[str]
 
 
@@ -63,26 +66,30 @@ def check_paper(value: object, max_characters: int) -> Paper:
     if "sections" not in fields and (key := next((key for key in ("text", "article") if key in fields), None)):
         check_size(len(text_field(fields, key)), max_characters, "characters")
         fields = present_fields(paper_of_text(fields[key]) | fields, "a paper")
-    sections: list[Section] = []
-    for index, item in enumerate(list_field(fields, "sections")):
-        with located(f"section {index}"):
-            section = {
-                "heading": "",
-                "text": "",
-                **({"text": item} if isinstance(item, str) else _section_fields(item)),
-            }
-            heading, text = (text_field(section, key).strip() for key in ("heading", "text"))
-            sections.append({"heading": heading, "text": text})
+    sections = _checked_sections(list_field(fields, "sections"), "section")
+    tables = _checked_sections(list_field(fields, "tables"), "table") if "tables" in fields else []
     title, summary = (text_field(fields, key).strip() if key in fields else "" for key in ("title", "summary"))
-    size = len(title) + len(summary) + sum(len(one["heading"]) + len(one["text"]) for one in sections)
+    size = len(title) + len(summary) + sum(len(one["heading"]) + len(one["text"]) for one in sections + tables)
     check_size(size, max_characters, "characters")
     _require_text(sections, bool(title or summary))
     paper: Paper = {**identity(fields), "sections": sections}
     if title:
         paper["title"] = title
+    if tables:
+        paper["tables"] = tables
     if summary:
         paper["summary"] = summary
     return paper
+
+
+def _checked_sections(items: list[Any], kind: str) -> list[Section]:
+    sections: list[Section] = []
+    for index, item in enumerate(items):
+        with located(f"{kind} {index}"):
+            fields = {"heading": "", "text": "", **({"text": item} if isinstance(item, str) else _section_fields(item))}
+            heading, text = (text_field(fields, key).strip() for key in ("heading", "text"))
+            sections.append({"heading": heading, "text": text})
+    return sections
 
 
 def without_abstract(paper: Paper) -> Paper:
@@ -109,7 +116,8 @@ def without_abstract(paper: Paper) -> Paper:
 
 def text_of(paper: Mapping[str, Any]) -> str:
     """All that a checked paper says, but for its abstract."""
-    return "\n".join([paper.get("title", ""), *(f"{part['heading']}\n{part['text']}" for part in paper["sections"])])
+    parts = [*paper["sections"], *paper.get("tables", [])]
+    return "\n".join([paper.get("title", ""), *(f"{part['heading']}\n{part['text']}" for part in parts)])
 
 
 def sentence_spans(text: str) -> list[Span]:

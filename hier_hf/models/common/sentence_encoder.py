@@ -1,5 +1,6 @@
 """How alike phrases and short passages are in meaning, by a sentence encoder."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -62,13 +63,22 @@ class CrossEncoder:
 
     def entailment(self, premise: str, claim: str, longest: int) -> float:
         """The log-odds that the premise entails the claim, against its contradicting it."""
+        logits = self._verdicts(premise, claim, longest)
+        return logits["entailment"] - logits["contradiction"]
+
+    def chance_of_entailment(self, premise: str, claim: str, longest: int) -> float:
+        """Against its contradicting the claim, or leaving it open."""
+        logits = self._verdicts(premise, claim, longest)
+        return 1 / sum(math.exp(logit - logits["entailment"]) for logit in logits.values())
+
+    def _verdicts(self, premise: str, claim: str, longest: int) -> dict[str, float]:
         labels = (label.casefold() for _, label in sorted(self._model.config.id2label.items()))
         logits = dict(zip(labels, self._logits(premise, claim, longest).tolist(), strict=True))
         if not {"entailment", "contradiction"} <= logits.keys():
             raise InputError(
                 'entailment_model lacks the labels "entailment" and "contradiction". Give a model for NLI.'
             )
-        return logits["entailment"] - logits["contradiction"]
+        return logits
 
 
 def load_sentence_encoder(

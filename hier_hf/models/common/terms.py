@@ -13,6 +13,18 @@ from .records import UNSPACED
 
 _STEM_LETTERS = 5
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.75
+# English words that say nothing of a text's subject, with the fillers of speech.
+STOP_WORDS = frozenset(
+    """
+    a about actually after again ah all already also am an and any anyone anything are aren as at be because been
+    before being but by can could d did didn do does doesn doing don dont for from get go going gonna got had has have
+    having he her here hey hi him his hmm how i if im in into is isn it its just kind know let like ll m may maybe me
+    mean might mm more much my no not now of oh ok okay on one or other our out over please quite re really right s
+    say she should so some someone something sort t than thanks that the their them then there these they thing things
+    think this those to too uh um up us ve very want was wasn we well were what when where which who why will with won
+    would yeah yes you your
+    """.split()  # noqa: SIM905
+)
 
 
 def stems_of(words: Iterable[str]) -> dict[str, str]:
@@ -23,6 +35,11 @@ def stems_of(words: Iterable[str]) -> dict[str, str]:
 
 def text_stems(text: str) -> frozenset[str]:
     return frozenset(stems_of(re.findall(r"[^\W_]+", text.casefold())))
+
+
+def content_stems(text: str) -> list[str]:
+    """The stems of a text's words, without the stop words."""
+    return list(stems_of(word for word in re.findall(r"[^\W_]+", text.casefold()) if word not in STOP_WORDS))
 
 
 def rarity(count: int, texts: int) -> float:

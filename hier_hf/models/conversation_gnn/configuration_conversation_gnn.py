@@ -34,10 +34,13 @@ class ConversationGNNConfig(HierConfig):
         pronouns: The words whose antecedents are sought.
         time_resolution: Times are rounded down to this many seconds, so that a model trained on a clock without
             seconds reads one with them alike.
+        long_gaps: Whether the pair features tell gaps of hours and of days from a gap of one hour.
         capitalised_names: Whether a speaker's name that is also a word counts wherever it starts with a capital.
         dependency_edges: Whether the token graph also joins the words that a message's `dependencies` join.
         exit_confidence: In prediction, a message whose best parent has this score by the pair features alone skips
             the scorer's later stages.
+        subject_cost: How much likelier a cut must make a long thread's words, as a logarithm, for it to fall into
+            subjects there. Higher gives fewer cuts, and None gives none. A stream cuts nothing.
         history_weights: What each signal counts for in `select_context`; see `history_ranking`. With None, history is
             ranked by reply links and embeddings alone.
         reads_text, cross_attention, pair_features: Turn one off to see what it gives.
@@ -73,9 +76,11 @@ class ConversationGNNConfig(HierConfig):
     edge_types: list[str] = field(default_factory=lambda: list(EDGE_TYPES))
     pronouns: list[str] = field(default_factory=lambda: list(PRONOUNS))
     time_resolution: int = 60
+    long_gaps: bool = True
     capitalised_names: bool = True
     dependency_edges: bool = False
     exit_confidence: float | None = None
+    subject_cost: float | None = 20.0
     history_weights: dict[str, float] | None = field(default_factory=HISTORY_WEIGHTS.copy)
     reads_text: bool = True
     cross_attention: bool = True
@@ -104,7 +109,7 @@ class ConversationGNNConfig(HierConfig):
         check_range(self, "token_layers", "window", "time_resolution", "max_messages", low=1)
         check_range(self, "message_tokens", low=3, high=512)
         check_range(self, "contrastive_weight", "ranking_weight", "triplet_weight", "reference_weight", low=0)
-        check_range(self, "relevance_boost", "thread_weight", low=0)
+        check_range(self, "relevance_boost", "thread_weight", "subject_cost", low=0)
         check_range(self, "revealed_share", "exit_confidence", low=0, high=1)
         check_names(self.history_weights or {}, HISTORY_WEIGHTS)
         if self.message_encoder == "pretrained" and (self.dependency_edges or self.pretrained_tokens):

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from ..common.terms import bm25_scores, stems_of
+from ..common.terms import STOP_WORDS, bm25_scores, stems_of
 from .turns import Turn
 
 # All but "replies" were learnt from QMSum by scripts/fit_history_weights.py. Its questions are no replies, so that one
@@ -26,7 +25,7 @@ _DECAY = 0.95
 
 
 class MessageTerms(NamedTuple):
-    """What is kept of a message's `Turn`. `stems` gives, for each stem, a word that has it."""
+    """What is kept of a message's `Turn`. `stems` gives, for each stem, a word that has it. Stop words have none."""
 
     stems: dict[str, str]
     entities: frozenset[str]
@@ -35,7 +34,7 @@ class MessageTerms(NamedTuple):
 
     @classmethod
     def of(cls, turn: Turn) -> "MessageTerms":
-        return cls(stems_of(sorted(turn.words)), turn.entities, turn.speaker, turn.named)
+        return cls(stems_of(sorted(turn.words - STOP_WORDS)), turn.entities, turn.speaker, turn.named)
 
 
 def history_signals(terms: Sequence[MessageTerms], meanings: Tensor | None, links: Tensor) -> dict[str, Tensor]:
@@ -51,16 +50,32 @@ def history_signals(terms: Sequence[MessageTerms], meanings: Tensor | None, link
 
 
 def score_parts(
-    signals: Mapping[str, Tensor], weights: Mapping[str, float] | Mapping[str, Tensor]
+    signals: Mapping[str, Tensor], links: Tensor, weights: Mapping[str, float] | Mapping[str, Tensor]
 ) -> dict[str, Tensor]:
-    """The parts that add up to each message's score. An answer often lacks the words of the question before it, so
-    a match also counts for the messages around it, as "neighbours".
+    """The parts that add up to each message's score.
+
+    An answer often lacks the words of its question. So a match also counts, as "neighbours", for the messages that lie
+    one or two steps from it along the band `links`.
     """
     weight: dict[str, Any] = {**dict.fromkeys(HISTORY_WEIGHTS, 0.0), **weights}
     parts = {name: weight[name] * signal for name, signal in signals.items()}
-    match = functional.pad(parts["meaning"] + parts["words"], (2, 2))
-    near = weight["after_a_match"] * match[1:-3] + weight["before_a_match"] * match[3:-1]
-    return {**parts, "neighbours": near + weight["two_from_a_match"] * (match[:-4] + match[4:])}
+    match, steps = parts["meaning"] + parts["words"], links[:-1, 1:]
+    parents = (torch.arange(len(steps))[:, None] - torch.arange(1, links.shape[1])).clamp(min=0)
+
+    def from_parents(values: Tensor) -> Tensor:
+        return (steps * values[parents]).sum(1)
+
+    def from_replies(values: Tensor) -> Tensor:
+        """The mean, where a message has several."""
+        sums = [
+            torch.zeros(len(steps)).index_add(0, parents.flatten(), one.flatten())
+            for one in (steps * values[:, None], steps)
+        ]
+        return sums[0] / sums[1].clamp(min=1)
+
+    after, before = from_parents(match), from_replies(match)
+    near = weight["after_a_match"] * after + weight["before_a_match"] * before
+    return {**parts, "neighbours": near + weight["two_from_a_match"] * (from_parents(after) + from_replies(before))}
 
 
 def relevance_to_last(parent_probabilities: Tensor, embeddings: Tensor | None) -> list[float]:

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..common.times import SECONDS_IN_HOUR
 from .turns import Turn
 
 Array = NDArray[Any]
 
-NUM_PAIR_FEATURES = 130
+_USUAL_FEATURES = 130
+_LONG_GAPS_IN_HOURS = (3, 8, 20, 72, 240)
 _MESSAGES_AT_ONCE = 1024
 _YES = (1,)
 
@@ -93,25 +95,32 @@ EDGE_RULES: dict[str, Callable[[Pairs], Array]] = {
 }
 
 
-def describe_pairs(turns: Sequence[Turn], first: int, window: int, edge_types: Sequence[str]) -> tuple[Array, Array]:
+def count_pair_features(long_gaps: bool) -> int:
+    return _USUAL_FEATURES + 2 * len(_LONG_GAPS_IN_HOURS) * long_gaps
+
+
+def describe_pairs(
+    turns: Sequence[Turn], first: int, window: int, edge_types: Sequence[str], long_gaps: bool
+) -> tuple[Array, Array]:
     """For the messages from `first` on: their features and their edges, each (messages, window + 1, kinds)."""
     features, edges = [], []
     for start in range(first, len(turns), _MESSAGES_AT_ONCE):
         lead = min(start, window)
         pairs = Pairs(turns[start - lead : start + _MESSAGES_AT_ONCE], lead, window)
-        steps = [np.asarray(values >= step) for values, thresholds in _measures(pairs).values() for step in thresholds]
+        measures = _measures(pairs, long_gaps).values()
+        steps = [np.asarray(values >= step) for values, thresholds in measures for step in thresholds]
         features.append(np.stack([step & pairs.exists for step in steps], axis=-1))
         edges.append(np.stack([EDGE_RULES[name](pairs) & pairs.is_earlier for name in edge_types], axis=-1))
     return np.concatenate(features), np.concatenate(edges)
 
 
-def pair_feature_names(turn: Turn) -> list[str]:
+def pair_feature_names(turn: Turn, long_gaps: bool) -> list[str]:
     """The name of each feature, in order, such as "same speaker" or "seconds apart >= 90". Any turn will do."""
-    measures = _measures(Pairs([turn], 0, 1)).items()
+    measures = _measures(Pairs([turn], 0, 1), long_gaps).items()
     return [name if steps is _YES else f"{name} >= {step}" for name, (_, steps) in measures for step in steps]
 
 
-def _measures(pairs: Pairs) -> dict[str, tuple[Array, Sequence[float]]]:
+def _measures(pairs: Pairs, long_gaps: bool) -> dict[str, tuple[Array, Sequence[float]]]:
     """Each measure with its thresholds. A feature says whether a measure reaches one; NaN reaches none.
 
     In the names, "I" is the speaker of the later message, and "they" the speaker of the earlier one. An addressee is
@@ -156,7 +165,10 @@ def _measures(pairs: Pairs) -> dict[str, tuple[Array, Sequence[float]]]:
     for field in ("is_question", "is_command", "has_vocative", "has_link"):
         words = field.replace("_", " a ")
         yes_or_no[f"mine {words}"], yes_or_no[f"theirs {words}"] = pairs.both(field)
-    return {name: (flags, _YES) for name, flags in yes_or_no.items()} | {
+    hours = (time - their_time) / SECONDS_IN_HOUR
+    gaps = {"hours apart": (hours, _LONG_GAPS_IN_HOURS), "hours of silence": (hours[:, 1:2], _LONG_GAPS_IN_HOURS)}
+    return {
+        **{name: (flags, _YES) for name, flags in yes_or_no.items()},
         "messages back": (pairs.distance, [1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 23, 32]),
         "people's messages between": (pairs.between(~their_system), [1, 2, 4]),
         "seconds apart": (time - their_time, [0, 5, 15, 30, 90, 150, 270, 570, 1170, 3570]),
@@ -186,4 +198,5 @@ def _measures(pairs: Pairs) -> dict[str, tuple[Array, Sequence[float]]]:
         "messages since they were named": (their_since_named, [4, 17, 65]),
         "I was named since my last": (since_named < since_own, _YES),
         "they were named since their last": (their_since_named < their_since_own, _YES),
+        **(gaps if long_gaps else {}),
     }

@@ -77,13 +77,14 @@ class ContextRankingPipeline(HierPipeline):
     ) -> list[Any]:
         """The earlier messages that matter most for the last one, as they were given, in order, within `max_tokens`.
 
-        The last message is neither returned nor counted. Sizes are in this model's tokens, unless `count_tokens`
-        gives the size of a message in your chat model's. Recent chats are remembered, so one that has grown costs
-        only its new messages. With `explain`, each comes as the `message` of a record that says why it was chosen.
+        The last message is neither returned nor counted. If it is a tool's result, its call is returned whatever the
+        budget. Sizes are in this model's tokens, unless `count_tokens` gives the size of a message in your chat
+        model's. Recent chats are remembered, so one that has grown costs only its new messages. With `explain`, each
+        comes as the `message` of a record that says why it was chosen.
         """
         if "links" not in self.model.trained_heads:
             raise InputError("this model was never trained on links, so it cannot choose context. Train it on some.")
-        if len(messages) < 2 or max_tokens <= 0:
+        if len(messages) < 2:
             return []
         return ContextChooser(self, self._chats, messages).choose(max_tokens, count_tokens, explain)
 

@@ -81,6 +81,7 @@ class ConversationGNNProcessor(ConversationProcessor):
     edge_types: list[str]
     pronouns: list[str]
     time_resolution: int
+    long_gaps: bool
     capitalised_names: bool
     dependency_edges: bool
 
@@ -105,7 +106,7 @@ class ConversationGNNProcessor(ConversationProcessor):
     @cached_property
     def pair_feature_names(self) -> list[str]:
         """What each column of `pair_features` says of a message and an earlier one."""
-        return pair_feature_names(self.read_turns([{"text": ""}], self.turn_reader())[0])
+        return pair_feature_names(self.read_turns([{"text": ""}], self.turn_reader())[0], self.long_gaps)
 
     def turn_reader(self) -> TurnReader:
         name_id = self.tokenizer.mask_token_id or self.tokenizer.unk_token_id or 0
@@ -136,7 +137,10 @@ class ConversationGNNProcessor(ConversationProcessor):
 
     def collate(self, examples: Sequence[GraphExample]) -> dict[str, Tensor]:
         runs = [example.turns for example in examples]
-        pairs = [describe_pairs([*e.before, *e.turns], len(e.before), self.window, self.edge_types) for e in examples]
+        pairs = [
+            describe_pairs([*e.before, *e.turns], len(e.before), self.window, self.edge_types, self.long_gaps)
+            for e in examples
+        ]
         features, edges = (
             pad_sequence(list(map(torch.from_numpy, part)), batch_first=True) for part in zip(*pairs, strict=True)
         )

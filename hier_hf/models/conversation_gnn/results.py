@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from torch import Tensor
@@ -13,6 +14,7 @@ from ..common.records import Record
 from .configuration_conversation_gnn import ConversationGNNConfig
 from .processing_conversation_gnn import GraphExample
 from .scorers import antecedent_span
+from .subjects import subject_starts
 from .turns import Kind, Turn
 
 # How far the chance of sharing a thread counts beside the chance of answering one of its messages.
@@ -47,11 +49,11 @@ class ResultWriter:
     def write(self, example: GraphExample, inputs: dict[str, Tensor], outputs: Any, row: int) -> list[MessageResult]:
         """A result for each message of `example`, which is row `row` of the batch."""
         count = len(example.turns)
-        parent_probabilities = probabilities(outputs.logits[row, :count], self._config.score_temperature)
+        links = probabilities(outputs.logits[row, :count], self._config.score_temperature).tolist()
         relevance = outputs.relevance[row, :count].tolist() if "relevance" in outputs else [None] * count
-        ranked = zip(
-            outputs.ranking[row, :count, : self._top_k].tolist(), parent_probabilities.tolist(), relevance, strict=True
-        )
+        if "links" in self._heads:
+            self._follow_threads(example.record["messages"], links, relevance)
+        ranked = zip(outputs.ranking[row, :count, : self._top_k].tolist(), links, relevance, strict=True)
         pronouns: Iterator[tuple[int, float]] = iter(())
         if "references" in self._heads:
             chosen = probabilities(outputs.reference_logits[row]).max(-1)
@@ -74,20 +76,41 @@ class ResultWriter:
             results.append(result)
         return results
 
+    def _follow_threads(
+        self, messages: Sequence[Message], links: list[list[float]], relevance: list[list[float] | None]
+    ) -> None:
+        """Give each new message its thread. Then those that are long, and have no stated reply, fall into subjects."""
+        threads, first, members = self._threads, len(self._threads), dict[int, list[int]]()
+        for index, (message, scores, shares) in enumerate(zip(messages, links, relevance, strict=True), first):
+            if shares and not message.get("known_links"):
+                threads.append(likeliest_thread(threads, scores, shares))
+            else:
+                [parent, *_] = message.get("known_links") or [index - scores.index(max(scores))]
+                threads.append(index if parent == index else threads[parent])
+            members.setdefault(threads[-1], []).append(index)
+        for indices in members.values() if self._config.subject_cost else ():
+            own = [messages[index - first] for index in indices]
+            if not any(message.get("known_links") for message in own):
+                starts = subject_starts([message["text"] for message in own], self._config.subject_cost or 0.0)
+                for start, end in pairwise([*starts, len(indices)]):
+                    for index in indices[start:end]:
+                        threads[index] = indices[start]
+
     def _links(
         self, index: int, message: Message, ranking: list[int], links: list[float], relevance: list[float] | None
     ) -> MessageResult:
-        known = message.get("known_links")
-        parents: list[Parent] = [{"index": link, "score": 1.0} for link in known or []]
-        for back in [] if known else [back for back in ranking if back <= index]:
+        """The first parent is the best one within the message's thread, even where one outside it scores more."""
+        thread = self._threads[index]
+        if known := message.get("known_links"):
+            return {"parents": [{"index": link, "score": 1.0} for link in known], "thread": thread}
+        within = [back for back in range(1, min(index + 1, len(links))) if self._threads[index - back] == thread]
+        best = max(within, key=links.__getitem__, default=0)
+        parents: list[Parent] = []
+        for back in [best, *(back for back in ranking if back != best and back <= index)][: self._top_k]:
             parents.append({"index": index - back, "score": links[back]})
             if relevance and back:
                 parents[-1]["relevance"] = relevance[back]
-        if relevance and not known:
-            self._threads.append(likeliest_thread(self._threads, links, relevance))
-        else:
-            self._threads.append(index if parents[0]["index"] == index else self._threads[parents[0]["index"]])
-        return {"parents": parents, "thread": self._threads[-1]}
+        return {"parents": parents, "thread": thread}
 
     def _pronoun(self, index: int, place: int, last: int, chosen: int, score: float) -> Record:
         result = {**_span(*self._recent[-1], place, last), "score": score}

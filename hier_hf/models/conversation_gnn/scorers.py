@@ -12,7 +12,7 @@ from torch.nn import functional
 from ..common.tensors import positions_in_runs, spread
 from .configuration_conversation_gnn import ConversationGNNConfig
 from .graph import GraphState
-from .pair_features import NUM_PAIR_FEATURES
+from .pair_features import count_pair_features
 from .turns import Kind
 
 HEADS = ("links", "references")
@@ -37,7 +37,8 @@ class RelevanceScorer(nn.Module):
     def __init__(self, config: ConversationGNNConfig) -> None:
         super().__init__()
         self.uses_features = config.pair_features
-        inputs = (2 * config.message_width + 1) * config.reads_text + NUM_PAIR_FEATURES * config.pair_features
+        inputs = (2 * config.message_width + 1) * config.reads_text
+        inputs += count_pair_features(config.long_gaps) * config.pair_features
         self.mlp = nn.Sequential(
             nn.Linear(inputs, 128), nn.GELU(), nn.Linear(128, 64), nn.GELU(), nn.Linear(64, 1, bias=False)
         )
@@ -151,7 +152,7 @@ class GatedScorer(nn.Module):
         self.config, width = config, config.message_width
         self.distances = nn.Embedding(config.window + 1, _PAIR_WIDTH)
         if config.pair_features:
-            self.features = _layers(NUM_PAIR_FEATURES, 2 * _PAIR_WIDTH, _PAIR_WIDTH)
+            self.features = _layers(count_pair_features(config.long_gaps), 2 * _PAIR_WIDTH, _PAIR_WIDTH)
         self.feature_score = nn.Linear(_PAIR_WIDTH, 1, bias=False)
         if config.reads_text:
             self.sides = nn.Linear(width, 2 * _PAIR_WIDTH)

@@ -1,80 +1,43 @@
 """Opinions put under the user's categories: by their names alone, or as learnt from examples."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
-from ..common.base_pipeline import listed_names
-from ..common.errors import InputError, quoted
+from ..common.named_categories import Categories, NameMatcher
 from ..common.records import Record
-from ..common.sentence_encoder import SentenceEncoder, load_sentence_encoder
-from ..common.themes import WHOLE_THINGS, ThemeSpace, likeness_to
+from ..common.themes import WHOLE_THINGS, ThemeSpace
 from .configuration_hag_moe import HAGMoEConfig
 
-# Each category's name, with its example words.
-Categories = dict[str, tuple[str, ...]]
-
-_TOPIC_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # These were chosen on validation reviews of restaurants, hotels, clothes, laptops and apps.
 _TERM_WEIGHT, _OPINION_WEIGHT = 0.6, 0.3
-_GENERALITY_DISCOUNT, _THRESHOLD = 0.6, 0.11
 _CONTEXTS, _REVIEW_TOKENS = (0.0, 1.0, 3.0), 192
 _RIDGE, _INTERCEPT, _LEAST_SCORE, _FOLDS = 1.0, 0.3, 0.1, 10
-
-
-def read_categories(given: str | Iterable[str] | Mapping[str, Any]) -> Categories:
-    """From names, each with optional examples after a colon; from one text of them with commas; or from a mapping."""
-    if isinstance(given, Mapping):
-        entries = list(given.items())
-    else:
-        parts = [entry.partition(":") for entry in listed_names(given)]
-        entries = [(name, examples) for name, _, examples in parts]
-    categories: Categories = {}
-    for name, examples in entries:
-        if not (name := str(name).strip()) or name in categories:
-            fault = f"{quoted(name)} is named twice" if name else "a name is empty"
-            raise InputError(f'categories: {fault}. Give them as in "price:cheap costly,delivery".')
-        words = re.findall(r"[^\s,|/]+", examples) if isinstance(examples, str) else examples or ()
-        categories[name] = tuple(filter(None, map(str, words)))
-    if not categories:
-        raise InputError("categories names none. Give one or more, or leave it out.")
-    return categories
-
-
-def load_theme_space(config: HAGMoEConfig, device: torch.device) -> ThemeSpace:
-    name = config.topic_encoder or _TOPIC_ENCODER
-    return ThemeSpace(SentenceEncoder(*load_sentence_encoder(name, device, config.auxiliary_revisions)))
 
 
 class CategoryMatcher:
     """A finding is an aspect or an implicit opinion, after the text of its review."""
 
     def __init__(self, space: ThemeSpace, config: HAGMoEConfig) -> None:
-        self._space, self._config = space, config
-        self._phrases = lru_cache(maxsize=1024)(self._embed_category)
+        self._space, self._config, self._by_name = space, config, NameMatcher(space)
 
     def assign(self, findings: Sequence[tuple[str, Record]], categories: Categories) -> None:
         """Add `category` to those that fit one. What was learnt decides, if it covers all of `categories`."""
         if not findings:
             return
-        names, vectors, learnt = list(categories), self._embed_quotes(findings), self._config.category_weights or {}
+        vectors, learnt = self._embed_quotes(findings), self._config.category_weights or {}
         if categories.keys() <= learnt.keys():
-            names += [""] * ("" in learnt)
-            context = self._config.category_context
+            names, context = [*categories, *[""] * ("" in learnt)], self._config.category_context
             features = _features(vectors, context * self._embed_reviews(findings) if context else 0.0)
             scores, choices = (features @ torch.tensor([learnt[name] for name in names]).T).max(1)
-            fits = scores > _LEAST_SCORE
+            chosen = [names[at] if score > _LEAST_SCORE else None for score, at in zip(scores, choices, strict=True)]
         else:
-            likeness, choices = likeness_to(vectors, [self._phrases(*one) for one in categories.items()]).max(1)
-            fits = likeness - _GENERALITY_DISCOUNT * self._space.generality(vectors) > _THRESHOLD
-        for (_, entry), choice, has_category in zip(findings, choices.tolist(), fits.tolist(), strict=True):
-            if has_category and names[choice]:
-                entry["category"] = names[choice]
+            chosen = self._by_name.choose(vectors, categories)
+        for (_, entry), name in zip(findings, chosen, strict=True):
+            if name:
+                entry["category"] = name
 
     def learn(self, findings: Sequence[tuple[str, Record]]) -> None:
         """Set the configuration's `category_weights` from findings that have a `category`, which is "" for none.
@@ -117,13 +80,8 @@ class CategoryMatcher:
         return self._space.centred(self._space.encoder.embed([text for text, _ in findings], _REVIEW_TOKENS))
 
     def _weights_of(self, name: str) -> Tensor:
-        phrases = self._phrases(name, ())
+        phrases = self._by_name.phrases(name, ())
         return pad(normalize(phrases[0] + normalize(phrases.mean(0), dim=0), dim=0), (0, 1)) * bool(name)
-
-    def _embed_category(self, name: str, examples: Sequence[str]) -> Tensor:
-        """The name, the user's examples, and the phrases of any common theme that goes by that name."""
-        name = re.sub(r"[#_\s]+", " ", name).lower()
-        return torch.cat([self._space.embed([name, *examples]), self._space.phrases_like(name)])
 
 
 def _features(quotes: Tensor, context: Tensor | float) -> Tensor:

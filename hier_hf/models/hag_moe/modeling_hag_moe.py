@@ -322,8 +322,9 @@ class HAGMoEModel(HierModel):
             "opinion_link": weight * binary_cross_entropy(logits["link_logits"], links),
         }
 
-    def incompatible_weight_prefixes(self, other: Any) -> tuple[str, ...]:
-        return () if other.category_names == self.config.category_names else ("category_head.",)
+    def inherited_weights(self, start: Any) -> dict[str, Tensor]:
+        stale = () if start.config.category_names == self.config.category_names else ("category_head.",)
+        return {key: value for key, value in start.state_dict().items() if not key.startswith(stale)}
 
     def needs_labels(self, inputs: Mapping[str, Any]) -> bool:
         return inputs.get("aspect_tags") is not None

@@ -12,11 +12,12 @@ from torch import Tensor
 from ..common.base_pipeline import ClassifyingPipeline
 from ..common.classification import classify, probabilities
 from ..common.errors import InputError, quoted
+from ..common.named_categories import Categories, load_theme_space, read_categories
 from ..common.records import Record, Span
 from ..common.reviews import POLARITIES, findings_in
 from ..common.tensors import mask_of_lengths
 from ..common.themes import ThemeSpace
-from .categories import Categories, CategoryMatcher, load_theme_space, read_categories
+from .categories import CategoryMatcher
 from .heads import likely_spans, tags_to_spans
 from .results import AspectResult, OpinionReader, ReviewResult, join_results, split_review
 from .words import ReviewExample

@@ -1,10 +1,11 @@
 """Settings of the hierarchical utterance transformer."""
 
+from dataclasses import field
 from typing import Literal
 
 from ..common.base_config import HierConfig
 from ..common.conversations import MAX_MESSAGES
-from ..common.errors import check_range
+from ..common.errors import InputError, check_range
 from ..common.tensors import Window, causal_windows, centred_windows, sliding_windows
 
 
@@ -30,11 +31,16 @@ class HierUtteranceConfig(HierConfig):
         window_size: The utterances in a window, in the "window" layout.
         window_stride: The step from one such window to the next.
         utterance_tokens: The most tokens read of an utterance, special ones included. Results list what was cut.
+        outcomes: The ways in which a conversation can end. With these, a model that labels each utterance also sums up
+            the conversation as a ticket.
+        outcome_temperature: As `score_temperature`, for the outcomes.
+        ticket_loss_weight: The weight of the loss terms of the outcome and the reason.
+        topic_encoder: The sentence encoder that puts reasons into categories; MiniLM-L6 is fetched if none is named.
         max_messages: A longer conversation is refused.
     """
 
     model_type = "hier_utterance"
-    keys_to_ignore_at_inference = ["loss_terms", "pooling_weights", "attentions"]
+    keys_to_ignore_at_inference = ["loss_terms", "pooling_weights", "attentions", "outcome_logits", "reason_logits"]
     inherited_settings = ("problem_type",)
 
     layout: Literal["conversation", "utterance", "window"] = "conversation"
@@ -54,6 +60,10 @@ class HierUtteranceConfig(HierConfig):
     window_size: int = 10
     window_stride: int = 5
     utterance_tokens: int = 128
+    outcomes: list[str] = field(default_factory=list)
+    outcome_temperature: float = 1.0
+    ticket_loss_weight: float = 0.04
+    topic_encoder: str | None = None
     max_messages: int = MAX_MESSAGES
 
     def __post_init__(self, **kwargs: object) -> None:
@@ -63,6 +73,10 @@ class HierUtteranceConfig(HierConfig):
     @property
     def sequence_width(self) -> int:
         return self.width or self.text_config.hidden_size
+
+    @property
+    def auxiliary_model_ids(self) -> list[str]:
+        return [self.topic_encoder] if self.topic_encoder else []
 
     def windows(self, turns: int) -> list[Window]:
         """The windows in which a conversation of `turns` utterances is read."""
@@ -76,3 +90,6 @@ class HierUtteranceConfig(HierConfig):
         check_range(self, "context_turns", "window_size", "max_messages", low=1)
         check_range(self, "window_stride", low=1, high=self.window_size)
         check_range(self, "width", "utterance_tokens", low=4)
+        check_range(self, "outcome_temperature", low=0.001)
+        if self.outcomes and self.layout != "utterance":
+            raise InputError(f'outcomes need the layout "utterance", and this is "{self.layout}". Leave them out.')

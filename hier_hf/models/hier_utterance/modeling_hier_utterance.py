@@ -10,7 +10,7 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..common.base_model import HierModel
-from ..common.classification import Classifier, has_target, label_loss, label_set_loss
+from ..common.classification import Classifier, cross_entropy, has_target, label_loss, label_set_loss, total_loss
 from ..common.forward_options import with_usual_options
 from ..common.packing import encode_texts
 from ..common.tensors import AttentionPooling, mask_of_lengths, spread
@@ -18,6 +18,7 @@ from .configuration_hier_utterance import HierUtteranceConfig
 from .pipeline_hier_utterance import ConversationClassificationPipeline
 from .processing_hier_utterance import HierUtteranceProcessor
 from .sequence_models import SEQUENCE_MODELS
+from .tickets import TurnChoice, count_tickets, outcome_loss, with_no_reason
 
 
 @dataclass
@@ -27,9 +28,11 @@ class HierUtteranceOutput(ModelOutput):
     Args:
         loss: The whole objective.
         logits: By layout, (batch, labels), (batch, turns, labels) or (batch, windows, labels).
-        loss_terms: `loss`, under the name "label".
+        loss_terms: The weighted parts of `loss`: "label", and for tickets "outcome" and "reason".
         pooling_weights: (batch, turns), or (batch, windows, turns of a window); none in the utterance layout.
         attentions: (batch, windows, turns of a window, turns of a window), the mean over layers and heads.
+        outcome_logits: (batch, turns, outcomes): that the conversation ended so, and that this turn shows it.
+        reason_logits: (batch, 1 + turns): that no turn says why they came, and that each one does.
         hidden_states, encoder_attentions: On request, those of the encoder's layers.
     """
 
@@ -38,6 +41,8 @@ class HierUtteranceOutput(ModelOutput):
     loss_terms: dict[str, Tensor] | None = None
     pooling_weights: Tensor | None = None
     attentions: Tensor | None = None
+    outcome_logits: Tensor | None = None
+    reason_logits: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
     encoder_attentions: tuple[Tensor, ...] | None = None
 
@@ -61,11 +66,21 @@ class HierUtteranceModel(HierModel):
             self.attention_pooling = AttentionPooling(width)
         self.pre_classifier = nn.Linear(width, width)
         self.classifier = Classifier(width, config)
+        if config.outcomes:
+            self.outcome_head = TurnChoice(width, len(config.outcomes), config.dropout)
+            self.reason_head = TurnChoice(width, 1, config.dropout)
         self.post_init()
 
     @with_usual_options
     def forward(
-        self, input_ids: Tensor, utterance_lengths: Tensor, speaker_ids: Tensor, labels: Tensor | None = None
+        self,
+        input_ids: Tensor,
+        utterance_lengths: Tensor,
+        speaker_ids: Tensor,
+        labels: Tensor | None = None,
+        outcomes: Tensor | None = None,
+        evidence: Tensor | None = None,
+        reasons: Tensor | None = None,
     ) -> HierUtteranceOutput:
         """
         Args:
@@ -74,6 +89,8 @@ class HierUtteranceModel(HierModel):
             speaker_ids: (batch, turns). Any numbers that are equal for the same speaker.
             labels: The shape of the logits without their last dimension, with -100 for none. For several labels,
                 ones and zeros in the shape of the logits, with NaN for none.
+            outcomes, reasons: (batch,), with -100 for none. A reason is a column of `reason_logits`.
+            evidence: (batch, turns): the turns that show the outcome, where those are known.
         """
         is_turn = utterance_lengths > 0
         vectors = self.encode_utterances(input_ids, utterance_lengths)
@@ -90,11 +107,20 @@ class HierUtteranceModel(HierModel):
             logits, weights = spread(self.classify(pooled), is_window), spread(weights, is_window)
 
         loss_of = label_set_loss if self.config.is_multi_label else label_loss
-        loss = None if labels is None else loss_of(logits, labels, self.config)
+        terms = {} if labels is None else {"label": loss_of(logits, labels, self.config)}
+        outcome_logits = reason_logits = None
+        if self.config.outcomes:
+            outcome_logits, reason_logits = self.choose_turns(spread(states[is_own], is_turn), is_turn)
+            if outcomes is not None:
+                terms["outcome"] = self.config.ticket_loss_weight * outcome_loss(outcome_logits, outcomes, evidence)
+            if reasons is not None:
+                terms["reason"] = self.config.ticket_loss_weight * cross_entropy(reason_logits, reasons)
         return HierUtteranceOutput(
-            loss=loss,
+            loss=total_loss(terms),
             logits=logits,
-            loss_terms=None if loss is None else {"label": loss},
+            loss_terms=terms or None,
+            outcome_logits=outcome_logits,
+            reason_logits=reason_logits,
             pooling_weights=weights,
             attentions=None if attentions is None else spread(attentions, is_window),
         )
@@ -115,6 +141,12 @@ class HierUtteranceModel(HierModel):
 
     def classify(self, states: Tensor) -> Tensor:
         return self.classifier(self.dropout(nn.functional.gelu(self.pre_classifier(states))))
+
+    def choose_turns(self, states: Tensor, is_turn: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of the outcome, which knows how near the end each turn is, and those of the reason."""
+        before = is_turn.cumsum(1) - 1
+        outcome_logits = self.outcome_head(states, before[:, -1:] - before, is_turn)
+        return outcome_logits, with_no_reason(self.reason_head(states, before, is_turn))
 
     def _lay_out_windows(self, is_turn: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """For all windows of the batch, as (windows, turns of a window): the index of each member among the real
@@ -140,5 +172,13 @@ class HierUtteranceModel(HierModel):
         states = super().inner_states(inputs, with_attentions)
         return {"hidden_states": states["hidden_states"], "encoder_attentions": states["attentions"]}
 
+    def inherited_weights(self, start: Any) -> dict[str, Tensor]:
+        """An outcome that both models have keeps its weights. A new one starts from the mean of the old ones."""
+        weights, old = super().inherited_weights(start), start.config.outcomes
+        for key in weights.keys() & {"outcome_head.classes.weight", "outcome_head.classes.bias"}:
+            rows = torch.cat([weights[key], weights[key].mean(0, keepdim=True)])
+            weights[key] = rows[[old.index(name) if name in old else -1 for name in self.config.outcomes]]
+        return weights
+
     def count_targets(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {"label": has_target(batch["labels"]).sum()}
+        return {"label": has_target(batch["labels"]).sum(), **(count_tickets(batch) if self.config.outcomes else {})}

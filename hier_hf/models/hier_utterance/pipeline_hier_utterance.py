@@ -1,7 +1,8 @@
 """The `conversation-classification` pipeline, and labelling a live conversation one utterance at a time."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,8 +13,11 @@ from ..common.base_pipeline import ClassifyingPipeline
 from ..common.classification import Decision, apply_threshold_and_top_k, check_threshold_and_top_k, classify
 from ..common.conversations import is_notice, speaker_of
 from ..common.errors import InputError
+from ..common.named_categories import Categories, NameMatcher, load_theme_space, read_categories
 from ..common.records import Record
 from ..common.tensors import causal_start
+from ..common.themes import ThemeSpace
+from .tickets import read_ticket
 
 
 class AttentionRow(TypedDict):
@@ -34,7 +38,10 @@ class WindowResult(Decision, Explanation):
 
 
 class ConversationResult(Explanation, total=False):
-    """By the model's layout, it has the keys of a `Decision`, or `messages`, or `windows`."""
+    """By the model's layout, it has the keys of a `Decision`, or `messages`, or `windows`.
+
+    Where the model has outcomes, it has those of a `Ticket` too.
+    """
 
     label: Any
     score: float
@@ -111,18 +118,41 @@ class ConversationClassificationPipeline(ClassifyingPipeline):
     """Gives, by the model's layout, `label`, `score` and `scores`; `messages`, with those for each utterance; or
     `windows`, with those and `start` and `end` for each window. `truncated` lists the utterances that were cut.
 
+    A model with `outcomes` also gives the ticket: `reason`, `category`, `outcome`, `upset` and `evidence`. The
+    `category` is the one of `categories=[names]` that fits the reason, and otherwise None.
+
     `explain=True` adds `pooling_weights`, one for each utterance that was pooled, and `attention`: for each utterance,
     its `weights` over the turns from `start` on. In the window layout, each window has its own.
     """
 
     task_name = "conversation-classification"
+    options = (*ClassifyingPipeline.options, "categories")
+
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        if options.get("categories") is not None:
+            if not self.model.config.outcomes:
+                raise InputError("categories are for the reasons of tickets, and this model gives none. Leave it out.")
+            options["categories"] = read_categories(options["categories"])
+            _ = self._matcher  # An encoder that cannot be had is no fault of any record.
+        return super()._sanitize_parameters(**options)
+
+    @cached_property
+    def theme_space(self) -> ThemeSpace:
+        """Where reasons are compared with categories, and with each other."""
+        return load_theme_space(self.model.config, self.model.device)
+
+    @cached_property
+    def _matcher(self) -> NameMatcher:
+        return NameMatcher(self.theme_space)
 
     def stream(self, threshold: float | None = None, top_k: int | None = None) -> ConversationStream:
         """Start a live conversation. Its `add` takes one utterance and gives the label."""
         check_threshold_and_top_k(threshold, top_k)
         return ConversationStream(self.model, self.processor, threshold, top_k)
 
-    def postprocess(self, batch: dict[str, Any], explain: bool = False) -> list[ConversationResult]:
+    def postprocess(
+        self, batch: dict[str, Any], explain: bool = False, categories: Categories | None = None
+    ) -> list[ConversationResult]:
         config, outputs = self.model.config, batch["outputs"]
         logits = outputs.logits.cpu()
         weights = outputs.pooling_weights.cpu() if explain and "pooling_weights" in outputs else None
@@ -155,8 +185,18 @@ class ConversationClassificationPipeline(ClassifyingPipeline):
                         for matrix, (start, end, first, last) in zip(attentions[row], windows, strict=False)
                         for entry in _attention_rows(matrix, start, end, range(first, last))
                     ]
+            if config.outcomes:
+                result |= read_ticket(example.record["messages"], result["messages"], outputs, row, config)  # type: ignore[typeddict-item]
             results.append(result)
+        if categories:
+            self._categorise(results, categories)
         return results
+
+    def _categorise(self, tickets: Sequence[Any], categories: Categories) -> None:
+        if tickets := [ticket for ticket in tickets if ticket["reason"]]:
+            vectors = self.theme_space.embed([ticket["reason"] for ticket in tickets])
+            for ticket, name in zip(tickets, self._matcher.choose(vectors, categories), strict=True):
+                ticket["category"] = name
 
 
 def _unlabel_notice(message: Mapping[str, Any], decided: Any) -> None:

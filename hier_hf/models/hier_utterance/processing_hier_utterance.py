@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from ..common.classification import NO_TARGET
 from ..common.conversations import Conversation, ConversationProcessor, speaker_of, truncated_messages
-from ..common.records import Record
+from ..common.errors import InputError, did_you_mean, quoted
+from ..common.records import MULTI_LABEL, Record, label_list
 from ..common.tensors import pad_lists, sliding_windows
 from .configuration_hier_utterance import HierUtteranceConfig
 
@@ -39,6 +42,7 @@ class HierUtteranceProcessor(ConversationProcessor):
     window_size: int
     window_stride: int
     utterance_tokens: int
+    outcomes: list[str]
 
     def encode(self, records: Sequence[Conversation]) -> list[ConversationExample]:
         room, examples = self.utterance_tokens - len(self._opening) - len(self._closing), []
@@ -63,13 +67,42 @@ class HierUtteranceProcessor(ConversationProcessor):
         }
 
     def collate_targets(self, examples: Sequence[ConversationExample]) -> dict[str, Tensor]:
-        names = [
-            target_labels(example.record, self.layout, self.window_size, self.window_stride) for example in examples
-        ]
-        if all(name is None for name in chain.from_iterable(names)):
+        records = [example.record for example in examples]
+        names = [target_labels(record, self.layout, self.window_size, self.window_stride) for record in records]
+        tickets = self._ticket_targets(records) if self.outcomes else {}
+        if not tickets and all(name is None for name in chain.from_iterable(names)):
             return {}
         labels = self._class_targets(names, self.problem_type)
-        return {"labels": labels[:, 0] if self.layout == "conversation" else labels}
+        if self.layout == "utterance" and self.problem_type == MULTI_LABEL:
+            for rows, record in zip(labels, records, strict=True):
+                for row, message in zip(rows, record["messages"], strict=False):
+                    if "marks" in message:
+                        row[[not is_marked(label, message) for label in self.labels]] = torch.nan
+        return {"labels": labels[:, 0] if self.layout == "conversation" else labels, **tickets}
+
+    def _ticket_targets(self, records: Sequence[Conversation]) -> dict[str, Tensor]:
+        outcomes = torch.tensor([self._outcome_id(record.get("outcome")) for record in records])
+        reasons = torch.tensor(list(map(reason_target, records)))
+        if (outcomes == NO_TARGET).all() and (reasons == NO_TARGET).all():
+            return {}
+        evidence = [[int(message.get("is_evidence", False)) for message in record["messages"]] for record in records]
+        return {"outcomes": outcomes, "evidence": pad_lists(evidence, 0).bool(), "reasons": reasons}
+
+    def _outcome_id(self, name: str | None) -> int:
+        if name is not None and name not in self.outcomes:
+            raise InputError(f"the model has no outcome {quoted(name)}. {did_you_mean(name, self.outcomes)}")
+        return NO_TARGET if name is None else self.outcomes.index(name)
+
+
+def is_marked(label: str, message: Mapping[str, Any]) -> bool:
+    """Whether a labelled message says if it has `label`."""
+    return "marks" not in message or label in message["marks"] or label in label_list(message.get("label"))
+
+
+def reason_target(conversation: Mapping[str, Any]) -> int:
+    """One more than the first turn that `is_reason`; or 0 where every turn says that it is not."""
+    flags = [message.get("is_reason") for message in conversation["messages"]]
+    return flags.index(True) + 1 if any(flags) else NO_TARGET if None in flags else 0
 
 
 def conversation_label(conversation: Mapping[str, Any]) -> Label:

@@ -9,7 +9,8 @@ from ..common.base_config import HierConfig
 from ..common.errors import InputError, check_names, check_range, did_you_mean, located, quoted
 from ..common.papers import BOILERPLATE_PATTERN
 from .bases import as_led_config, is_stock_summariser, stock_settings
-from .selection import ROLE_PATTERNS, ROLE_SHARES, ROLES, SENTENCE_WEIGHTS, check_pattern
+from .key_sentences import SENTENCE_WEIGHTS, WORD_WEIGHTS
+from .selection import ROLE_PATTERNS, ROLE_SHARES, ROLES, check_pattern
 
 ENCODER_TARGETS = ("query", "key", "value", "query_global", "key_global", "value_global", "output")
 DECODER_TARGETS = ("q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2")
@@ -20,6 +21,8 @@ class SectionLEDConfig(HierConfig):
     """Configuration of `SectionLEDModel`.
 
     Args:
+        writes: Whether it writes its summaries. Otherwise it chooses the paper's key sentences, and takes no more of
+            its base than the tokenizer.
         roles: The roles of sections, and so the experts. The last is that of the title and of any other heading.
         role_patterns: Pairs of a role and a regular expression. The first that is found in a heading, which is in
             lower case and without its number, gives the role.
@@ -28,7 +31,11 @@ class SectionLEDConfig(HierConfig):
         selection: What is read of a paper beyond `input_tokens`: the start of each section, the sentences that are
             likeliest to matter, or the paper's start.
         role_shares: With "section_starts", one of each of these roles may keep this many times what others do.
-        sentence_weights: With "key_sentences", the weight of each feature in a sentence's score.
+        sentence_weights, word_weights: For key sentences, the weight of each feature in a sentence's score, and in the
+            logarithm of how often the abstract uses a word. With no `word_weights`, what is read goes by scores alone.
+        checks_sentences: The pipeline keeps a written sentence only if one or two of the paper's support it, and else
+            gives the paper's own.
+        entailment_model: The Hub id or folder of the model that judges a reworded sentence. Without one, none is kept.
         markers: Whether each section starts with the token `<sec:ROLE>`, which has global attention.
         routing: Whether each role has its own expert. Without it there is one.
         role_loss_weight: The weight of the cross-entropy of a head that predicts the role at each marker.
@@ -64,6 +71,7 @@ class SectionLEDConfig(HierConfig):
     default_backbone_type = "led"
     keys_to_ignore_at_inference = ["loss_terms", "role_logits"]
 
+    writes: bool = True
     roles: list[str] = field(default_factory=lambda: list(ROLES))
     role_patterns: list[list[str]] = field(default_factory=lambda: [list(pair) for pair in ROLE_PATTERNS])
     boilerplate_pattern: str = BOILERPLATE_PATTERN
@@ -87,9 +95,12 @@ class SectionLEDConfig(HierConfig):
     read_back_matter: bool = False
     selection: Literal["section_starts", "key_sentences", "paper_start"] = "section_starts"
     sentence_weights: dict[str, float] = field(default_factory=SENTENCE_WEIGHTS.copy)
+    word_weights: dict[str, float] | None = field(default_factory=WORD_WEIGHTS.copy)
+    checks_sentences: bool = True
+    entailment_model: str | None = None
     expert_layers: int | None = None
     decoder_rank: int | None = None
-    supported_targets: bool = False
+    supported_targets: bool = True
     copy_bonus: float | None = None
     least_length_share: float | None = None
     whole_sentences: bool = False
@@ -112,6 +123,10 @@ class SectionLEDConfig(HierConfig):
             return None
         settings = stock_settings(name, config)
         return cls(text_config=as_led_config(config, name), base_name=name, **settings)
+
+    @property
+    def auxiliary_model_ids(self) -> list[str]:
+        return [self.entailment_model] if self.entailment_model and self.writes else []
 
     @property
     def plain_layers(self) -> int:

@@ -58,7 +58,8 @@ class SectionLEDOutput(ModelOutput):
 class SectionLEDModel(HierModel, GenerationMixin):
     """A paper's abstract. Roles and global attention follow from the markers in `input_ids`, on every path.
 
-    `backbone` is a stock LED. Everything that is trained lies beside it.
+    `backbone` is a stock LED. Everything that is trained lies beside it. A model that only chooses sentences has
+    no layers, and its weights are in its configuration.
     """
 
     config: SectionLEDConfig
@@ -70,6 +71,11 @@ class SectionLEDModel(HierModel, GenerationMixin):
     _supports_sdpa = False  # The encoder always uses it, and the stock decoder cannot.
 
     def __init__(self, config: SectionLEDConfig, backbone: LEDForConditionalGeneration | None = None) -> None:
+        if not config.writes:
+            super().__init__(config, nn.Embedding(1, 1))  # transformers asks a model's device of its first weight.
+            self.post_init()
+            self._freeze()
+            return
         super().__init__(config, LEDForConditionalGeneration(config.text_config) if backbone is None else backbone)
         led, width, roles = self.backbone.led, config.text_config.d_model, len(config.roles)
         self.marker_embeddings = nn.Embedding(roles, width) if config.markers else None
@@ -91,14 +97,16 @@ class SectionLEDModel(HierModel, GenerationMixin):
         self._freeze()
 
     def _freeze(self) -> None:
-        self.backbone.requires_grad_(not self.config.freeze_base)
-        if self.marker_embeddings is not None:
+        self.backbone.requires_grad_(self.config.writes and not self.config.freeze_base)
+        if self.config.writes and self.marker_embeddings is not None:
             self.marker_embeddings.requires_grad_(not (self.config.freeze_base and self.config.plain_layers))
 
     @classmethod
     def from_backbone(cls, name: str | os.PathLike[str], **config: Any) -> Self:
         """Start a model on `name`, an LED or a BART. Each marker starts as the mean embedding of its role's name."""
         settings = cls.config_class.from_settings(text_config=cls.config_class.backbone_config(str(name)), **config)
+        if not settings.writes:
+            return cls(settings)
         base, tokenizer = load_base(name, settings.text_config), load_tokenizer(name, settings.text_config)
         settings.base_name = settings.base_name or str(Path(name).resolve() if Path(name).exists() else name)
         settings.base_checksum, settings.first_marker_id = weights_checksum(base.state_dict()), len(tokenizer)
@@ -121,6 +129,11 @@ class SectionLEDModel(HierModel, GenerationMixin):
 
     def encode(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
         """The encoder's output, (batch, tokens, width). Each paper goes through it alone, without padding."""
+        if not self.config.writes:
+            raise InputError(
+                "this model chooses sentences, and has no layers to run. Use its pipeline, or for forward and "
+                "generate, the ready-made section-led-writer."
+            )
         is_token = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         roles, is_marker = self.roles_of(input_ids)
         embeddings = self.backbone.led.shared(input_ids.masked_fill(is_marker, 0))

@@ -1,7 +1,9 @@
 """The `paper-summarization` pipeline."""
 
+import math
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,34 +14,49 @@ from typing_extensions import NotRequired, TypedDict
 from ..common.base_pipeline import HierPipeline
 from ..common.papers import sentence_spans, text_of
 from ..common.records import Record
+from ..common.sentence_encoder import CrossEncoder
+from .extraction import SummarySentence
 from .generation import KeepToSource, LeastLengths, StepCounter, bf16_copy, has_fast_bf16
+from .key_sentences import WORD_WEIGHTS
 from .processing_section_led import PaperExample, SectionResult
+from .support import checked_summary, with_sources
 from .unsupported import unsupported
 
 _GENERATION_OPTIONS = ("num_beams", "max_new_tokens", "min_new_tokens", "length_penalty", "no_repeat_ngram_size")
+_WORDS_IN_A_TOKEN = 0.75
 
 
 class SummaryResult(TypedDict):
     summary_text: str
+    sentences: list[SummarySentence]
     unsupported: list[str]
     sections: list[SectionResult]
     title_truncated: NotRequired[Record]
 
 
 class PaperSummarizationPipeline(HierPipeline):
-    """Gives `summary_text`, `unsupported` and `sections`.
+    """Gives `summary_text`, `sentences`, `unsupported` and `sections`.
 
+    Each of `sentences` has its `text`, its `part`, and the `sources` that support it, as `section` and `text`.
     `unsupported` lists the summary's numbers and names that the paper lacks. Each of `sections` has its `heading` and
     `role`, its `tokens`, and the `tokens_read`.
 
     `explain=True` adds to each section its share of the decoder's `attention` while it wrote the summary, over layers,
-    heads and steps, and with a role loss, the `predicted_role`. The other options are those of `generate`.
+    heads and steps, and with a role loss, the `predicted_role`. The other options are those of `generate`. A model
+    that chooses sentences heeds `max_new_tokens` alone.
     """
 
     task_name = "paper-summarization"
     options = ("explain", *_GENERATION_OPTIONS)
 
     _bf16: tuple[list[tuple[int, int]], Any] | None = None
+
+    @cached_property
+    def judge(self) -> CrossEncoder | None:
+        config = self.model.config
+        return config.entailment_model and CrossEncoder(
+            config.entailment_model, self.device, config.auxiliary_revisions
+        )
 
     @property
     def _writes_in_bf16(self) -> bool:
@@ -57,8 +74,26 @@ class PaperSummarizationPipeline(HierPipeline):
 
     def _predict(self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
         """In half precision, the padding beside other papers would change a summary's words."""
+        if not self.model.config.writes:
+            most = _WORDS_IN_A_TOKEN * (options.get("max_new_tokens") or math.inf)
+            return [{**self._chosen(example, most)} for example in self.processor.encode_all(records)]
         is_half = self._writes_in_bf16 or self.model.dtype.itemsize < 4 or torch.is_autocast_enabled("cuda")
         return super()._predict(records, 1 if is_half else batch_size, options)
+
+    @property
+    def _weights(self) -> tuple[dict[str, float], dict[str, float]]:
+        return self.model.config.sentence_weights, self.model.config.word_weights or WORD_WEIGHTS
+
+    def _chosen(self, example: PaperExample, most_words: float) -> SummaryResult:
+        return _result(example, self.processor.sentences_of(example.record).summary(*self._weights, most_words))
+
+    def _written(self, example: PaperExample, text: str) -> SummaryResult:
+        """Unchecked, a sentence has sources only where the check would have kept it."""
+        paper, written = self.processor.sentences_of(example.record), [text[slice(*at)] for at in sentence_spans(text)]
+        if not self.model.config.checks_sentences:
+            return _result(example, with_sources(written, paper, self.judge), text)
+        sentences = checked_summary(written, paper, paper.essentials(*self._weights), self.judge)
+        return _result(example, sentences or paper.summary(*self._weights, math.inf))
 
     def _forward(self, batch: dict[str, Any], explain: bool = False, **generation: Any) -> dict[str, Any]:
         config, mask = self.model.config, batch["inputs"]["attention_mask"]
@@ -91,12 +126,21 @@ class PaperSummarizationPipeline(HierPipeline):
                 text = whole_sentences(text, is_cut=config.text_config.eos_token_id not in row[1:].tolist())
             if explain:
                 _explain(batch["model"], example, states[: example.num_tokens], row[row != self.processor.pad_token_id])
-            lacking = unsupported(text, text_of(example.record))
-            result: SummaryResult = {"summary_text": text, "unsupported": lacking, "sections": example.sections}
-            if example.title_truncated:
-                result["title_truncated"] = example.title_truncated
-            results.append(result)
+            results.append(self._written(example, text))
         return results
+
+
+def _result(example: PaperExample, sentences: list[SummarySentence], text: str | None = None) -> SummaryResult:
+    text = " ".join(sentence["text"] for sentence in sentences) if text is None else text
+    result: SummaryResult = {
+        "summary_text": text,
+        "sentences": sentences,
+        "unsupported": unsupported(text, text_of(example.record)),
+        "sections": example.sections,
+    }
+    if example.title_truncated:
+        result["title_truncated"] = example.title_truncated
+    return result
 
 
 def whole_sentences(text: str, is_cut: bool) -> str:

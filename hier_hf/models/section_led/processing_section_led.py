@@ -1,7 +1,7 @@
 """Papers to tensors."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
 from typing import Any
@@ -18,9 +18,9 @@ from ..common.records import Record
 from ..common.sentences import collapse
 from ..common.tensors import pad_lists
 from .configuration_section_led import SectionLEDConfig
+from .extraction import PaperSentences
+from .key_sentences import Coverage, choose_sentences, describe_sentences
 from .selection import (
-    choose_sentences,
-    describe_sentences,
     find_back_matter,
     is_boilerplate,
     role_of,
@@ -68,6 +68,7 @@ class SectionLEDProcessor(HierProcessor):
     config_class = SectionLEDConfig
     model_input_names = ["input_ids", "attention_mask"]
 
+    writes: bool
     roles: list[str]
     role_patterns: list[list[str]]
     boilerplate_pattern: str
@@ -79,6 +80,7 @@ class SectionLEDProcessor(HierProcessor):
     read_back_matter: bool
     selection: str
     sentence_weights: dict[str, float]
+    word_weights: dict[str, float] | None
     supported_targets: bool
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, settings: Mapping[str, Any] | None = None) -> None:
@@ -98,6 +100,12 @@ class SectionLEDProcessor(HierProcessor):
     def role_of(self, heading: str) -> str:
         return role_of(heading, self.role_patterns, self.boilerplate_pattern, self.roles[-1])
 
+    def sentences_of(self, paper: Paper) -> PaperSentences:
+        headings = [section["heading"] for section in paper["sections"]]
+        roles = list(map(self.role_of, headings))
+        wanted = self._wanted(headings, roles, [section["text"] for section in paper["sections"]])
+        return PaperSentences(paper, [role if index in wanted else None for index, role in enumerate(roles)])
+
     def encode(self, records: Sequence[Paper]) -> list[PaperExample]:
         texts = [text for record in records for text in _texts(record)]
         tokens = iter(self._tokenize(texts))
@@ -109,7 +117,8 @@ class SectionLEDProcessor(HierProcessor):
         headings = [section["heading"] for section in paper["sections"]]
         roles = [self.role_of(heading) for heading in headings]
         wanted = self._wanted(headings, roles, bodies)
-        budget = self.input_tokens - len(input_ids) - len(self._closing)
+        room = self.input_tokens - len(input_ids) - len(self._closing)
+        budget = room if self.writes else sum(map(len, bodies)) + len(bodies)  # Choosing reads the whole paper.
         parts = dict(zip(wanted, self._read(paper, wanted, roles, bodies, budget), strict=True))
         sections, spans = list[SectionResult](), []
         for index, (heading, role, body) in enumerate(zip(headings, roles, bodies, strict=True)):
@@ -127,7 +136,7 @@ class SectionLEDProcessor(HierProcessor):
             any(len(read) < len(bodies[index]) for index, read in parts.items()),
         )
 
-    def _wanted(self, headings: list[str], roles: list[str], bodies: Sequence[Encoding]) -> list[int]:
+    def _wanted(self, headings: list[str], roles: list[str], bodies: Sequence[Sized]) -> list[int]:
         """The indices of the sections to read from. A paper that has nothing but back matter is read all the same."""
         is_back = [] if self.read_back_matter else find_back_matter(headings, roles, self.boilerplate_pattern)
         main = [index for index, flag in enumerate(is_back) if not flag]
@@ -168,10 +177,15 @@ class SectionLEDProcessor(HierProcessor):
             headings.append(ids[: edges[0]])
             pieces += [ids[first:last] for first, last in pairwise(edges)]
         overheads = [len(heading) + self.markers for heading in headings]
+        if self.word_weights is None:
+            chosen = choose_sentences(sentences, list(map(len, pieces)), overheads, budget, self.sentence_weights)
+        else:
+            coverage = Coverage(title, sentences, self.sentence_weights, self.word_weights)
+            usable = (index for index, sentence in enumerate(sentences) if sentence.features)
+            coverage.fill(usable, list(map(len, pieces)), budget - sum(overheads))
+            chosen = coverage.chosen
         parts: list[list[int]] = [[] for _ in sections]
-        for index in sorted(
-            choose_sentences(sentences, list(map(len, pieces)), overheads, budget, self.sentence_weights)
-        ):
+        for index in sorted(chosen):
             section_index = sentences[index].section
             parts[section_index] = (parts[section_index] or headings[section_index]) + pieces[index]
         return parts
@@ -179,7 +193,7 @@ class SectionLEDProcessor(HierProcessor):
     def cuts(self, example: PaperExample) -> list[str]:
         is_cut = {
             "papers cut to input_tokens": example.is_cut,
-            "summaries cut to summary_tokens": len(example.summary_ids or []) > self.summary_tokens,
+            "summaries cut to summary_tokens": self.writes and len(example.summary_ids or []) > self.summary_tokens,
         }
         return [what for what, happened in is_cut.items() if happened]
 

@@ -5,6 +5,7 @@ import unicodedata
 from decimal import Decimal
 
 from ..common.papers import sentence_spans
+from ..common.records import Span
 
 # Digits that follow a letter, as in "CD4" or "PM2.5", are part of a name.
 _NUMBER = re.compile(r"(?<![\w.\u00b7])(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:[.\u00b7]\d+)?|\.\d+)")
@@ -38,6 +39,11 @@ def unsupported_matches(summary: str, source: str) -> list[re.Match[str]]:
 def unsupported_numbers(summary: str, source: str) -> list[str]:
     """Numbers are compared by value, so "1,200" is "1200", ".50" is "0.5", and "Forty" is "40". Signs do not count."""
     return [match[0] for match in _lacking_numbers(summary, source)]
+
+
+def numbers_in(text: str) -> list[tuple[Decimal, Span]]:
+    """The value and the place of each number that is written in digits."""
+    return [(_value(match[0]), match.span()) for match in _NUMBER.finditer(text)]
 
 
 def supported_sentences(summary: str, source: str) -> str:

@@ -1,12 +1,31 @@
-# The ready-made model `conversation-gnn`: Ubuntu IRC and plainer chats made from it, above a frozen MiniLM-L6.
+# The ready-made model `conversation-gnn`: channels, meetings and model-written group chats, above a frozen MiniLM-L6.
+# `scripts/prepare_threads.py` writes the files in runs/threads.
 architecture: conversation-gnn
 backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
+  validation_share: 0
   sources:
     irc:
       train: links/irc/train
       validation: links/irc/dev
       test: links/irc/test
+      weight: 3
+    slack:
+      train: links/slack/train.jsonl.gz
+      validation: links/slack/validation.jsonl.gz
+      test: links/slack/test.jsonl.gz
+      weight: 4
+    ami:
+      train: runs/threads/ami-train.jsonl
+      test: links/ami_replies/test.jsonl.gz
+    written:
+      train: runs/threads/written-train.jsonl
+      validation: runs/threads/written-validation.jsonl
+      test: runs/threads/written-test.jsonl
+      weight: 0.6
+    support:
+      train: runs/threads/support-train.jsonl
+      weight: 0.6
     stac:   # Never trained on.
       test: links/stac/test_data.json
   augment:
@@ -19,9 +38,10 @@ model:
   message_tokens: 64
   cross_attention: false
   curriculum: null
+  revealed_share: 0.08
   edge_types: [temporal, topic, continuation, clarification, addressed]
 training:
-  num_train_epochs: 3
+  num_train_epochs: 1
   per_device_train_batch_size: 4
   per_device_eval_batch_size: 1
   learning_rate: 2e-3
@@ -35,11 +55,15 @@ training:
 card:
   license: cc-by-4.0
   language: en
-  data: Ubuntu IRC disentanglement, and QMSum
+  data: Ubuntu IRC, Slack channels of programmers, AMI, QMSum and model-written chats
   data_credit: >-
-    Ubuntu IRC: Kummerfeld et al. 2019, A Large-Scale Corpus for Conversation Disentanglement, labelled by that paper's
-    trained annotators. The weights for choosing history come from QMSum: Zhong et al. 2021, whose annotators wrote the
-    questions and marked their spans. STAC (Asher, Hunter, Morey, Benamara and Afantenos 2016) only measures the model.
-  data_license: CC BY 4.0 for Ubuntu IRC, and MIT for QMSum
+    Ubuntu IRC: Kummerfeld et al. 2019, labelled by that paper's trained annotators. Slack: Chatterjee, Damevski, Kraft
+    and Pollock 2020, labelled by those authors. AMI: Carletta et al. 2005, labelled by that project's annotators. The
+    weights for choosing history come from QMSum (Zhong et al. 2021, labelled by that paper's annotators) and from the
+    model-written chats, which are model-labelled. STAC (Asher, Hunter, Morey, Benamara and Afantenos 2016) only
+    measures the model.
+  data_license: >-
+    CC BY 4.0 for Ubuntu IRC, Slack and AMI, MIT for QMSum, and Apache-2.0 for the model-written chats. Those of Slack
+    and AMI are the ones that their makers are known to give, and were not in our copies
   limits: >-
-    It reads English, and learnt its threads from one channel for technical help. It resolves no pronouns.
+    It reads English. Where threads cross and nobody is named, it often misplaces short replies. It resolves no pronouns.

@@ -17,12 +17,20 @@ _FEWEST_MESSAGES = 3
 
 @dataclass(frozen=True)
 class PlainerChats(Augmentation):
-    """`copies` is how many times the threads of each log are dealt into further, plainer chats."""
+    """`copies` is how many times the threads of each log are dealt into further, plainer chats.
+
+    A log that marks replies alone, and no start of a thread, has no whole threads to deal.
+    """
 
     copies: int = 0
 
     def apply(self, task: Any, records: Sequence[Record], config: Any, generator: Random) -> list[Record]:
-        return [*records, *(chat for record in [*records] * self.copies for chat in plainer_chats(record, generator))]
+        threaded = [
+            record
+            for record in records
+            if any(index in message.get("links", ()) for index, message in enumerate(record["messages"]))
+        ]
+        return [*records, *(chat for record in threaded * self.copies for chat in plainer_chats(record, generator))]
 
 
 def plainer_chats(conversation: Record, generator: Random) -> Iterator[Record]:

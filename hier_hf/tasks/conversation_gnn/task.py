@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
+
+from typing_extensions import Self
 
 from ...data.io.reading import ReadContext
 from ...data.io.times import readable_times
@@ -21,8 +22,10 @@ from ...models.conversation_gnn.processing_conversation_gnn import check_graph_m
 from ...models.conversation_gnn.turns import connected_threads
 from ...reports.tables import beginning
 from ..base import FewLabels, Predict, Schedule
-from ..conversations import ConversationTask, truncation_warnings
+from ..conversations import SUMMARY, ConversationTask, shown_time, truncation_warnings
 from .augmentation import PlainerChats
+from .digest import COLUMNS, digest
+from .report import DigestPage
 from .views import TAB
 
 _PRONOUN_ACCURACY = "pronoun_accuracy"
@@ -33,6 +36,7 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
     name = "conversation-gnn"
     model_class = ConversationGNNModel
     tab = TAB
+    page_class = DigestPage
     augmentation_class = PlainerChats
     main_metric = LinkF1.key
     has_classes = False
@@ -117,7 +121,16 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
         return items
 
     def table_columns(self, config: ConversationGNNConfig) -> dict[str, type]:
+        if self.unit:
+            return dict(COLUMNS)
         return {"thread": int, "parent": int, "parent_text": str, "score": float, "pronouns": str}
+
+    def summing_up(self, unit: str, config: ConversationGNNConfig) -> Self:
+        return self.with_unit(unit) if unit == "thread" else super().summing_up(unit, config)
+
+    def summary_items(self, record: Record, result: Record) -> list[Item]:
+        threads = digest(record["messages"], [entry.get("thread") for entry in result["messages"]])
+        return [Item(record, SUMMARY, {}, thread["title"], None, None, dict(thread)) for thread in threads]
 
     def turn_items(self, record: Record, result: Record) -> list[Item]:
         """One for each message, which its pronouns share."""
@@ -125,6 +138,9 @@ class ContextRankingTask(ConversationTask[ConversationGNNConfig]):
         return [Item(record, "turn", {"turn": turn}, None, None, None, entry) for turn, entry in messages]
 
     def cells(self, item: Item) -> Record:
+        if item.kind == SUMMARY:
+            times = {key: shown_time(item.entry[key]) for key in ("first_time", "last_time")}
+            return item.entry | times | {"speakers": "; ".join(item.entry["speakers"])}
         resolved = [one for one in item.entry.get("pronouns", []) if "antecedent" in one]
         cells: Record = {
             "pronouns": "; ".join(f"{one['text']}: {one['antecedent']['text']}" for one in resolved) or None
@@ -211,10 +227,8 @@ def _score_links(linked: Sequence[tuple[Record, list[Item]]], evaluation: Evalua
         answered = [item for item in items if item.kind == "link" and item.gold]
         found = [(item.place["message"], item.label) for item in answered]
         known = [(index, link) for index, message in enumerate(messages) for link in message.get("known_links", [])]
-        entries = [item.entry for item in items if item.kind == "link"]
-        joins = [(index, _joined_through(index, entries)) for index, _ in found]
-        for side, (pairs, joining) in enumerate([(found, joins), (true, true)]):
-            components = connected_threads(len(messages), joining + known)
+        for side, pairs in enumerate([found, true]):
+            components = connected_threads(len(messages), pairs + known)
             links[side].append(pairs)
             threads[side].append([components[index] for index in scored])
         evaluation.n += len(scored)
@@ -224,15 +238,6 @@ def _score_links(linked: Sequence[tuple[Record, list[Item]]], evaluation: Evalua
         ]
     evaluation.scores[LinkF1.key] = Score.of(LinkF1, *links, range(len(linked)))
     evaluation.scores |= {metric.key: Score.of(metric, *threads, range(len(linked))) for metric in THREAD_METRICS}
-
-
-def _joined_through(index: int, entries: Sequence[Record]) -> int:
-    """A message's best parent within the thread that it was given, or else the last message of that thread."""
-    if "thread" not in entries[index]:
-        return entries[index]["parents"][0]["index"]
-    options = chain((parent["index"] for parent in entries[index]["parents"]), range(index - 1, -1, -1), [index])
-    thread = entries[index]["thread"]
-    return next(one for one in options if entries[one]["thread"] == thread and (one != index or thread == index))
 
 
 def _pronouns(

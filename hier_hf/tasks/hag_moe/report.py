@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...evaluation.items import Item
+from ...models.common.named_categories import read_categories
 from ...models.common.records import Record
 from ...models.common.reviews import KINDS
-from ...models.hag_moe.categories import read_categories
 from ...reports.differences import Difference, find_differences
 from ...reports.page import Entry, Page, ReportSource, Share, Tally, TopK, percent, pieces
 from ...reports.tables import beginning
@@ -46,7 +46,6 @@ class ReviewPage(Page):
     """A review counts once under a subject, however often it repeats itself."""
 
     template = Path(__file__).with_name("report.html")
-    has_summary = True
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)

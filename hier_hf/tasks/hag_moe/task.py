@@ -17,6 +17,7 @@ from ...evaluation.results import Evaluation
 from ...hub.card import Description
 from ...models.common.base_processor import UNKNOWN_TEXT
 from ...models.common.errors import EmptyRecord
+from ...models.common.named_categories import load_theme_space
 from ...models.common.records import Record
 from ...models.common.reviews import (
     POLARITIES,
@@ -27,7 +28,7 @@ from ...models.common.reviews import (
     marks_all_aspects,
     marks_all_opinions,
 )
-from ...models.hag_moe.categories import CategoryMatcher, load_theme_space
+from ...models.hag_moe.categories import CategoryMatcher
 from ...models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ...models.hag_moe.modeling_hag_moe import HAGMoEModel
 from ...reports.topics import Remark, find_topics, topics_by_spelling
@@ -51,6 +52,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     augmentation_class = ReviewAugmentation
     record_kind = "reviews"
     page_class = ReviewPage
+    has_summary = True
     label_help = "Each aspect needs a polarity: a table needs the columns text, aspect and label (see data.columns)."
     few_labels = FewLabels(
         below=1000,
@@ -108,7 +110,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
                 settings |= {"find_aspects": False, "find_opinions": False, "find_quotes": False}
         return settings
 
-    def kept_settings(self, start: HAGMoEConfig, given: dict[str, Any]) -> dict[str, Any]:
+    def kept_settings(self, start: HAGMoEConfig, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         finders = ("find_aspects", "find_opinions", "find_quotes")
         is_turned_off = given.get("sentence_pair") or any(given.get(name) is False for name in finders)
         return {} if is_turned_off else {name: True for name in finders if getattr(start, name)}
@@ -135,7 +137,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
             return [record | as_annotation(result, config.labels) for record, result in pairs]
         return [_with_opinion_words(record, result) for record, result in pairs]
 
-    def learn_directly(self, records: Sequence[Record], config: HAGMoEConfig) -> None:
+    def learn_directly(self, records: Sequence[Record], processor: Any, config: HAGMoEConfig) -> None:
         findings = [(record["text"], one) for record in records for one in findings_in(record) if "category" in one]
         if any(one["category"] for _, one in findings):
             CategoryMatcher(load_theme_space(config, torch.device("cpu")), config).learn(findings)

@@ -114,7 +114,9 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
         can_abstain = given.get("reader") != "apart" and any(record.get("answer") == "" for record in records)
         return settings | ({"can_abstain": True} if can_abstain else {})
 
-    def kept_settings(self, start: HierDocumentConfig, given: dict[str, Any]) -> dict[str, Any]:
+    def kept_settings(
+        self, start: HierDocumentConfig, records: Sequence[Record], given: dict[str, Any]
+    ) -> dict[str, Any]:
         return {"can_abstain": False} if start.reader == "apart" else {}
 
     def pretraining_records(self, records: Sequence[Record]) -> list[Record]:

@@ -9,11 +9,14 @@ from ...models.common.conversations import speaker_of
 from ...models.common.records import Record, label_list
 from ...models.hier_utterance.configuration_hier_utterance import HierUtteranceConfig
 from ...models.hier_utterance.processing_hier_utterance import conversation_label
+from ...models.hier_utterance.tickets import UNKNOWN
 from ..base import Augmentation
 from ..retyping import SENTENCE_GAP, hasty_text
 
 # The chance of each change, for a chat.
 _LATE_START, _HASTY, _NO_SPEAKERS, _HANDOVER, _BURSTS = 0.5, 0.8, 0.35, 0.2, 0.3
+_CUT_SHORT = 0.2
+_KEPT = ("text", "label", "marks", "is_reason", "is_evidence")
 _LATEST_START = 3
 
 
@@ -28,10 +31,24 @@ class UntidyChats(Augmentation):
     ) -> list[Record]:
         is_whole, copies = config.layout == "conversation", []
         for record in [*records] * self.copies:
-            # A label of the whole conversation may rest on its first turns, so such a copy keeps them all.
-            copy = untidy_chat(record, generator, may_start_late=not is_whole)
+            may_be_cut = UNKNOWN in config.outcomes and generator.random() < _CUT_SHORT
+            chat = cut_short(record, generator) if may_be_cut else record
+            # What is said of the whole conversation may rest on its first turns, so such a copy keeps them all.
+            copy = untidy_chat(chat, generator, may_start_late=not is_whole and "outcome" not in record)
             copies.append(copy | {"label": conversation_label(record)} if is_whole else copy)
         return [*records, *(copy for copy in copies if task.targets_of(copy, config))]
+
+
+def cut_short(conversation: Record, generator: Random) -> Record:
+    """The chat up to some turn between its reason and the evidence of its outcome, so that this is unknown."""
+    messages = conversation["messages"]
+    first, last = (
+        next((at for at, one in enumerate(messages) if one.get(flag)), 0) for flag in ("is_reason", "is_evidence")
+    )
+    if first >= last:
+        return conversation
+    *earlier, final = messages[: generator.randint(first + 1, last)]
+    return {"messages": [*earlier, final | {"is_evidence": True}], "outcome": UNKNOWN}
 
 
 def untidy_chat(conversation: Record, generator: Random, may_start_late: bool = True) -> Record:
@@ -43,9 +60,8 @@ def untidy_chat(conversation: Record, generator: Random, may_start_late: bool = 
     messages = conversation["messages"]
     if may_start_late and generator.random() < _LATE_START:
         messages = messages[min(generator.randint(1, _LATEST_START), len(messages) - 1) :]
-    turns = [
-        {"text": message["text"], "speaker": speaker_of(message), "label": message.get("label")} for message in messages
-    ]
+        messages = [message | {"is_reason": None} for message in messages]
+    turns = [{key: message.get(key) for key in _KEPT} | {"speaker": speaker_of(message)} for message in messages]
     if generator.random() < _BURSTS:
         turns = [part for turn in turns for part in (_burst(turn) if generator.random() < 0.5 else [turn])]
     if generator.random() < _HASTY:
@@ -54,7 +70,8 @@ def untidy_chat(conversation: Record, generator: Random, may_start_late: bool = 
         turns = [turn | {"speaker": None} for turn in turns]
     elif generator.random() < _HANDOVER:
         turns = _handed_over(turns, generator.randrange(len(turns)))
-    return {"messages": [{key: value for key, value in turn.items() if value is not None} for turn in turns]}
+    chat = {"messages": [{key: value for key, value in turn.items() if value is not None} for turn in turns]}
+    return chat | {key: conversation[key] for key in conversation.keys() & {"outcome"}}
 
 
 def _burst(turn: Record) -> Iterator[Record]:
@@ -63,7 +80,8 @@ def _burst(turn: Record) -> Iterator[Record]:
     keeps_label = len(sentences) == 1 or len(label_list(turn["label"])) <= 1
     longest = sentences.index(max(sentences, key=len))
     for index, sentence in enumerate(sentences):
-        yield turn | {"text": sentence, "label": turn["label"] if keeps_label and index == longest else None}
+        label = turn["label"] if keeps_label and index == longest else None
+        yield turn | {"text": sentence, "label": label, "is_reason": turn["is_reason"] and index == longest}
 
 
 def _handed_over(turns: Sequence[Record], start: int) -> list[Record]:

@@ -1,10 +1,13 @@
 """Conversation classification with the hierarchical utterance transformer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from typing_extensions import Self
+
 from ...data.io.reading import ReadContext
+from ...evaluation.calibration import FEWEST_LABELS, fitted_settings
 from ...evaluation.intervals import Score
 from ...evaluation.items import Item
 from ...evaluation.metrics import Accuracy
@@ -15,10 +18,12 @@ from ...models.common.errors import InputError
 from ...models.common.records import MULTI_LABEL, Record, label_list
 from ...models.hier_utterance.configuration_hier_utterance import HierUtteranceConfig
 from ...models.hier_utterance.modeling_hier_utterance import HierUtteranceModel
-from ...models.hier_utterance.processing_hier_utterance import conversation_label, target_labels
+from ...models.hier_utterance.processing_hier_utterance import conversation_label, is_marked, target_labels
 from ..base import NO_LABEL, FewLabels, Predict, Schedule
-from ..conversations import ConversationTask, truncation_warnings
+from ..conversations import SUMMARY, ConversationTask, truncation_warnings
+from . import tickets
 from .augmentation import UntidyChats
+from .report import TicketPage
 from .views import TAB, attention_matrix
 
 _PICTURED_TURNS = 12
@@ -28,6 +33,7 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
     name = "hier-utterance"
     model_class = HierUtteranceModel
     tab = TAB
+    page_class = TicketPage
     augmentation_class = UntidyChats
     label_help = "Give each conversation or each utterance a label; data.columns.label names a table's column."
     few_labels = FewLabels(
@@ -63,6 +69,10 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
     def check(self, raw: Any, reading: ReadContext, config: HierUtteranceConfig) -> Record:
         conversation = super().check(raw, reading, config)
         messages = conversation["messages"]
+        if (outcome := reading.label(conversation.pop("outcome", None))) is not None:
+            conversation["outcome"] = reading.one_spelling(outcome)
+        for message in messages if reading.options.marks is not None else ():
+            message.setdefault("marks", reading.options.marks)
         unlabelled = sum("label" not in message for message in messages)
         if reading.with_labels and reading.options.labels_from_end and unlabelled == len(messages):
             _label_from_end(messages, reading.options.labels_from_end)
@@ -72,22 +82,30 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
         return conversation
 
     def labels_of(self, record: Record) -> list[str]:
-        labelled = (part for part in [record, *record["messages"]] if "label" in part)
-        return [label for part in labelled for label in label_list(part["label"]) or [NO_LABEL]]
+        """Its outcome counts where it has no other label."""
+        return _labels_of(record) or label_list(record.get("outcome"))
 
     def count_targets(self, records: Sequence[Record]) -> int:
         """A label that every row of a conversation repeats counts once."""
         return sum(
-            1 if conversation_label(record) is not None else sum("label" in message for message in record["messages"])
+            1
+            if conversation_label(record) is not None
+            else sum("label" in message for message in record["messages"]) or "outcome" in record
             for record in records
         )
 
     def targets_of(self, record: Record, config: HierUtteranceConfig) -> list[str]:
         targets = target_labels(record, config.layout, config.window_size, config.window_stride)
-        return [name for label in targets if label is not None for name in label_list(label) or [NO_LABEL]]
+        names = [name for label in targets if label is not None for name in label_list(label) or [NO_LABEL]]
+        return names + label_list(record.get("outcome") if config.outcomes else None)
 
     def require_targets(self, records: Sequence[Record], config: HierUtteranceConfig) -> None:
         self.require_labels(records)
+        if not any(map(_labels_of, records)) and (not config.outcomes or config.labels == self.config_class().labels):
+            raise InputError(
+                "it has outcomes alone, which need a model that gives tickets, such as the ready-made hier-utterance. "
+                "Train --from that, or for a plain classifier, set data.columns.conversation_label=outcome."
+            )
         if not any(self.targets_of(record, config) for record in records):
             raise InputError(
                 f'its labels do not fit the layout "{config.layout}". Set model.layout, or give other data.'
@@ -95,6 +113,7 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
 
     def settings_from(self, records: Sequence[Record], given: dict[str, Any]) -> dict[str, Any]:
         """Unless it is given, the layout is "utterance" where labels vary inside a conversation."""
+        outcomes = sorted({record["outcome"] for record in records if "outcome" in record})
         per_conversation = all(conversation_label(record) is not None for record in records if self.labels_of(record))
         layout = given.get("layout", "conversation" if per_conversation else "utterance")
         if layout == "conversation":
@@ -103,17 +122,49 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
             labels = [message.get("label") for record in records for message in record["messages"]]
         problem_type = MULTI_LABEL if any(isinstance(label, list) for label in labels) else None
         names = sorted({name for label in labels for name in label_list(label)})
-        return {"layout": layout, "problem_type": problem_type, "labels": names}
+        endings = {"outcomes": outcomes if layout == "utterance" else [], "outcome_temperature": 1.0}
+        return {"layout": layout, "problem_type": problem_type, "labels": names, **endings}
+
+    def kept_settings(
+        self, start: HierUtteranceConfig, records: Sequence[Record], given: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Outcomes alone leave the labels of turns as they are. If they are all known, none of the others is lost."""
+        if not start.outcomes or any(map(_labels_of, records)):
+            return {}
+        kept = ["labels", "problem_type", "score_temperature", "label_thresholds", "label_biases"]
+        knows_all = all(record["outcome"] in start.outcomes for record in records if "outcome" in record)
+        return {name: getattr(start, name) for name in [*kept, *["outcomes"] * knows_all]}
+
+    def freeze_untaught(self, model: Any, records: Sequence[Record]) -> None:
+        if model.config.outcomes and not any(map(_labels_of, records)):
+            model.requires_grad_(False).outcome_head.requires_grad_()
+
+    def class_names(self, config: HierUtteranceConfig) -> list[str]:
+        return config.labels + config.outcomes
+
+    def uncalibrated(self, records: Sequence[Record], config: HierUtteranceConfig) -> dict[str, Any]:
+        of_labels = super().uncalibrated(records, config) if any(map(_labels_of, records)) else {}
+        has_outcomes = config.outcomes and any("outcome" in record for record in records)
+        return of_labels | ({"outcome_temperature": 1.0} if has_outcomes else {})
+
+    def calibration(self, predict: Predict, records: Sequence[Record], config: HierUtteranceConfig) -> dict[str, Any]:
+        results = predict(records)
+        items, endings = self._labelled_items(records, results, config), tickets.labelled_items(records, results)
+        fitted = fitted_settings(items, config.labels) if len(items) >= FEWEST_LABELS else {}
+        if len(endings) >= FEWEST_LABELS:
+            fitted["outcome_temperature"] = fitted_settings(endings, config.outcomes)["score_temperature"]
+        return {"labels": len(items) + len(endings), **fitted}
 
     def training_records(
         self, records: Sequence[Record], reading: ReadContext, config: HierUtteranceConfig
     ) -> list[Record]:
         """The conversations that hold a target.
 
-        Where labels lie on turns, a long conversation is cut into pieces, which bounds a batch and mixes it.
+        Where labels lie on turns, a long conversation is cut into pieces, which bounds a batch and mixes it. One that
+        teaches an outcome stays whole.
         """
         if config.layout != "conversation":
-            records = [{"messages": piece} for record in records for piece in _pieces(record["messages"], config)]
+            records = [piece for record in records for piece in _pieces(record, config)]
         kept = [record for record in records if self.targets_of(record, config)]
         if len(kept) < len(records):
             reading.counts["conversations or pieces without a label, not trained on"] += len(records) - len(kept)
@@ -138,16 +189,45 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
             items.append(Item(record, "turn", place, entry["label"], entry.get("score"), message.get("label"), entry))
         return items
 
+    def summing_up(self, unit: str, config: HierUtteranceConfig) -> Self:
+        if unit != "conversation" or not config.outcomes:
+            return super().summing_up(unit, config)
+        task = self.with_unit(unit)
+        task.has_summary = True
+        return task
+
+    def summary_items(self, record: Record, result: Record) -> list[Item]:
+        return tickets.items(record, result)
+
+    def table_columns(self, config: HierUtteranceConfig) -> dict[str, type]:
+        return dict(tickets.COLUMNS) if self.unit else super().table_columns(config)
+
+    def cell_maker(
+        self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record
+    ) -> Callable[[Item], Record]:
+        of_ticket = tickets.cell_maker(pipe, results, options)
+        return lambda item: of_ticket(item) if item.kind == SUMMARY else self.cells(item)
+
+    def _labelled_items(
+        self, records: Sequence[Record], results: Sequence[Record], config: HierUtteranceConfig
+    ) -> list[Item]:
+        items = [item for item in self.all_items(records, results) if item.gold is not None]
+        if config.is_multi_label:
+            return list(map(_as_marked, items))
+        if any(isinstance(item.gold, list) for item in items):
+            raise InputError("some labels are lists, and this model gives one label. Give one for each.")
+        return items
+
     def evaluate(self, predict: Predict, records: Sequence[Record], config: HierUtteranceConfig) -> Evaluation:
         conversations = [record for record in records if self.targets_of(record, config)]
         results = predict(conversations)
-        items = [item for item in self.all_items(conversations, results) if item.gold is not None]
-        if config.is_multi_label:
-            items = [replace(item, gold=label_list(item.gold)) for item in items]
-        elif any(isinstance(item.gold, list) for item in items):
-            raise InputError("some labels are lists, and this model gives one label. Give one for each.")
-        of_items = Evaluation.of_label_sets if config.is_multi_label else Evaluation.of_classes
-        evaluation = of_items(items, (id(item.record) for item in items), config.labels)
+        if items := self._labelled_items(conversations, results, config):
+            of_items = Evaluation.of_label_sets if config.is_multi_label else Evaluation.of_classes
+            evaluation = of_items(items, (id(item.record) for item in items), config.labels)
+            evaluation.scores |= tickets.scores(conversations, results)
+        else:
+            items = tickets.labelled_items(conversations, results)
+            evaluation = Evaluation.of_classes(items, range(len(items)), config.outcomes)
         evaluation.predicted, evaluation.predictions = conversations, results
         evaluation.slices["accuracy by length"] = _accuracy_by_length(items)
         evaluation.warnings += truncation_warnings(results, config.utterance_tokens)
@@ -158,6 +238,19 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
         return evaluation
 
 
+def _labels_of(record: Record) -> list[str]:
+    labelled = (part for part in [record, *record["messages"]] if "label" in part)
+    return [label for part in labelled for label in label_list(part["label"]) or [NO_LABEL]]
+
+
+def _as_marked(item: Item) -> Item:
+    """An item with lists of labels, less those that its message does not mark."""
+    message = {} if item.turn is None else item.record["messages"][item.turn]
+    scores = {label: score for label, score in item.entry["scores"].items() if is_marked(label, message)}
+    labels = [label for label in item.label if is_marked(label, message)]
+    return replace(item, label=labels, gold=label_list(item.gold), entry={**item.entry, "scores": scores})
+
+
 def _label_from_end(messages: list[Record], shares: dict[str, float]) -> None:
     """A turn takes the nearest label that reaches it. The last turn always takes the nearest of all."""
     nearest_first = sorted(shares, key=shares.__getitem__)
@@ -165,17 +258,24 @@ def _label_from_end(messages: list[Record], shares: dict[str, float]) -> None:
         message["label"] = next(label for label in nearest_first if later_turns / len(messages) < shares[label])
 
 
-def _pieces(messages: list[Record], config: HierUtteranceConfig) -> Iterator[list[Record]]:
+def _pieces(conversation: Record, config: HierUtteranceConfig) -> Iterator[Record]:
     """Runs of about `context_turns` that between them hold every target once."""
-    turns = [{key: value for key, value in message.items() if not key.endswith("links")} for message in messages]
-    if config.layout == "utterance":
-        yield from (turns[start : start + config.context_turns] for start in range(0, len(turns), config.context_turns))
-        return
-    windows = config.windows(len(turns))
-    count = max(1, (config.context_turns - config.window_size) // config.window_stride + 1)
-    for first in range(0, len(windows), count):
-        group = windows[first : first + count]
-        yield turns[group[0].start : group[-1].end]
+    is_whole = len(conversation["messages"]) <= config.context_turns
+    dropped = ("links",) if is_whole or "outcome" in conversation else ("links", "is_reason")
+    turns = [
+        {key: value for key, value in one.items() if not key.endswith(dropped)} for one in conversation["messages"]
+    ]
+    if config.outcomes and "outcome" in conversation:
+        yield {"messages": turns, "outcome": conversation["outcome"]}
+    elif config.layout == "utterance":
+        for start in range(0, len(turns), config.context_turns):
+            yield {"messages": turns[start : start + config.context_turns]}
+    else:
+        windows = config.windows(len(turns))
+        count = max(1, (config.context_turns - config.window_size) // config.window_stride + 1)
+        for first in range(0, len(windows), count):
+            group = windows[first : first + count]
+            yield {"messages": turns[group[0].start : group[-1].end]}
 
 
 def _accuracy_by_length(items: Sequence[Item]) -> dict[str, Score]:

@@ -18,9 +18,9 @@ from ...models.common.sentences import split_sentences
 from ...models.section_led.configuration_section_led import SectionLEDConfig
 from ...models.section_led.modeling_section_led import SectionLEDModel
 from ...models.section_led.unsupported import unsupported, unsupported_numbers
-from ...reports.page import TextPage
 from ..base import FewLabels, Predict, Schedule, Task
-from .views import TAB
+from .fitting import fit_choice
+from .views import TAB, SummaryPage
 
 
 class SummarizationTask(Task[SectionLEDConfig]):
@@ -28,7 +28,7 @@ class SummarizationTask(Task[SectionLEDConfig]):
     model_class = SectionLEDModel
     tab = TAB
     record_kind = "papers"
-    page_class = TextPage
+    page_class = SummaryPage
     main_metric = Rouge1.key
     model_metrics = (BertScore, Factuality)
     has_classes = False
@@ -78,6 +78,10 @@ class SummarizationTask(Task[SectionLEDConfig]):
     def group_of(self, record: Record) -> Hashable:
         return record.get("summary") or record["sections"][0]["text"]
 
+    def learn_directly(self, records: Sequence[Record], processor: Any, config: SectionLEDConfig) -> None:
+        if not config.writes:
+            fit_choice([processor.sentences_of(record) for record in records if "summary" in record], config)
+
     def remarks(self, result: Record) -> list[str]:
         is_cut = any(section["tokens_read"] < section["tokens"] for section in result["sections"])
         holds = {
@@ -97,10 +101,14 @@ class SummarizationTask(Task[SectionLEDConfig]):
         return {key: record[key] for key in ("id", "title") if key in record}
 
     def table_columns(self, config: SectionLEDConfig) -> dict[str, type]:
-        return {"summary": str, "unsupported": str}
+        return {"summary": str, "sources": str, "unsupported": str}
 
     def cells(self, item: Item) -> Record:
-        return {"summary": item.label, "unsupported": "; ".join(item.entry["unsupported"])}
+        return {
+            "summary": item.label,
+            "sources": "\n".join(map(_sources_line, item.entry["sentences"])),
+            "unsupported": "; ".join(item.entry["unsupported"]),
+        }
 
     def sheet_rows(self, record: Record, result: Record, config: SectionLEDConfig) -> list[Record]:
         sections = json.dumps(record["sections"], ensure_ascii=False)
@@ -129,7 +137,8 @@ class SummarizationTask(Task[SectionLEDConfig]):
             f"{kind} (n = {size:,})": main.of_units([index for index, its in enumerate(kinds) if its == kind])
             for kind, size in sorted(Counter(kinds).items())
         }
-        evaluation.tables = _role_tables([section for result in results for section in result["sections"]], config)
+        if config.writes:
+            evaluation.tables = _role_tables([one for result in results for one in result["sections"]], config)
         evaluation.tables["summaries with what the paper lacks"] = _support_table(papers, written, wanted)
         evaluation.samples = [
             Sample(
@@ -151,6 +160,11 @@ class SummarizationTask(Task[SectionLEDConfig]):
         papers = [record for record in records if "summary" in record]
         references = [_body(paper) if isinstance(metric, Factuality) else paper["summary"] for paper in papers]
         return metric.score([sample.output for sample in evaluation.samples], references)
+
+
+def _sources_line(sentence: Record) -> str:
+    """Such as "[Results] We found…", for one sentence of a summary."""
+    return " ".join(f"[{one['section'] or 'Text'}] {one['text']}" for one in sentence["sources"]) or "[No source]"
 
 
 def _body(paper: Record) -> str:

@@ -5,6 +5,7 @@ import pickle
 
 import pytest
 import torch
+from pydantic import BaseModel
 
 from hier_hf.models.conversation_gnn import history
 from hier_hf.models.conversation_gnn.history_ranking import MessageTerms, bm25, score_parts
@@ -30,6 +31,17 @@ CALLS = {
     "Gemini": [
         {"role": "model", "parts": [{"functionCall": {"name": "a", "args": {}}}]},
         {"role": "user", "parts": [{"functionResponse": {"name": "a", "response": {"text": LONG}}}]},
+    ],
+    "Gemini in Python": [
+        {"role": "model", "parts": [{"text": None, "function_call": {"name": "a", "args": {}}}]},
+        {
+            "role": "user",
+            "parts": [{"function_call": None, "function_response": {"name": "a", "response": {"t": LONG}}}],
+        },
+    ],
+    "LangChain": [
+        {"type": "ai", "content": "", "tool_calls": [{"name": "a", "args": {}, "id": "c", "type": "tool_call"}]},
+        {"type": "tool", "content": LONG, "tool_call_id": "c"},
     ],
     "thinking": [{"role": "assistant", "content": [{"type": "thinking", "thinking": LONG, "signature": "x"}]}],
     "reasoning": [{"role": "assistant", "content": "tea", "reasoning_content": LONG}],
@@ -77,6 +89,50 @@ def test_growing_chat_is_read_once_and_chooses_as_a_fresh_one_does(backbone, set
         assert_same(pipe.select_context(messages, 25, explain=True), expected)
 
 
+@pytest.mark.parametrize("api", ["Vercel", "Bedrock", "Responses", "Gemini", "Gemini in Python", "LangChain"])
+@pytest.mark.parametrize("budget", [0, 1])
+def test_result_that_comes_last_keeps_its_call_whatever_the_budget(pipe, api, budget):
+    chat = [{"role": "user", "content": "tea and cake"}, *CALLS[api]]
+    assert pipe.select_context(chat, budget) == chat[1:-1]
+
+
+@pytest.mark.parametrize(
+    ("part", "tokens"),
+    [
+        ({"inlineData": {"mimeType": "image/png", "data": "QUJD" * 9000}}, 1600),
+        ({"text": None, "inline_data": {"data": b"ABC" * 9000}}, 1600),
+        ({"type": "document", "source": {"type": "base64", "data": "QUJD" * 9000}}, 1600),
+        ({"type": "file", "file": {"file_data": "QUJD" * 9000}}, 1600),
+        ({"type": "reasoning", "summary": [], "encrypted_content": "QUJD" * 9000}, 0),
+        ({"thoughtSignature": "QUJD" * 9000, "functionCall": {"name": "a", "args": {"image": {"size": 1}}}}, 0),
+    ],
+)
+def test_attachment_counts_as_a_picture_and_a_signature_as_nothing(pipe, part, tokens):
+    chat = [{"role": "model", "parts": [part]}, {"role": "user", "parts": [{"text": "tea"}]}]
+    assert (pipe.select_context(chat, tokens + 60), pipe.select_context(chat, tokens)) == (chat[:1], [])
+
+
+def test_clients_own_objects_are_read_and_given_back(pipe):
+    class Part(BaseModel):
+        type: str = "tool_use"
+        id: str = "c"
+        name: str = "a"
+
+    class Reply(BaseModel):
+        role: str = "assistant"
+        content: str | None = "tea"
+
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": "cake"}]}
+    chat = [Reply(), {"role": "assistant", "content": [Part()]}, result]
+    assert (pipe.select_context(chat, 99), pipe.select_context(chat, 0)) == (chat[:2], chat[1:2])
+
+
+def test_stop_words_are_no_match(backbone):
+    chat = ["what was that for", "battery", "what was the battery for"]
+    chosen = small_pipeline(backbone, history_weights={"words": 1.0}).select_context(chat, 2, one_each, explain=True)
+    assert [one["shared_words"] for one in chosen] == [[], ["battery"]]
+
+
 def test_nothing_runs_where_all_fits(pipe):
     chat, read = channel(30), messages_read(pipe)
     assert (pipe.select_context(chat, 29, one_each), read) == (chat[:-1], [])
@@ -117,10 +173,11 @@ def test_bm25_follows_its_equation():
     assert bm25(wordings).tolist() == pytest.approx(expected)
 
 
-def test_match_spreads_to_its_neighbours():
-    signals = {"meaning": torch.eye(6)[2], "words": torch.eye(6)[2]}
+def test_match_spreads_along_replies_and_not_to_the_messages_beside_it():
+    signals = {"meaning": torch.eye(8)[2], "words": torch.eye(8)[2]}
     weights = {"meaning": 3, "words": 1, "after_a_match": 0.5, "before_a_match": 0.25, "two_from_a_match": 0.125}
-    assert score_parts(signals, weights)["neighbours"].tolist() == [0.5, 1, 0, 2, 0.5, 0]
+    two_threads = torch.eye(3)[[0, 0, 2, 2, 2, 2, 2, 2, 0]]
+    assert score_parts(signals, two_threads, weights)["neighbours"].tolist() == [1, 0, 0, 0, 2, 0, 0.5, 0]
 
 
 def test_words_match_in_a_script_without_spaces(backbone):

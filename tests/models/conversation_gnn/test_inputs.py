@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hier_hf import InputError
-from hier_hf.models.conversation_gnn.pair_features import NUM_PAIR_FEATURES, Pairs
+from hier_hf.models.conversation_gnn.pair_features import Pairs, count_pair_features
 from hier_hf.models.conversation_gnn.turns import Clock
 
 from .channels import channel, small_pipeline
@@ -90,12 +90,12 @@ def test_counts_over_the_band_equal_plain_loops(processor):
 def test_long_log_has_the_same_features_wherever_it_is_cut(processor):
     messages = channel(1100)
     whole, tail = (processor([{**m, "links": None} for m in part]) for part in (messages, messages[1000:]))
-    assert whole["pair_features"].shape[-1] == NUM_PAIR_FEATURES
+    assert whole["pair_features"].shape[-1] == count_pair_features(long_gaps=True)
     assert torch.equal(whole["pair_features"][0, 1020:], tail["pair_features"][0, 20:])
 
 
 def test_each_pair_feature_has_a_name_that_says_what_it_marks(processor):
     names, features = processor.pair_feature_names, processor([{"messages": TALK}])["pair_features"][0]
-    assert len(set(names)) == len(names) == NUM_PAIR_FEATURES
+    assert len(set(names)) == len(names) == count_pair_features(long_gaps=True)
     assert features[..., names.index("same speaker")].nonzero().tolist() == [[3, 3], [4, 3], [5, 3]]
     assert features[2, :, names.index("I name them")].nonzero().tolist() == [[2]]

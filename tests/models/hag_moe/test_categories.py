@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from hier_hf import HAGMoEModel, InputError
+from hier_hf.models.common.named_categories import read_categories
 from hier_hf.models.common.sentence_encoder import load_sentence_encoder
-from hier_hf.models.hag_moe.categories import read_categories
 from hier_hf.models.hag_moe.heads import POLARITY_GAIN, RELEVANCE_GAIN, CategoryHead
 
 from ...stand_in_hub import Repo

@@ -55,6 +55,7 @@ def whole_conversation(row: Mapping[str, Any], columns: Columns, reading: ReadCo
     return {
         "id": cells.get("id", cells.get("conversation_id")),
         "label": cells.get("conversation_label", cells.get("label")),
+        "outcome": cells.get("outcome"),
         "messages": None if messages == () else messages,
         "coreference": row.get("coreference"),
     }

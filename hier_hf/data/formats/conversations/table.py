@@ -16,7 +16,7 @@ from ..column_names import table_format
 from ..sheets import UNCONFIRMED
 from .corpora import is_irc_row, logs_of_rows
 from .message_cells import holds_conversation, message_cells, whole_conversation
-from .text import LOST_PARENTS
+from .text import LOST_PARENTS, stated_reply
 
 _AS_GIVEN = ("links", "known_links", "dependencies", "tool_calls", "function_call", "refusal", "name", UNCONFIRMED)
 _FROM_CONVOKIT = "from_convokit"
@@ -93,7 +93,7 @@ def _utterance(row: Any, columns: Columns, reading: ReadContext) -> Record:
     if not (cells.keys() & {"speaker", "role"}) and (unread := [n for n in columns.unread(row) if n not in _AS_GIVEN]):
         names = ", ".join(map(quoted, unread))
         reading.counts[f"rows without a speaker (data.columns.speaker can name one of {names})"] += 1
-    if "conversation_label" not in cells:
+    if not cells.keys() & {"conversation_label", "outcome"}:
         columns.note_unread(row, cells, "label")
     if "meta" in row and ("reply-to" in row or "vectors" in row):
         cells[_FROM_CONVOKIT] = True
@@ -119,10 +119,13 @@ def _placed_conversation(name: str | None, members: list[LocatedRecord], reading
 def _conversation_of_rows(name: str | None, members: list[LocatedRecord], reading: ReadContext) -> Record:
     if name is None:
         reading.counts["tables without data.columns.conversation_id, each read as one conversation"] += 1
-    labels = {plain_text(label) for _, cells in members if (label := cells.get("conversation_label")) is not None}
-    if len(labels) > 1:
-        raise InputError(f"its conversation has the labels {sorted(labels)}. Give it one.")
-    return {"id": name, "label": min(labels, default=None), "messages": _with_links(members, reading)}
+    conversation: Record = {"id": name}
+    for key, column in {"label": "conversation_label", "outcome": "outcome"}.items():
+        values = {plain_text(cells[column]) for _, cells in members if cells.get(column) is not None}
+        if len(values) > 1 and (key == "label" or reading.with_labels):
+            raise InputError(f"its conversation has the {key}s {sorted(values)}. Give it one.")
+        conversation[key] = min(values, default=None)
+    return conversation | {"messages": _with_links(members, reading)}
 
 
 def _with_links(members: list[LocatedRecord], reading: ReadContext) -> list[Record]:
@@ -135,7 +138,7 @@ def _with_links(members: list[LocatedRecord], reading: ReadContext) -> list[Reco
         parent = cells.get("reply_to")
         if parent is None or plain_text(parent) in indices:
             if UNCONFIRMED not in cells:
-                cells["links"] = [index if parent is None else indices[plain_text(parent)]]
+                cells |= stated_reply(index, index if parent is None else indices[plain_text(parent)], reading)
         elif _FROM_CONVOKIT in cells or reading.options.skip_invalid or not reading.with_labels:
             reading.counts[LOST_PARENTS] += 1
         else:

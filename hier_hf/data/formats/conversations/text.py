@@ -44,15 +44,20 @@ def filled_chats(chats: Iterable[LocatedRecord], reading: ReadContext) -> Iterat
             yield place, chat
 
 
+def stated_reply(index: int, parent: int, reading: ReadContext) -> Record:
+    """A reply that a file states is a label to learn from. In prediction, the model is told of it."""
+    return {"links": [parent]} | ({"known_links": [parent]} if parent < index and not reading.with_labels else {})
+
+
 def linked_by_keys(messages: list[Record], reading: ReadContext) -> list[Record]:
     """Turn each message's `parent`, which is another's `key`, into a link.
 
     A message that used no reply button stays unannotated: it may well answer something all the same.
     """
     indices = {message["key"]: index for index, message in enumerate(messages)}
-    for message in messages:
+    for index, message in enumerate(messages):
         if message["parent"] and message["parent"] in indices:
-            message["links"] = [indices[message["parent"]]]
+            message |= stated_reply(index, indices[message["parent"]], reading)
         elif message["parent"]:
             reading.counts[LOST_PARENTS] += 1
     return messages

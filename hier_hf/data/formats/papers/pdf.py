@@ -9,9 +9,10 @@ from ....models.common.papers import paper_of_blocks, paper_of_text, plain_headi
 from ....models.common.records import Record
 from ....models.common.sentences import Block, collapse
 from ...io.pdf import pdf_pages, without_running_heads
-from ...io.pdf_layout import Line, paragraphs_of, without_broken_words
+from ...io.pdf_layout import Line, blocks_of, paragraphs_of, without_broken_words
 from ...io.reading import Format, LocatedRecord, ReadContext
 from ...io.source import Source
+from .text import tables_of
 
 OPENING_HEADINGS = ("introduction", "background")
 _HEADED = re.compile(r"\s*(Abstract|ABSTRACT)\s*($|[:.\u2013\u2014-])")
@@ -80,9 +81,10 @@ def read_pdf(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     largest = max((line.size for line in pages[0]), default=0)
     title = [line for line in pages[0] if line.size == largest >= _TITLE_PRINT * body[1]]
 
+    kept = list(without_running_heads(pages))
     lines = [
         line
-        for line in without_running_heads(pages)
+        for line in kept
         if line not in title
         and not line.cells
         and (is_typescript or not line.is_monospaced)
@@ -91,6 +93,7 @@ def read_pdf(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
     first_pages = {line for page in pages[:_FRONT_PAGES] for line in page}
     abstract, start = unheaded_abstract(list(takewhile(first_pages.__contains__, lines)), body) or (None, 0)
     paper = _paper_of_lines([line for line in lines[start:] if line.size >= _SMALL_PRINT * body[1]], body)
+    paper |= tables_of(list(blocks_of(kept)))
     if abstract:
         reading.counts["abstracts without a heading, told by their place"] += 1
         paper["summary"] = abstract

@@ -1,7 +1,8 @@
 """A paper in Word, HTML, Markdown, XML, an e-mail or plain text. Chats are refused, since a paper would be invented."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from ....models.common.errors import InputError
 from ....models.common.papers import paper_of_blocks, paper_of_text
@@ -22,14 +23,28 @@ NO_PAPER = (
 
 
 def paper_of(blocks: list[Block], has_own_title: bool = False) -> Record:
-    """Of the prose alone. Where no heading is marked, and the layout marks no title, the words tell those."""
+    """Of the prose and the tables. Where no heading is marked, and the layout marks no title, the words tell those."""
     title, summary = (collapse(text_of(one for one in blocks if one.kind == kind)) for kind in ("title", "abstract"))
     prose = [block for block in blocks if block.kind in ("heading", "paragraph")]
     if has_own_title or any(block.level for block in prose):
         levelled = [(block.level, collapse(block.text)) for block in prose]
-        return paper_of_blocks(levelled, title or ("" if has_own_title else None), summary or None)
+        return paper_of_blocks(levelled, title or ("" if has_own_title else None), summary or None) | tables_of(blocks)
     paper = paper_of_text(text_of(prose))
-    return paper | {"title": title or paper["title"], "summary": summary or paper["summary"]}
+    return paper | {"title": title or paper["title"], "summary": summary or paper["summary"]} | tables_of(blocks)
+
+
+def tables_of(blocks: Sequence[Block]) -> Record:
+    """A paper's `tables`: each run of rows, under the caption before it."""
+    tables, caption = [], ""
+    for is_row, run in groupby(blocks, key=lambda block: block.kind == "row"):
+        members = list(run)
+        if is_row:
+            tables.append({"heading": caption, "text": "\n".join(collapse(row.text) for row in members)})
+        elif members[-1].kind == "caption" or members[-1].text.lower().startswith("table"):
+            caption = collapse(members[-1].text)
+        else:
+            caption = "Table"
+    return {"tables": tables} if tables else {}
 
 
 def _read_text(source: Source, reading: ReadContext) -> Iterator[LocatedRecord]:
