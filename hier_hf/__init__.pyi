@@ -59,6 +59,7 @@ from .pretrained import pretrained as pretrained
 from .runs.evaluate import evaluate_model as evaluate_model
 from .runs.evaluate import record_metrics as record_metrics
 from .runs.loading import load as load
+from .runs.predict_frame import BatchPredictor as BatchPredictor
 from .runs.predict_frame import predict as predict
 from .runs.publish import HierTrainer as HierTrainer
 from .runs.records import read_records as read_records

@@ -24,7 +24,13 @@ with tempfile.TemporaryDirectory() as unpacked:
         zipfile.ZipFile(wheel).extractall(unpacked)
     sys.path.insert(0, unpacked)
 
+    from torch import cuda
+
     from hier_hf.demo.app import serve
 
     # Without a host and a port, Gradio takes those of its environment, which a Space sets.
-    serve(SpaceCard.load(HERE / "README.md").data.models or [], host=None, port=None, lend_gpu=GPU)
+    models, backend = (
+        SpaceCard.load(HERE / "README.md").data.models or [],
+        "torch" if GPU or cuda.is_available() else "onnx-int8",
+    )
+    serve(models, host=None, port=None, lend_gpu=GPU, backend=backend)

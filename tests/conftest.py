@@ -61,7 +61,7 @@ def backbone(backbones):
 @pytest.fixture(autouse=True)
 def topic_encoder(backbones, monkeypatch):
     """A tiny encoder stands in for the one that categories use by default."""
-    monkeypatch.setattr("hier_hf.models.hag_moe.categories._TOPIC_ENCODER", backbones("bert"))
+    monkeypatch.setattr("hier_hf.models.common.named_categories._TOPIC_ENCODER", backbones("bert"))
 
 
 @pytest.fixture(scope="session")

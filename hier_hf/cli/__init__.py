@@ -282,6 +282,7 @@ def demo(
     host: Annotated[str, typer.Option("--host", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     notice: Annotated[str | None, typer.Option("--notice", help="A line to show at the top of the page.")] = None,
     device: Device = None,
+    backend: Backend = "torch",
 ) -> None:
     """Serve a page on which to try models."""
     with user_errors():
@@ -290,7 +291,7 @@ def demo(
         require("the demo", "gradio")
         from hier_hf.demo.app import serve
 
-        serve(models or [], host, port, device, notice)
+        serve(models or [], host, port, device, notice, backend=backend)
 
 
 @app.command()

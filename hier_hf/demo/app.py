@@ -7,6 +7,7 @@ from importlib import resources
 import gradio
 import torch
 
+from ..backends import TORCH
 from ..models.common.errors import InputError
 from ..pretrained.catalogue import ready_made_models
 from ..runs.pool import MAX_UPLOAD_BYTES, PooledModel
@@ -25,10 +26,17 @@ GpuLender = Callable[[Work], Work]
 
 
 def build(
-    names: Sequence[str], device: str | None = None, notice: str | None = None, lend_gpu: GpuLender | None = None
+    names: Sequence[str],
+    device: str | None = None,
+    notice: str | None = None,
+    lend_gpu: GpuLender | None = None,
+    backend: str = TORCH,
 ) -> gradio.Blocks:
     """A tab for each task that one of the models serves. Without `names`, those are the ready-made models."""
-    models = [PooledModel(name, "cpu" if lend_gpu else device) for name in dict.fromkeys(names or ready_made_models())]
+    models = [
+        PooledModel(name, "cpu" if lend_gpu else device, backend)
+        for name in dict.fromkeys(names or ready_made_models())
+    ]
     served = [[model for model in models if model.pipeline_task in tab.pipeline_tasks] for tab in TABS]
     for model in (model for model in models if not any(model in own for own in served)):
         raise InputError(f"{model.name}: the demo has no tab for {model.pipeline_task}. Use `hier-hf predict`.")
@@ -67,8 +75,9 @@ def serve(
     device: str | None = None,
     notice: str | None = None,
     lend_gpu: GpuLender | None = None,
+    backend: str = TORCH,
 ) -> None:
-    page = build(names, device, notice, lend_gpu)
+    page = build(names, device, notice, lend_gpu, backend)
     print(f"The demo is at {launch(page, host, port)}", flush=True)
     page.block_thread()
 

@@ -156,10 +156,10 @@ def write_parquet(path: Path, columns: Sequence[Column], lines: Lines) -> None:
     schema = pyarrow.schema([(encodable(column.name), column.arrow_type) for column in columns])
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
         while group := list(islice(lines, _LINES_IN_A_GROUP)):
-            writer.write_table(pyarrow.table([_array(column, group) for column in columns], schema=schema))
+            writer.write_table(pyarrow.table([arrow_array(column, group) for column in columns], schema=schema))
 
 
-def _array(column: Column, lines: Sequence[Mapping[str, Any]]) -> pyarrow.Array:
+def arrow_array(column: Column, lines: Sequence[Mapping[str, Any]]) -> pyarrow.Array:
     values = [line.get(column.name) for line in lines]
     if column.arrow_type == pyarrow.string():
         values = [None if value is None else encodable(cell_text(value)) for value in values]

@@ -61,8 +61,8 @@ def find_topics(counts: Mapping[Remark, int], space: ThemeSpace) -> dict[Remark,
     """The groups of remarks, from how often each was made. Titles are words of the remarks."""
     remarks = sorted(counts)
     sample = heapq.nsmallest(_SAMPLE, remarks, key=lambda one: zlib.crc32(ascii(one).encode()) / counts[one])
-    if not sample:
-        return {}
+    if sum(counts.values()) < 2:
+        return dict.fromkeys(counts, Grouping())
     groups = _Groups(_Reader(space, _product_names(sample, counts, space)), sample, counts)
     found = dict(zip(sample, groups.place(sample, groups.vectors), strict=True))
     others = [remark for remark in remarks if remark not in found]

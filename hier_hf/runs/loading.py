@@ -73,7 +73,7 @@ def put_on_backend(pipe: HierPipeline, name: str, backend: str) -> list[Path]:
     if backend == TORCH:
         return []
     with located(name):
-        return use_backend(pipe.model, pipe.processor.tokenizer, backend, saved_at(name))
+        return use_backend(pipe, backend, saved_at(name))
 
 
 def saved_at(name: str) -> str:

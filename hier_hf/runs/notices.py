@@ -18,6 +18,7 @@ from .devices import is_main_process
 logger = logging.getLogger("hier_hf")
 
 _SECONDS_BETWEEN_LINES = 10
+_LONG_JOB_SECONDS = 60
 
 
 @contextmanager
@@ -68,9 +69,13 @@ class Status:
 
 
 class Progress:
-    """Counts records, of which `done` were finished by an earlier run. With a `total`, it gives the time left."""
+    """Counts records, of which `done` were finished by an earlier run. With a `total`, it gives the time left.
 
-    def __init__(self, total: int | None, done: int = 0, shown: bool = True) -> None:
+    `faster` is a back end that it names once, if the job turns out to be long.
+    """
+
+    def __init__(self, total: int | None, done: int = 0, shown: bool = True, faster: str | None = None) -> None:
+        self._faster = faster
         self._total, self._done_before, self._done = total, done, done
         self._shown = shown and is_main_process()
         self._started = self._last_line = time.monotonic()
@@ -81,8 +86,17 @@ class Progress:
     def advance(self, count: int) -> None:
         self._done += count
         self._bar.update(count)
+        self._advise()
         if not sys.stderr.isatty() and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self.print_line()
+
+    def _advise(self) -> None:
+        seconds = time.monotonic() - self._started
+        if self._total:
+            seconds *= (self._total - self._done_before) / max(1, self._done - self._done_before)
+        if self._faster and seconds > _LONG_JOB_SECONDS and self._done != self._total and is_main_process():
+            tqdm.write(f"This takes over a minute. --backend {self._faster} is faster.", file=sys.stderr)
+            self._faster = None
 
     def print_line(self) -> None:
         if self._done == self._done_in_last_line:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..backends import TORCH, has_encoders
 from ..models.common.base_pipeline import HierPipeline
 from ..pretrained.catalogue import named_by
 from ..tasks import task_of
 from .devices import choose_device
-from .loading import load_config, load_pipeline
+from .loading import device_for, load_config, load_pipeline, put_on_backend
 from .records import trained_with
 
 # A visitor's text is held to less than a model's own limit, since others wait meanwhile.
@@ -23,8 +24,9 @@ class PooledModel:
     Only its configuration is read at the start, which shows its task, and whether it is there.
     """
 
-    def __init__(self, name: str, device: str | None) -> None:
-        self.name, self.config, self._device = name, load_config(name), str(choose_device(device))
+    def __init__(self, name: str, device: str | None, backend: str = TORCH) -> None:
+        self.name, self.config, self._backend = name, load_config(name), backend
+        self._device = str(choose_device(device_for(backend, device)))
         self.task, self.columns = task_of(self.config), trained_with(name).columns
         self.title = "/".join(Path(name).resolve().parts[-2:]) if Path(name).exists() else name
         self._pipe: HierPipeline | None = None
@@ -45,7 +47,10 @@ class PooledModel:
             if self._pipe is None:
                 on_status(f"Loading {self.title}{self._download_note()}")
                 limit = {"max_characters": min(MAX_CHARACTERS, self.config.max_characters)}
-                self._pipe = load_pipeline(self.name, self._device, overrides=limit)
+                pipe = load_pipeline(self.name, self._device, overrides=limit)
+                if has_encoders(pipe.model):
+                    put_on_backend(pipe, self.name, self._backend)
+                self._pipe = pipe
             self._pipe.on_status = on_status
             try:
                 yield self._pipe

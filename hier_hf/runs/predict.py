@@ -1,20 +1,25 @@
 """The one way to predict: from located records to outcomes. The command, Python, the demo and the server share it."""
 
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..backends import faster_backend
 from ..data.io.locations import Location
 from ..data.io.reading import Blank, LocatedRecord, Place, ReadContext, Row, rows_at
 from ..models.common.base_config import HierConfig
-from ..models.common.base_pipeline import HierPipeline, in_chunks
+from ..models.common.base_pipeline import HierPipeline, content_key, in_chunks
 from ..models.common.base_processor import UNKNOWN_TEXT, unknown_text_notice
 from ..models.common.errors import InputError, at_place, did_you_mean, located, quoted
-from ..models.common.records import Record
+from ..models.common.packing import LRUCache
+from ..models.common.records import Record, identity
 from ..tasks import task_of, task_reading
 from ..tasks.base import Predict, Task
 from .devices import autocast, split_among_processes
@@ -24,6 +29,9 @@ from .records import read_context
 
 # A few seconds' work on a CPU. Progress is shown, and a long job is saved, after each chunk of this size.
 CHUNK_CHARACTERS = 60_000
+# The results of this many short records are kept for those that repeat them.
+_KEPT_RESULTS, _LONGEST_KEPT = 5000, 500
+_TABLE_IN_PLACE = re.compile(r"(?i)(.+?\.(csv|tsv|xlsx|parquet)), ")
 _UNITS = ("file", "conversation", "thread")
 
 
@@ -98,10 +106,25 @@ class PredictionInput:
         return self.task.read_with_places(self.location, self.reading, self.config, "test")
 
     def rows_of(self, place: Place, record: Any) -> Sequence[Row]:
-        """The rows that a record's results are put beside."""
-        if not isinstance(record, dict):
-            return rows_at(place)
-        return self.task.shown_rows(record, rows_at(place), self.config, self.reading.options.columns)
+        """The rows that a record's results are put beside. Those of a folder's tables say which `file` they are in."""
+        rows = rows_at(place)
+        if isinstance(record, dict):
+            rows = self.task.shown_rows(record, rows, self.config, self.reading.options.columns)
+        if self._is_folder and (table := _TABLE_IN_PLACE.match(self.place_within(place))):
+            return [row._replace(cells={"file": table[1], **row.cells}) for row in rows]
+        return rows
+
+    @cached_property
+    def _is_folder(self) -> bool:
+        return isinstance(self.location, str) and ("*" in self.location or Path(self.location).is_dir())
+
+    def place_within(self, place: Place) -> str:
+        """Such as "row 14", without the path that the user gave."""
+        given, within = self.location, str(place)
+        if isinstance(given, str):
+            folder = str(Path(given.partition("*")[0] + "_").parent) if "*" in given else str(Path(given))
+            within = within.removeprefix(folder).lstrip(",/\\ ")
+        return within or self.name
 
     def count_remarks(self, outcome: Outcome) -> None:
         """Count what the user should hear of a result without reading it."""
@@ -117,7 +140,8 @@ class PredictionInput:
         """The input as documents, each with its place and its title: its name or id, or else its place."""
         reading = replace(self.reading, finds_parts=True)  # It shares the counts, and numbers its rows apart.
         for place, document in task_reading("documents").read_with_places(self.location, reading, self.config, "test"):
-            yield str(place), str(document.get("id", place) if isinstance(document, dict) else place), document
+            name = str(place).removeprefix(f"{Path(str(self.location)).parent}{os.sep}")
+            yield name, str(document.get("id", name) if isinstance(document, dict) else name), document
 
     def _asked_of_each(self) -> Iterator[LocatedRecord]:
         for place, title, document in self._documents():
@@ -143,6 +167,21 @@ class PredictionInput:
             return [self.task.check(first | {"question": one}, self.reading, self.config) for one in self.questions]
 
 
+class KnownResults:
+    """The results of recent short records. Real sheets are full of "Great" and "No problems"."""
+
+    def __init__(self) -> None:
+        self._results = LRUCache[Record](_KEPT_RESULTS, lambda result: 1)
+
+    def get(self, record: Record) -> Record | None:
+        result = self._results.get(content_key(record))
+        return None if result is None else {**identity(record), **result}
+
+    def put(self, record: Record, result: Record) -> None:
+        if len(key := content_key(record)) <= _LONGEST_KEPT:
+            self._results.put(key, {name: value for name, value in result.items() if name != "id"})
+
+
 @dataclass
 class Prediction:
     """One model over one input. `options` are the pipeline's, checked."""
@@ -151,11 +190,15 @@ class Prediction:
     pipe: HierPipeline
     source: PredictionInput
     options: Record
+    known: KnownResults = field(default_factory=KnownResults)
 
     def outcomes(
         self, records: Iterable[LocatedRecord], on_progress: Callable[[int], None] | None = None
     ) -> Iterator[Outcome]:
-        return predict_records(self.pipe, records, self.options, self.source.reading, on_progress)
+        return predict_records(self.pipe, records, self.options, self.source.reading, on_progress, known=self.known)
+
+    def progress(self, total: int | None, done: int = 0, shown: bool = True) -> closing[Progress]:
+        return closing(Progress(total, done, shown, faster_backend(self.pipe)))
 
 
 def open_prediction(model: str | HierPipeline, location: Location, options: PredictOptions) -> Prediction:
@@ -188,15 +231,19 @@ def predict_records(
     reading: ReadContext,
     on_progress: Callable[[int], None] | None = None,
     chunk_characters: int | None = None,
+    known: KnownResults | None = None,
 ) -> Iterator[Outcome]:
     """The outcome of each record, in order, a chunk at a time. Where there are several processes, they share the work.
 
     `reading` decides whether a record that the model refuses ends the work, or is counted and skipped. `on_progress`
-    hears of the number of records in each finished chunk.
+    hears of the number of records in each finished chunk. What is `known` is not computed, and it gains the rest.
     """
     for chunk in chunks_of(records, chunk_characters or CHUNK_CHARACTERS):
         valid = [record for _, record in chunk if not isinstance(record, InputError | Blank)]
-        results = iter(split_among_processes(lambda share: _results_or_errors(pipe, share, options), valid))
+        found = [known and known.get(record) for record in valid]
+        new = [record for record, result in zip(valid, found, strict=True) if result is None]
+        computed = iter(split_among_processes(lambda share: _results_or_errors(pipe, share, options), new))
+        results = (next(computed) if result is None else result for result in found)
         for place, record in chunk:
             if isinstance(record, Blank):
                 yield Outcome(place, record, {**record.identity, **pipe.empty_result()})
@@ -207,6 +254,8 @@ def predict_records(
                 reading.reject(error)
                 yield Outcome(place, record, {"error": str(error)})
             else:
+                if known:
+                    known.put(record, result)
                 yield Outcome(place, record, result)
         if on_progress:
             on_progress(len(chunk))
@@ -222,7 +271,7 @@ def chunks_of(
 def stream_results(prediction: Prediction) -> Iterator[Record]:
     """The result of each record as it comes, with progress and then the counts on stderr."""
     source = prediction.source
-    with closing(Progress(None, shown=not sys.stdout.isatty())) as progress:
+    with prediction.progress(None, shown=not sys.stdout.isatty()) as progress:
         for outcome in prediction.outcomes(source.read(), progress.advance):
             source.count_remarks(outcome)
             yield outcome.result

@@ -7,8 +7,8 @@ import pickle
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib import metadata
@@ -29,7 +29,7 @@ from ..models.common.saving import writing_to
 from ..reports.json_files import json_line, partial_path
 from . import folder
 from .devices import on_main
-from .notices import Progress, report_counts
+from .notices import report_counts
 from .predict import CHUNK_CHARACTERS, Outcome, Prediction, PredictionInput, chunks_of
 from .results import InputSummary, Output, ResultTable, summarise_input
 
@@ -176,18 +176,13 @@ def predict_to_file(
     prediction: Prediction,
     output: Output,
     collect: Callable[[ResultTable], Any] | None = None,
-    predict_chunks: Callable[[Iterable[list[LocatedRecord]]], Iterable[list[Record]]] | None = None,
 ) -> Any:
     """Write the output, and give what `collect` makes of the table.
 
     The journal holds whole chunks, and a resumed run cuts the same ones, so its scores agree to the last digit.
-    `predict_chunks` gives the results of each, where other machines are to work them out.
     """
     source, journal = prediction.source, Journal(output.path)
     source.task.require_items(source.config, prediction.options)
-
-    def predict_here(chunks: Iterable[list[LocatedRecord]]) -> Iterator[list[Record]]:
-        return ([outcome.result for outcome in prediction.outcomes(chunk)] for chunk in chunks)
 
     def outcomes() -> Iterator[Outcome]:
         return (Outcome(*pair, result) for pair, result in zip(spool.records(), journal.results(), strict=True))
@@ -205,8 +200,12 @@ def predict_to_file(
         with journal.opened(_fingerprint(prediction, spool.checksum), output.overwrite):
             done = on_main(journal.count_finished)
             chunks = chunks_of(islice(spool.records(), done, None), CHUNK_CHARACTERS, grows=False)
-            with closing(Progress(summary.records, done)) as progress:
-                for results in (predict_chunks or predict_here)(chunks):
+            for outcome in islice(outcomes(), done):
+                if outcome.is_answered:
+                    prediction.known.put(outcome.record, outcome.result)
+            with prediction.progress(summary.records, done) as progress:
+                for chunk in chunks:
+                    results = [outcome.result for outcome in prediction.outcomes(chunk)]
                     on_main(partial(journal.append, results))
                     progress.advance(len(results))
             progress.print_line()

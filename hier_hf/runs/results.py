@@ -2,8 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from ..reports.excel import check_fits, write_xlsx
 from ..reports.page import Breakdown, Entry, Page, RatingScale, ReportSource
 from ..reports.tables import Column, TableLayout, lines_to_read, write_csv, write_jsonl, write_parquet
 from .breakdowns import ByColumn, RatingColumn, stars_in
-from .notices import Progress, report_counts
+from .notices import report_counts
 from .predict import Outcome, Prediction, PredictionInput
 
 _LISTED_ERRORS = 20
@@ -99,19 +98,32 @@ def summarise_input(
 
 
 class ResultTable:
-    """The user's rows with the results beside them. Each call of `outcomes` goes through all of those."""
+    """The user's rows with the results beside them. Each call of `outcomes` goes through all of those.
+
+    In a part of the input no topics are sought, since they would differ from part to part.
+
+    Args:
+        further: Keys of the items' entries that get columns too, with their types.
+    """
 
     def __init__(
-        self, prediction: Prediction, summary: InputSummary, outcomes: Callable[[], Iterable[Outcome]]
+        self,
+        prediction: Prediction,
+        summary: InputSummary,
+        outcomes: Callable[[], Iterable[Outcome]],
+        further: Mapping[str, type] | None = None,
     ) -> None:
         self._prediction, self._source, self._input, self._outcomes = prediction, prediction.source, summary, outcomes
         task, self._explains = self._source.task, prediction.options.get("explain", False)
         for outcome in outcomes():
             self._source.count_remarks(outcome)
         self._cells_of = task.cell_maker(
-            prediction.pipe, lambda: (one.result for one in outcomes()), prediction.options
+            prediction.pipe,
+            lambda: (one.result for one in outcomes() if not self._source.reading.is_part),
+            prediction.options,
         )
-        added_columns = task.table_columns(self._source.config)
+        self._further = dict(further or {})
+        added_columns = task.table_columns(self._source.config) | self._further
         if self._explains:
             added_columns["explanation"] = str
         self.layout = TableLayout(summary.columns.values(), added_columns)
@@ -180,7 +192,8 @@ class ResultTable:
         return self._source.task.table_items(outcome.record, outcome.result) if outcome.is_answered else []
 
     def _cells(self, item: Item) -> Record:
-        return {**self._cells_of(item), "explanation": item.entry} if self._explains else self._cells_of(item)
+        cells = self._cells_of(item) | {key: item.entry.get(key) for key in self._further}
+        return cells | {"explanation": item.entry} if self._explains else cells
 
     def _report(self) -> tuple[Page, ReportSource]:
         name, by, scale = self._prediction.model_name, self._input.by, self._input.rating
@@ -202,18 +215,10 @@ class ResultTable:
                 items = self._source.task.report_items(outcome.record, outcome.result)
                 groups = [tuple(one.group(row.cells) for one in by) for row in rows]
                 stars = stars_in(rows[0].cells.get(scale.name)) if scale else None
-                place = self._place_in_input(outcome)
+                place = self._source.place_within(outcome.place)
                 page.add(Entry(outcome.record, items, list(map(self._cells, items)), place, groups, stars))
         about.notes = self._source.reading.notes()
         return page, about
-
-    def _place_in_input(self, outcome: Outcome) -> str:
-        """Such as "row 14", without the path that the user gave."""
-        given, place = self._source.location, str(outcome.place)
-        if isinstance(given, str):
-            folder = str(Path(given.partition("*")[0] + "_").parent) if "*" in given else str(Path(given))
-            place = place.removeprefix(folder).lstrip(",/\\ ")
-        return place or self._source.name
 
 
 def predict_table(prediction: Prediction) -> ResultTable:
@@ -222,7 +227,7 @@ def predict_table(prediction: Prediction) -> ResultTable:
     source.task.require_items(source.config, prediction.options)
     records = list(source.read())
     summary = summarise_input(source, records)
-    with closing(Progress(len(records))) as progress:
+    with prediction.progress(len(records)) as progress:
         outcomes = list(prediction.outcomes(records, progress.advance))
     table = ResultTable(prediction, summary, lambda: outcomes)
     report_counts(source.name, source.reading)

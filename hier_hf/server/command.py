@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import uvicorn
 
-from ..backends import TORCH, stock_encoders
+from ..backends import TORCH, has_encoders
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.errors import InputError, quoted
 from ..runs.loading import device_for, load_config, load_pipeline, put_on_backend, shown_name
@@ -60,7 +60,7 @@ def load_served(names: Sequence[str], device: str | None, backend: str) -> dict[
             raise InputError(f"{other} and {name} would both be served as {quoted(shown_name(name))}. Rename a folder.")
     pipes = {shown: load_pipeline(name, device_for(backend, device)) for shown, name in given.items()}
     for shown, pipe in pipes.items():
-        if backend == TORCH or len(pipes) == 1 or any(stock_encoders(pipe.model)):
+        if backend == TORCH or len(pipes) == 1 or has_encoders(pipe.model):
             put_on_backend(pipe, given[shown], backend)
         else:
             logger.warning("%s stays on %s, since it has no encoder that %s can run.", shown, TORCH, backend)

@@ -168,7 +168,7 @@ class Task(ABC, Generic[Config]):
         A bad record raises its `InputError`; or with `skip_invalid`, that error is yielded in its stead. Where the
         reading keeps rows, each place carries the user's rows, and a record without text is yielded as a `Blank`.
         """
-        empty, reading.max_characters = True, config.max_characters
+        empty, reading.max_characters = not reading.is_part, config.max_characters
         for place, raw in read_location(location, self.formats, reading, split):
             record: Any
             try:

@@ -45,12 +45,16 @@ class Job:
         name: That of its downloads, and of its template in the tab's `folder`.
         options: For the pipeline.
         questions: What is asked of all the texts together, if anything.
+        per: As `--per`. With "conversation" or "thread", those lines are shown, and are a second table to download.
+        further: Keys that the view adds to each item's entry, as further columns of the table.
     """
 
     name: str
     model: Any
     options: Record = field(default_factory=dict)
     questions: Sequence[str] = ()
+    per: str | None = None
+    further: Mapping[str, type] = field(default_factory=dict)
 
 
 class Plan(NamedTuple):

@@ -7,10 +7,12 @@ import tempfile
 import pandas
 import pytest
 
-from hier_hf import HierUtteranceModel
-from hier_hf.demo.answering import answer, render, table_columns
+from hier_hf import HierDocumentModel, HierUtteranceModel
+from hier_hf.demo.answering import answer, render
+from hier_hf.demo.uploads import table_columns
 from hier_hf.models.common.records import MULTI_LABEL
 from hier_hf.runs.pool import MAX_CHARACTERS, PooledModel
+from hier_hf.tasks.conversation_gnn import views as threads
 from hier_hf.tasks.hag_moe import views as aspects
 from hier_hf.tasks.hier_document import views as documents
 from hier_hf.tasks.hier_utterance import views as conversation
@@ -18,7 +20,7 @@ from hier_hf.tasks.section_led import views as papers
 from hier_hf.tasks.tab import MAX_RECORDS, Request
 
 from ..backbones import SAMPLES
-from ..support import json_lines, start
+from ..support import json_lines, pipeline_of, start
 
 
 @pytest.fixture(scope="module")
@@ -115,12 +117,62 @@ def test_what_no_model_can_use_is_named(models):
     assert "The class names were not used" in page
 
 
-def test_unsupported_terms_are_marked_and_the_loading_and_the_writing_are_told(models, monkeypatch):
-    written, news = "We grew 40 plants, and 140 at Kew.", []
+def test_false_sentence_never_reaches_the_page_and_the_loading_and_the_writing_are_told(models, monkeypatch):
+    written, news = "We grew 140 plants in pots at Kew.", []
     monkeypatch.setattr("hier_hf.models.section_led.pipeline_section_led.whole_sentences", lambda *_, **__: written)
     [model] = models("section-led")
     with model.borrowed(news.append) as pipe:
         pipe.model.config.whole_sentences = True
-    page, _ = answer(papers.TAB, [model], Request("1 Methods\nWe grew 40 plants."), news.append)
-    assert 'We grew 40 plants, and <mark style="--hue: 0">140</mark> at <mark style="--hue: 0">Kew</mark>.' in page
+    page, _ = answer(papers.TAB, [model], Request("1 Methods\nWe grew 40 plants in pots."), news.append)
+    assert ("<b>1 Methods</b> “We grew 40 plants in pots.”" in page, "Kew" in page) == (True, False)
     assert {"Loading", "Summarising"} <= {text.partition(" ")[0] for text in news}
+
+
+def test_files_that_were_not_read_are_named_beside_an_answer_and_no_path_is(models, write):
+    files = [write("faq.csv", "text\nThe <p> tag opened in 1962.\n"), write("scan.pdf", b"%PDF-1.4 broken")]
+    for given in (files, files[:1]):
+        request = Request(files=given, settings={"question": "When did it open?"})
+        page, downloads = answer(documents.TAB, models("hier-document-qa"), request)
+        assert ("scan.pdf" in page, "&lt;p&gt; tag" in page) == (len(given) > 1, True)
+        assert tempfile.gettempdir().encode() not in page.encode() + b"".join(downloads.values())
+
+
+def test_several_questions_and_files_give_a_line_for_each_pair(models):
+    page, downloads = answer(
+        documents.TAB, models("hier-document-qa"), documents.TAB.examples["Two questions for each file"]
+    )
+    assert page.count("<tr>") - 1 == len(pandas.read_csv(io.BytesIO(downloads["answers.csv"]))) == 6
+
+
+def test_bad_class_names_leave_the_answer(models, backbone, tmp_path):
+    pipeline_of(*start(HierDocumentModel, backbone, contrastive=True)).save_pretrained(tmp_path)
+    request = Request("The <p> tap drips.", settings={"question": "What drips?", "names": ",,"})
+    page, downloads = answer(documents.TAB, [*models("hier-document-qa"), PooledModel(str(tmp_path), "cpu")], request)
+    assert ("answers.csv" in downloads, "That did not work" in page, "candidate_labels" in page) == (True, True, False)
+
+
+def test_typed_aspect_that_is_not_in_the_review_is_left_out_and_named(models):
+    page, downloads = answer(aspects.TAB, models("hag-moe"), Request("Good tea", settings={"aspects": "tea, price"}))
+    [line] = json_lines(downloads["aspects.jsonl"].decode())
+    assert ([one["term"] for one in line["aspects"]], line["row"], line["input"]["text"]) == (["tea"], 0, "Good tea")
+    assert "“price” is not in the review" in page
+
+
+def test_two_sheets_keep_the_picker_and_each_row_names_its_file(models, write):
+    files = [write(name, "when,Meinung\n2024-03-04 09:00:00,Gut\n") for name in ("a.csv", "b.csv")]
+    assert table_columns(files, "reviews") == (["when", "Meinung"], {"text": "Meinung"})
+    page, downloads = answer(aspects.TAB, models("hag-moe"), Request(files=files, columns={"text": "Meinung"}))
+    assert list(pandas.read_csv(io.BytesIO(downloads["aspects.csv"]))["file"].unique()) == ["a.csv", "b.csv"]
+    assert "from the column “<bdi>Meinung</bdi>”" in page
+
+
+def test_threads_tell_the_size_of_the_history_and_their_table_marks_it(models):
+    page, downloads = answer(
+        threads.TAB, models("conversation-gnn"), Request("Ann: tea\nBo: food", settings={"budget": 9})
+    )
+    assert "1 of 1 earlier messages, in 1 tokens" in page
+    assert list(pandas.read_csv(io.BytesIO(downloads["threads.csv"]))["in_history"]) == [True, False]
+    assert (
+        "No message comes before it"
+        in answer(threads.TAB, models("conversation-gnn"), Request("tea", settings={"budget": 9})).page
+    )

@@ -83,7 +83,7 @@ def test_space_asks_for_what_the_package_needs():
     project = pytest.importorskip("tomllib").loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     listed = requirements_in((ROOT / "spaces" / "requirements.txt").read_text())
-    assert listed == project["dependencies"] + extras["gnn"] + extras["excel"] + extras["pdf"]
+    assert listed == project["dependencies"] + extras["gnn"] + extras["excel"] + extras["pdf"] + extras["onnx"]
     card = SpaceCard.load(ROOT / "spaces" / "README.md").data
     assert f">={card.sdk_version.removesuffix('.0')}," in extras["demo"][0]
     assert len(card.short_description) <= 60

@@ -1,8 +1,8 @@
-"""`scripts/predict_ray.py`, on a cluster of its own on loopback."""
+"""`BatchPredictor`, by itself and on a Ray cluster of its own on loopback."""
 
 import ipaddress
 import os
-import runpy
+import site
 import subprocess
 import sys
 import time
@@ -10,58 +10,91 @@ from unittest import mock
 
 import pandas
 import psutil
+import pyarrow
 import pytest
 
+import hier_hf
 from hier_hf.tasks import TASKS
 
 from ..backbones import SAMPLES
 from ..subjects import Subject
-from ..support import ROOT, hier_hf
 
-pytestmark = pytest.mark.slow
+DRIVER = """
+import pathlib, sys, ray, hier_hf
+folder = pathlib.Path(sys.argv[1])
+ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
+rows = ray.data.read_parquet(str(folder / "in.parquet"), override_num_blocks=10).materialize()
+results = rows.map_batches(
+    hier_hf.BatchPredictor,
+    fn_constructor_args=[str(folder / "model")],
+    fn_constructor_kwargs={"skip_invalid": True},
+    batch_size=100,
+    batch_format="pyarrow",
+    compute=ray.data.ActorPoolStrategy(size=1),
+)
+for number, batch in enumerate(results.iter_batches(batch_format="pandas", batch_size=None, prefetch_batches=0)):
+    batch.to_parquet(folder / f"out-{number}.parquet")
+"""
 
-pytest.importorskip("ray")
 
-SCRIPT = ROOT / "scripts" / "predict_ray.py"
+def private_environment(home):
+    """Ray asks the clouds' metadata addresses unless the home folder describes a cluster."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    # In spite of its name, the first keeps Ray on loopback on Linux too.
+    ours = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    return ours | {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}
 
 
-def test_cluster_looks_for_no_cloud(tmp_path):
-    from ray._common.usage import usage_lib
+@pytest.fixture
+def rows(backbone, tmp_path):
+    Subject(TASKS["hag-moe"], backbone).decisive_pipeline().save_pretrained(tmp_path / "model")
+    rows = pandas.read_csv(SAMPLES / "reviews_train.csv").dropna().sample(3000, replace=True, random_state=0)
+    rows = rows[["text", "aspect"]].assign(
+        order=range(3000), text=[f"{text} {n}" for n, text in enumerate(rows["text"])]
+    )
+    rows.iloc[[5, 1500], :2] = [[None, None], ["Fine.", "absent"]]
+    return rows.reset_index(drop=True)
 
-    environment = runpy.run_path(str(SCRIPT))["private_environment"](tmp_path)
+
+def test_every_batch_has_one_schema_and_the_lines_of_predict(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.set_num_threads", lambda threads: None)
+    predictor = hier_hf.BatchPredictor(tmp_path / "model", skip_invalid=True)
+    schema = pyarrow.Schema.from_pandas(rows)
+    tables = [predictor(pyarrow.table(rows[start:end], schema)) for start, end in [(0, 9), (1500, 1501)]]
+    assert tables[0].schema == tables[1].schema
+    assert "absent" in tables[1]["error"][0].as_py()
+    whole = hier_hf.predict(tmp_path / "model", rows[:9])
+    assert (
+        tables[0].select(["order", "label"]).to_pandas().fillna("").values.tolist()
+        == whole[["order", "label"]].fillna("").values.tolist()
+    )
+
+
+@pytest.mark.slow
+def test_killed_worker_loses_and_repeats_no_row(rows, tmp_path):
+    usage_lib = pytest.importorskip("ray._common.usage.usage_lib")
+    environment = os.environ | private_environment(tmp_path)
     with (
         mock.patch.dict(os.environ, environment),
         mock.patch.object(usage_lib, "get_cloud_from_metadata_requests") as ask,
     ):
-        usage_lib.get_cluster_config_to_report(os.path.expanduser("~/ray_bootstrap_config.yaml"))  # noqa: PTH111
+        usage_lib.get_cluster_config_to_report(str(tmp_path / "ray_bootstrap_config.yaml"))
         assert not usage_lib.usage_stats_enabled()
     ask.assert_not_called()
 
-
-@pytest.mark.parametrize("kind", ["parquet", pytest.param("csv", marks=pytest.mark.stress)])
-def test_table_is_that_of_predict_even_if_the_workers_are_killed(kind, backbone, tmp_path):
-    Subject(TASKS["hag-moe"], backbone).decisive_pipeline().save_pretrained(tmp_path / "model")
-    rows = pandas.read_csv(SAMPLES / "reviews_train.csv").dropna().sample(2000, replace=True, random_state=0)
-    rows = rows[["text", "aspect"]].assign(
-        order=range(2000), text=[f"{text} {n}" for n, text in enumerate(rows["text"])]
-    )
-    rows.iloc[[5, 1500], :2] = [[None, None], ["Fine.", "absent"]]
-    getattr(rows, f"to_{kind}")(tmp_path / f"in.{kind}", index=False)
-    words = [tmp_path / "model", tmp_path / f"in.{kind}", "--skip-invalid", "--out"]
-    journal = tmp_path / ".ray.parquet.partial" / "results.jsonl"
-
-    command = [sys.executable, SCRIPT, *words, tmp_path / "ray.parquet", "--workers", "1"]
+    rows.to_parquet(tmp_path / "in.parquet", row_group_size=100)
     with (tmp_path / "printed.txt").open("w") as printed:
-        driver = psutil.Popen(command, stdout=printed, stderr=subprocess.STDOUT)
+        command = [sys.executable, "-c", DRIVER, tmp_path]
+        driver = psutil.Popen(command, env=environment, stdout=printed, stderr=subprocess.STDOUT)
     try:
-        while driver.poll() is None and not (journal.exists() and journal.stat().st_size):
+        while driver.poll() is None and not any(tmp_path.glob("out-*")):
             time.sleep(0.01)
         assert driver.poll() is None, (tmp_path / "printed.txt").read_text()
         processes = [driver, *driver.children(recursive=True)]
         [worker] = [one for one in processes if "MapWorker" in " ".join(one.cmdline())]
         worker.suspend()
         hosts = {one.laddr.ip for process in processes for one in process.net_connections() if one.status == "LISTEN"}
-        done = journal.read_text().count('"aspects"')
+        done = len(list(tmp_path.glob("out-*")))
         worker.kill()
         assert driver.wait(300) == 0, (tmp_path / "printed.txt").read_text()
     finally:
@@ -69,8 +102,9 @@ def test_table_is_that_of_predict_even_if_the_workers_are_killed(kind, backbone,
             driver.terminate()
 
     assert hosts and all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
-    assert done < 1000
-    hier_hf("predict", *words, tmp_path / "one.parquet")
-    table = pandas.read_parquet(tmp_path / "ray.parquet")
-    assert table["row"].tolist() == list(range(2000)) and table["error"].count() == 1
-    pandas.testing.assert_frame_equal(table, pandas.read_parquet(tmp_path / "one.parquet"), atol=1e-5)
+    parts = list(map(pandas.read_parquet, tmp_path.glob("out-*")))
+    table = pandas.concat(parts).sort_values("order")
+    assert done < len(parts)
+    assert (table["order"].tolist(), table["error"].count()) == (list(range(3000)), 1)
+    whole = hier_hf.predict(tmp_path / "model", rows, skip_invalid=True)
+    assert table["label"].fillna("").tolist() == whole["label"].fillna("").tolist()

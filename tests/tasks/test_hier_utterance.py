@@ -46,7 +46,12 @@ def conversation(*labels, **fields):
     ],
 )
 def test_layout_and_labels_follow_the_data(records, given, expected):
-    assert TASK.settings_from(records, given) == {"problem_type": None, **expected}
+    assert TASK.settings_from(records, given) == {
+        "problem_type": None,
+        "outcomes": [],
+        "outcome_temperature": 1.0,
+        **expected,
+    }
 
 
 @pytest.mark.parametrize("layout", ["utterance", "window"])

@@ -131,6 +131,7 @@ class ReadContext:
         saved_stdin: A copy of standard input to read in its stead, where it has to be read more than once.
         reads_notes: A folder's README and licence are documents like the others, unless the folder holds tables.
         finds_parts: A document from a file gets its `parts`, which questions read.
+        is_part: The input is one batch of many, so it is no fault if none of its records can be used.
         max_characters, max_messages: The model's limits, so that a file far past them is refused before it is parsed.
     """
 
@@ -146,6 +147,7 @@ class ReadContext:
     saved_stdin: Path | None = None
     reads_notes: bool = False
     finds_parts: bool = False
+    is_part: bool = False
     max_characters: int = sys.maxsize
     max_messages: int = sys.maxsize
 

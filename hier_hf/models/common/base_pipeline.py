@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any, ClassVar
 
 import torch
@@ -40,6 +42,8 @@ class HierPipeline(Pipeline):
 
     # Where one record takes long, the pipeline calls it at each step with what it is doing.
     on_status: Callable[[str], None] | None = None
+    # It is given each further encoder that the pipeline loads, such as a reranker, with its tokenizer.
+    on_load: Callable[[Any, Any], None] | None = None
 
     _load_processor = True
     _load_tokenizer = False
@@ -113,10 +117,19 @@ class HierPipeline(Pipeline):
         for records in in_chunks(checked, grows=not isinstance(inputs, Sized)):
             in_parts = [self._predict_in_parts(record, options) for record in records]
             whole = [record for record, result in zip(records, in_parts, strict=True) if result is None]
-            results = iter(self._predict(whole, batch_size, options))
+            results = self._predict_distinct(whole, batch_size, options)
             for record, result in zip(records, in_parts, strict=True):
                 notice = {"notice": UNKNOWN_TEXT} if self.processor.unknown_text(record) else {}
                 yield {**identity(record), **notice, **(next(results) if result is None else result)}
+
+    def _predict_distinct(
+        self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]
+    ) -> Iterator[Record]:
+        """A record that differs from an earlier one in its id alone is not computed again."""
+        keys = list(map(content_key, records))
+        distinct, uses = dict(zip(keys, records, strict=True)), Counter(keys)
+        results = dict(zip(distinct, self._predict(list(distinct.values()), batch_size, options), strict=True))
+        return (deepcopy(results[key]) if uses[key] > 1 else results[key] for key in keys)
 
     def _predict(self, records: Sequence[Record], batch_size: int | None, options: dict[str, Any]) -> list[Record]:
         examples, results = self.processor.encode(records), dict[int, Record]()
@@ -180,6 +193,11 @@ class ClassifyingPipeline(HierPipeline):
         limits = [others.pop(name, None) for name in ("threshold", "top_k")]
         for result in super()._stream(inputs, batch_size, others):
             yield result if limits == [None, None] else apply_threshold_and_top_k(result, *limits) | identity(result)
+
+
+def content_key(record: Record) -> str:
+    """The same for two records that get the same result."""
+    return ascii({key: value for key, value in record.items() if key != "id"})
 
 
 def listed_names(given: str | Iterable[Any]) -> list[str]:

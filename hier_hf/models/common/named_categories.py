@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .base_pipeline import listed_names
 from .errors import InputError, quoted
-from .sentence_encoder import SentenceEncoder, load_sentence_encoder
+from .sentence_encoder import OnLoad, SentenceEncoder, load_sentence_encoder
 from .themes import ThemeSpace, likeness_to
 
 # Each category's name, with its example words.
@@ -40,10 +40,10 @@ def read_categories(given: str | Iterable[str] | Mapping[str, Any]) -> Categorie
     return categories
 
 
-def load_theme_space(config: Any, device: torch.device) -> ThemeSpace:
+def load_theme_space(config: Any, device: torch.device, on_load: OnLoad = None) -> ThemeSpace:
     """That of the configuration's `topic_encoder`."""
     name = config.topic_encoder or _TOPIC_ENCODER
-    return ThemeSpace(SentenceEncoder(*load_sentence_encoder(name, device, config.auxiliary_revisions)))
+    return ThemeSpace(SentenceEncoder(*load_sentence_encoder(name, device, config.auxiliary_revisions, on_load)))
 
 
 class NameMatcher:

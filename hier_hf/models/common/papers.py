@@ -31,7 +31,8 @@ _SECTION_NUMBER = re.compile(
 )
 _USUAL_HEADING = re.compile(
     r"(?:(?:abstract|introduction|background|methods?|methodology|materials|patients|results?|findings|discussion"
-    r"|conclusions?|summary|experiments?|evaluation|limitations|appendix|(?:related|future) work)(?: and | & |/|$))+"
+    r"|conclusions?|summary|experiments?|evaluation|limitations|appendix|(?:related|future) work"
+    r"|study design|participants|procedures?|statistical analys[ie]s|data collection)(?: and | & |/|$))+"
 )
 _RUN_IN_ABSTRACT = re.compile(r"(?:Abstract|ABSTRACT)\s*[:.\u2013\u2014-]\s*(?=\S)")
 _APPENDIX_HEADING = re.compile(r"Appendi|[A-Z]\.? [A-Z]")

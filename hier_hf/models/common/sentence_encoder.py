@@ -1,7 +1,7 @@
 """How alike phrases and short passages are in meaning, by a sentence encoder."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,14 @@ from torch.nn.functional import normalize
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from .errors import InputError, quoted
-from .packing import encode_texts, position_limit
+from .packing import encode_texts, encode_tokens, position_limit
 
 _PHRASE_TOKENS = 48
 _TOKENS_AT_ONCE = 2048
 _UNRELATED = ("weather", "door", "music", "money", "engine", "shirt", "river", "teacher", "smell", "software")
+
+# It is given each encoder that is loaded, with its tokenizer, and may put it on a faster back end.
+OnLoad = Callable[[Any, Any], None] | None
 
 
 class SentenceEncoder:
@@ -46,16 +49,24 @@ class SentenceEncoder:
 class CrossEncoder:
     """A model that reads two texts together: a reranker, or a judge of entailment."""
 
-    def __init__(self, name: str, device: torch.device, revisions: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, name: str, device: torch.device, revisions: Mapping[str, str] | None = None, on_load: OnLoad = None
+    ) -> None:
         self._model, self._tokenizer = load_sentence_encoder(
-            name, device, revisions, AutoModelForSequenceClassification
+            name, device, revisions, on_load, AutoModelForSequenceClassification
         )
 
     @torch.no_grad()
     def _logits(self, first: str, second: str, longest: int) -> Tensor:
         options = {"truncation": True, "max_length": min(longest, position_limit(self._model.config))}
         pair = self._tokenizer(first, second, return_tensors="pt", split_special_tokens=True, **options)
-        return self._model(**pair.to(self._model.device)).logits[0].float().cpu()
+        model, pair = self._model, pair.to(self._model.device)
+        if not hasattr(model.base_model, "backend") or hasattr(model, "pre_classifier"):
+            return model(**pair).logits[0].float().cpu()
+        ids, types = pair["input_ids"][0], pair.get("token_type_ids", [None])[0]
+        states = encode_tokens(model.base_model, ids, torch.tensor([len(ids)]), len(ids), types)[None]
+        pooler = getattr(model, "pooler", None) or getattr(model.base_model, "pooler", None)
+        return model.classifier(pooler(states) if pooler else states)[0]
 
     def relevance(self, question: str, passages: Sequence[str], longest: int) -> Tensor:
         """(passages,): the log-odds that each answers the question. Each is read alone, with no padding."""
@@ -82,7 +93,11 @@ class CrossEncoder:
 
 
 def load_sentence_encoder(
-    name: str, device: torch.device, revisions: Mapping[str, str] | None = None, auto_class: Any = AutoModel
+    name: str,
+    device: torch.device,
+    revisions: Mapping[str, str] | None = None,
+    on_load: OnLoad = None,
+    auto_class: Any = AutoModel,
 ) -> tuple[Any, Any]:
     """The sentence encoder `name` and its tokenizer. The Hub is asked only where the cache lacks it."""
     revision = (revisions or {}).get(name)
@@ -94,9 +109,12 @@ def load_sentence_encoder(
         if not is_here:
             get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))  # A download would retry for long.
         tokenizer = AutoTokenizer.from_pretrained(name, **options)
-        return auto_class.from_pretrained(name, use_kernels=False, **options).to(device), tokenizer
+        model = auto_class.from_pretrained(name, use_kernels=False, **options).to(device)
     except Exception as error:  # The network, the disk and each file's parser have errors of their own.
         hint = "Delete its folder, and fetch it again." if is_here else "Run this once with a connection to the Hub."
         raise InputError(
             f"the sentence encoder {quoted(name, 200)} could not be loaded ({quoted(error, 200)}). {hint}"
         ) from error
+    if on_load:
+        on_load(model.base_model, tokenizer)
+    return model, tokenizer

@@ -15,8 +15,10 @@ from .records import Span
 Block = tuple[int, str]
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|\n)"
+_BREAK_TAG = r"(?i:<br\s*/?>|</?p(?:\s[^<>]{0,200})?>)"
+# In the middle of a sentence, as in "the <p> tag", a tag is a word.
 _PARAGRAPH_BREAK = re.compile(
-    rf"{_LINE_END}[^\S\r\n]*{_LINE_END}|\u2029|<br\s*/?>|</?p(?:\s[^<>]{{0,200}})?>", flags=re.IGNORECASE
+    rf"{_LINE_END}[^\S\r\n]*{_LINE_END}|\u2029|(?<![\w,] ){_BREAK_TAG}|{_BREAK_TAG}(?! [a-z]|[.,])"
 )
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
 _WORD = re.compile(r"\S+")

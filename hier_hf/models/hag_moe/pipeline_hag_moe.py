@@ -60,7 +60,7 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     @cached_property
     def theme_space(self) -> ThemeSpace:
         """Where quotes are compared with categories, and with each other."""
-        return load_theme_space(self.model.config, self.model.device)
+        return load_theme_space(self.model.config, self.model.device, self.on_load)
 
     def parts_of(self, record: Record) -> list[Record]:
         return [part.review for part in split_review(record)]

@@ -109,7 +109,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
     def passage_index(self) -> PassageIndex:
         """The index of recent passages. It is made when a question first has more passages than are read."""
         config = self.model.config
-        where = self.device, config.auxiliary_revisions
+        where = self.device, config.auxiliary_revisions, self.on_load
         encoder = (
             SentenceEncoder(*load_sentence_encoder(config.passage_encoder, *where)) if config.passage_encoder else None
         )
@@ -120,7 +120,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         """Loaded for the first yes or no."""
         config = self.model.config
         return (
-            CrossEncoder(config.entailment_model, self.device, config.auxiliary_revisions)
+            CrossEncoder(config.entailment_model, self.device, config.auxiliary_revisions, self.on_load)
             if config.entailment_model
             else None
         )

@@ -139,7 +139,7 @@ class ConversationClassificationPipeline(ClassifyingPipeline):
     @cached_property
     def theme_space(self) -> ThemeSpace:
         """Where reasons are compared with categories, and with each other."""
-        return load_theme_space(self.model.config, self.model.device)
+        return load_theme_space(self.model.config, self.model.device, self.on_load)
 
     @cached_property
     def _matcher(self) -> NameMatcher:

@@ -31,7 +31,7 @@ _AIM = re.compile(
     r"|evaluat|assess|explor|test|compar|determin|conducted|undert[oa]|designed)"
 )
 _EARLIER_WORK = re.compile(
-    r"(?i)\bet al\b|\b(and|&) (colleagues|co-?workers)\b|\b(the|these|those|other) (authors|investigators|researchers)\b"
+    r"(?i)\bet al\b|\b(and|&) (colleagues|co-?workers)\b|\b(the|these|other) (authors|investigators|researchers)\b"
     r"|\b(previous|earlier|prior|past|other|recent|several|many|some|another|most|their|that) (\w+ ){0,2}"
     r"(stud(y|ies)|trials?|work|research|reports?|papers?|reviews?|meta-analys[ie]s)\b|\b(previously|elsewhere)\b"
     r"|\b(has|have) (also |\w+ly )?been (\w+ly )?(shown|reported|found|demonstrated|suggested)\b"

@@ -54,9 +54,8 @@ class PaperSummarizationPipeline(HierPipeline):
     @cached_property
     def judge(self) -> CrossEncoder | None:
         config = self.model.config
-        return config.entailment_model and CrossEncoder(
-            config.entailment_model, self.device, config.auxiliary_revisions
-        )
+        where = self.device, config.auxiliary_revisions, self.on_load
+        return CrossEncoder(config.entailment_model, *where) if config.entailment_model else None
 
     @property
     def _writes_in_bf16(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from operator import itemgetter
 from typing import Any
 
@@ -31,7 +31,7 @@ from ...models.common.reviews import (
 from ...models.hag_moe.categories import CategoryMatcher
 from ...models.hag_moe.configuration_hag_moe import HAGMoEConfig
 from ...models.hag_moe.modeling_hag_moe import HAGMoEModel
-from ...reports.topics import Remark, find_topics, topics_by_spelling
+from ...reports.topics import Grouping, Remark, find_topics, topics_by_spelling
 from ..base import FewLabels, Predict, Schedule, Task
 from .augmentation import ReviewAugmentation
 from .report import ReviewPage
@@ -198,12 +198,15 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         """The function from an item to its cells, with its `issue`, and its topic where the user has no categories."""
         config, counts = pipe.model.config, Counter(_remark(one) for result in results() for one in findings_in(result))
         has_names = "categories" in options or bool(config.own_categories)
-        groups = find_topics(counts, pipe.theme_space) if config.topic_encoder else topics_by_spelling(counts)
+        if not config.topic_encoder:
+            groups = topics_by_spelling(counts)
+        else:  # A topic is what several reviews share, so one review needs no second encoder.
+            groups = find_topics(counts, pipe.theme_space) if len(list(islice(results(), 2))) > 1 else {}
 
         def cells(item: Item) -> Record:
             if item.kind == "category":
                 return self.cells(item)
-            group = groups[_remark(item.entry)]
+            group = groups.get(_remark(item.entry), Grouping())
             found = {"issue": group.issue, "typicality": group.typicality}
             return self.cells(item) | found | ({} if has_names else {"category": group.topic})
 

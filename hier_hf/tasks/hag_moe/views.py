@@ -1,6 +1,7 @@
 """The Aspects tab of the demo."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,27 @@ _REVIEW = (
     "The sound is rich and the battery lasts all week, but the ear pads get sweaty and the app is confusing. "
     "Delivery was slow. Still, I would buy them again!"
 )
+_ASPECTS_HINT = (
+    "With commas between them: words of the review, or for a sheet, the topics to sort under. "
+    "Left empty, the model finds them."
+)
 
 
 def _names(request: Request) -> list[str]:
     return [name.strip() for name in request.typed("aspects").split(",") if name.strip()]
 
 
+def _in_review(request: Request) -> list[str]:
+    """The typed aspects that the typed review holds."""
+    return [name for name in _names(request) if re.search(rf"(?i)(?<![a-z]){re.escape(name)}(?![a-z])", request.text)]
+
+
 def _plan(models: Sequence[TabModel], request: Request) -> Plan:
-    if not (request.files and _names(request)):
-        return Plan([Job("aspects", models[0])])
-    notice = "The model found the aspects of each review, and put them under the names that you typed."
-    return Plan([Job("aspects", models[0], {"categories": _names(request)})], [notice])
+    if request.files and _names(request):
+        notice = "The model found the aspects of each review, and put them under the names that you typed."
+        return Plan([Job("aspects", models[0], {"categories": _names(request)})], [notice])
+    absent = [name for name in _names(request) if name not in _in_review(request)]
+    return Plan([Job("aspects", models[0])], [f"“{name}” is not in the review, so it was left out." for name in absent])
 
 
 def _view(pipe: Any, review: Record, result: Record, request: Request) -> Record:
@@ -44,10 +55,10 @@ TAB = Tab(
     },
     plan=_plan,
     typed=lambda request: TypedInput(
-        "review.json", json.dumps({"text": request.text, "aspects": _names(request) or None})
+        "your review", json.dumps({"text": request.text, "aspects": _in_review(request) or None}), "table"
     ),
     view=_view,
-    controls=[Control("aspects", "Aspects", "With commas between them. Left empty, the model finds them.")],
+    controls=[Control("aspects", "Aspects", _ASPECTS_HINT)],
     columns=["text"],
     shown_records=0,
 )

@@ -1,5 +1,6 @@
 """The report on classes, and the Documents tab of the demo: a class with its sentences, an answer with its evidence."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -64,7 +65,9 @@ def _plan(models: Sequence[TabModel], request: Request) -> Plan:
     namers = [model for model in models if model.pipeline_task == _CLASSIFYING and model.config.contrastive]
     classifiers = [model for model in models if model.pipeline_task == _CLASSIFYING and model not in namers]
     if question and readers:
-        jobs.append(Job("answers", readers[0], questions=[question]))
+        questions = re.split(r"(?<=\?)\s+", question)
+        per = "file" if len(questions) > 1 and len(request.files) > 1 else None
+        jobs.append(Job("answers", readers[0], questions=questions, per=per))
     elif question:
         notices.append("The question was not used, since no model of this page answers questions.")
     if names and namers:
@@ -127,12 +130,20 @@ TAB = Tab(
         "A folder of policies": Request(
             files=sorted(map(str, SAMPLES.glob("policies/*.md"))), settings={"question": "How long is parental leave?"}
         ),
+        "Two questions for each file": Request(
+            files=sorted(map(str, SAMPLES.glob("policies/*.md"))),
+            settings={"question": "How long is parental leave? What is the limit for a hotel?"},
+        ),
     },
     plan=_plan,
     typed=lambda request: TypedInput("your text", request.text, "text"),
     view=_view,
     controls=[
-        Control("question", "Question", "It is put to all the documents together."),
+        Control(
+            "question",
+            "Question",
+            "One is put to all the files together. Several, one after another, are put to each file.",
+        ),
         Control(
             "names", "Class names", "With commas between them. Each document gets the one that fits it best, or other."
         ),

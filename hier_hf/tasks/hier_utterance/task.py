@@ -200,7 +200,14 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
         return tickets.items(record, result)
 
     def table_columns(self, config: HierUtteranceConfig) -> dict[str, type]:
-        return dict(tickets.COLUMNS) if self.unit else super().table_columns(config)
+        if self.unit:
+            return dict(tickets.COLUMNS)
+        return super().table_columns(config) | ({"scores": str} if config.is_multi_label else {})
+
+    def cells(self, item: Item) -> Record:
+        """Several labels have their scores in the same order."""
+        labels = item.label if isinstance(item.label, list) else []
+        return super().cells(item) | {"scores": "; ".join(f"{item.entry['scores'][name]:.2f}" for name in labels)}
 
     def cell_maker(
         self, pipe: Any, results: Callable[[], Iterable[Record]], options: Record

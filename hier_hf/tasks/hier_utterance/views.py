@@ -1,10 +1,11 @@
 """The Conversation tab: each turn with its labels, and which turns the model looked at."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ...models.common.records import Record
-from ..tab import Request, Tab, TypedInput, example_text, one_job
+from ..tab import SAMPLES, Job, Plan, Request, Tab, TabModel, TypedInput, example_text
 
 _PICTURED_TURNS = 60
 
@@ -13,6 +14,10 @@ def attention_matrix(result: Record, most_turns: int) -> list[list[float]]:
     """Among the first turns of an explained result, or those of its first window. Empty for a model without any."""
     rows = result.get("windows", [result])[0].get("attention", [])[:most_turns]
     return [([0.0] * row["start"] + row["weights"] + [0.0] * len(rows))[: len(rows)] for row in rows]
+
+
+def _plan(models: Sequence[TabModel], request: Request) -> Plan:
+    return Plan([Job("conversation", models[0], per="conversation" if models[0].config.outcomes else None)])
 
 
 def _view(pipe: Any, conversation: Record, result: Record, request: Request) -> Record:
@@ -32,10 +37,14 @@ TAB = Tab(
     folder=Path(__file__).parent,
     pipeline_tasks=("conversation-classification",),
     hint='Paste a chat, with each turn after its speaker, as in "Agent: Hello".',
-    file_hint="Or upload an export of a chat",
-    examples={"Booking a table": Request(example_text("booking.txt"))},
-    plan=one_job("conversation"),
-    typed=lambda request: TypedInput("conversation.txt", request.text),
+    file_hint="Or upload chats",
+    examples={
+        "A support chat": Request(example_text("support.txt")),
+        "A spring's support chats": Request(files=[str(SAMPLES / "support.csv")]),
+    },
+    plan=_plan,
+    typed=lambda request: TypedInput("your chat", request.text),
     view=_view,
     columns=["text", "speaker"],
+    shown_records=1,
 )

@@ -50,7 +50,7 @@ TAB = Tab(
     file_hint="Or upload a PDF, Word or LaTeX file",
     examples={"An invented trial": Request(example_text("paper.txt"))},
     plan=one_job("papers"),
-    typed=lambda request: TypedInput("paper.txt", request.text, "text"),
+    typed=lambda request: TypedInput("your paper", request.text, "text"),
     view=_view,
     most_records=5,
 )

@@ -20,7 +20,7 @@ SECTIONS = {
     "intro": "The aim of this study was to test whether walking improves sleep.",
     "methods": f"{SIZE} A P value below 0.05 was considered significant for sleep.",
     "results": f"Table 2 shows the sleep of the walking group. {RESULT} They also walked more in their sleep.",
-    "discussion": f"{EARLIER} The authors concluded that walking harms sleep. We conclude that walking lengthens sleep.",
+    "discussion": f"{EARLIER} The authors concluded that it harms sleep. We conclude that walking lengthens sleep.",
 }
 PAPER = {"title": "Walking and sleep", "sections": [{"heading": role, "text": text} for role, text in SECTIONS.items()]}
 
