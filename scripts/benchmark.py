@@ -14,39 +14,23 @@ import sys
 
 import torch
 from benchmarks import timing
-from benchmarks.conversations import growing_chat, links, streaming, utterances, windows
-from benchmarks.documents import document_steps, documents, first_question
-from benchmarks.efficiency import encoder_rate, growth
-from benchmarks.jobs import backends, first_result, importing, long_job, ready_made
-from benchmarks.papers import led_encoder, long_led_encoder, long_summary, ready_made_summary
-from benchmarks.reviews import aspect_steps, aspects
-from benchmarks.serving import server, server_under_load
+from benchmarks.documents import documents, questions, summary
+from benchmarks.jobs import backends, checks, first_result, one_sentence
+from benchmarks.reviews import given_aspects, raw_reviews
+from benchmarks.serving import server
 from transformers.utils import logging
 
 _RUNS = (
-    importing,
-    first_result,
-    ready_made,
     backends,
-    server,
-    server_under_load,
-    long_job,
-    aspects,
-    aspect_steps,
-    utterances,
-    windows,
-    streaming,
-    links,
-    growing_chat,
+    checks,
+    raw_reviews,
+    given_aspects,
+    questions,
+    summary,
     documents,
-    document_steps,
-    first_question,
-    ready_made_summary,
-    led_encoder,
-    long_led_encoder,
-    long_summary,
-    encoder_rate,
-    growth,
+    server,
+    one_sentence,
+    first_result,
 )
 BENCHMARKS = {run.__name__: run for run in _RUNS}
 

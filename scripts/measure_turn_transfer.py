@@ -2,7 +2,7 @@
 
     python scripts/measure_turn_transfer.py swda --out runs/transfer
 
-Each of five seeded draws has 20 chats. Of Switchboard, whose calls are long, each is an excerpt of 20 turns.
+Each of three seeded draws has 20 chats. Of Switchboard, whose calls are long, each is an excerpt of 20 turns.
 """
 
 import argparse
@@ -11,12 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
-from sentence_vectors import SMALL_BACKBONE
-
 from hier_hf.evaluation.intervals import Score, mean_interval, paired_difference
 from hier_hf.hub.card import interval_text
 from hier_hf.models.common.packing import state_cache
 from hier_hf.models.common.records import Record
+from hier_hf.pretrained.catalogue import find_ready_made
 from hier_hf.reports.json_files import write_json_lines
 from hier_hf.runs.loading import load_pipeline
 from hier_hf.runs.predict import predictor
@@ -25,7 +24,7 @@ from hier_hf.runs.records import convert
 from hier_hf.runs.run import resolve_run
 from hier_hf.runs.train import train
 
-NAME, DRAWS, CHATS, TURNS = "hier-utterance", 5, 20, 20
+NAME, DRAWS, CHATS, TURNS = "hier-utterance", 3, 20, 20
 DATA_SETS = {
     "swda": {"train": "swda/train", "validation": "swda/val", "test": "swda/test"},
     "deal": {split: f"deal_or_no_deal/{split}.jsonl" for split in ("train", "validation", "test")},
@@ -41,7 +40,9 @@ def scores_of_draws(files: Sequence[Path], start_from: str | None, held: Sequenc
     """The encoder stays frozen, so it reads `held` once for all draws."""
     scores, memory = [], state_cache()
     for file in files:
-        recipe = recipe_with(NAME, {"backbone": SMALL_BACKBONE, "data.train": str(file), "data.validation_share": 0})
+        recipe = recipe_with(
+            NAME, {"backbone": find_ready_made(NAME).base, "data.train": str(file), "data.validation_share": 0}
+        )
         run = file.with_name(f"{file.stem}-{'ready-made' if start_from else 'backbone'}")
         train(resolve_run(recipe, run, start_from, resume=True))
         shutil.rmtree(run / "checkpoints", ignore_errors=True)

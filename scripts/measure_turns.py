@@ -1,100 +1,88 @@
-"""Measure the ready-made `hier-utterance` beyond its test score: on unseen services, on untidy chats, on small talk.
+"""Measure `hier-utterance` on talk that it never learnt from: Switchboard, DailyDialog and a domain of MultiDoGO.
 
     python scripts/measure_turns.py --without-context runs/alone
 
+Each figure is the mean F1 of the labels that a set shares with us. A turn whose act has no safe match is context only.
 `--without-context` names a model of the same labels with `sequence_model: none`, for a paired comparison.
 """
 
 import argparse
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
-import pandas
+from prepare_turns import OUT
 
 import hier_hf
-from hier_hf.data.public_data import locate
-from hier_hf.evaluation.intervals import Score, paired_difference
+from hier_hf.evaluation.intervals import paired_difference
+from hier_hf.evaluation.results import Evaluation
 from hier_hf.hub.card import interval_text
 from hier_hf.models.common.base_pipeline import HierPipeline
 from hier_hf.models.common.packing import state_cache
-from hier_hf.models.common.records import Record
+from hier_hf.models.common.records import Record, label_list
 from hier_hf.runs.predict import predictor
-from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.records import convert
+from hier_hf.tasks import TASKS
 
-RECIPE = load_recipe("hier-utterance/pretrained")
-CHANGES: dict[str, Callable[[list[Record]], list[Record]]] = {
-    "without speakers": lambda turns: [{"text": turn["text"], "label": turn["label"]} for turn in turns],
-    "from the second turn on": lambda turns: turns[1:],
-    "without speakers, capitals or punctuation": lambda turns: [
-        {"text": re.sub(r"[^\w\s]", "", turn["text"].lower()), "label": turn["label"]} for turn in turns
-    ],
+NAME = "hier-utterance"
+SWDA = {
+    **dict.fromkeys(["qy", "qw", "qo", "qy^d", "qw^d", "qrr"], "asks"),
+    **{"sd": "informs", "sv": "informs", "b": "acknowledges", "bk": "acknowledges", "ny": "confirms", "nn": "says_no"},
+    **{"fp": "greets", "fc": "ends_chat", "ft": "thanks", "fa": "apologises", "ad": "suggests"},
 }
-SWDA_ACTS = {
-    "qy": "yes-no question",
-    "qw": "wh-question",
-    "sd": "statement",
-    "sv": "opinion",
-    "b": "backchannel",
-    "aa": "agreement",
-    "ny": "yes",
-    "nn": "no",
-    "fc": "closing",
-}
+DAILY_DIALOG = {"question": "asks", "inform": "informs", "directive": "suggests"}
+MULTIDOGO = ["greets", "thanks", "confirms", "says_no", "states_goal", "reports_problem"]
+# Switchboard's test calls hold few greetings, thanks and apologies, so some of its training calls are measured too.
+FURTHER_CALLS = 30
 
 
-def micro_f1(pipe: HierPipeline, chats: Sequence[Record]) -> Score:
-    return RECIPE.task.evaluate(predictor(pipe), chats, pipe.model.config).scores["micro_f1"]
+def mapped(chats: Sequence[Record], ours: Mapping[str, str]) -> list[Record]:
+    def turn(message: Record) -> Record:
+        labels = [ours[act] for act in label_list(message.pop("label", None)) if act in ours]
+        return message | ({"label": labels, "marks": sorted(set(ours.values()))} if labels else {})
+
+    return [{"messages": list(map(turn, chat["messages"]))} for chat in chats]
 
 
-def slices() -> dict[str, list[int]]:
-    """The places of test dialogues, by whether training had their services. Records do not keep that field."""
-    train, test = (
-        pandas.read_json(locate(str(file)), lines=True)["services"] for file in (RECIPE.data.train, RECIPE.data.test)
-    )
-    seen = set(train.explode())
+def narrowed(chats: Sequence[Record], kept: Sequence[str]) -> list[Record]:
+    for message in (message for chat in chats for message in chat["messages"] if "label" in message):
+        message |= {key: [label for label in message[key] if label in kept] for key in ("label", "marks")}
+    return list(chats)
+
+
+def data_sets(split: str) -> dict[str, list[Record]]:
+    calls = convert(NAME, f"dialogue/swda/{'test' if split == 'test' else 'val'}", {})
+    calls += convert(NAME, "dialogue/swda/train", {})[:FURTHER_CALLS] if split == "test" else []
     return {
-        "all": list(range(len(test))),
-        "only unseen services": [index for index, services in enumerate(test) if seen.isdisjoint(services)],
-        "only seen services": [index for index, services in enumerate(test) if seen.issuperset(services)],
+        "SwDA": mapped(calls, SWDA),
+        "DailyDialog": mapped(convert(NAME, f"dialogue/dailydialog/{split}.jsonl.gz", {}), DAILY_DIALOG),
+        "MultiDoGO": narrowed(convert(NAME, str(OUT / f"multidogo-{split}.jsonl"), {}), MULTIDOGO),
     }
 
 
-def print_small_talk(pipe: HierPipeline) -> None:
-    """For some of Switchboard's acts, the labels that its turns get most often."""
-    calls = convert("hier-utterance", "dialogue/swda/test", {})
-    given: dict[str, list[list[str]]] = {}
-    for call, result in zip(calls, predictor(pipe)(calls), strict=True):
-        for message, answer in zip(call["messages"], result["messages"], strict=True):
-            given.setdefault(message["label"], []).append(answer["label"] or ["none"])
-    for act, name in SWDA_ACTS.items():
-        commonest = Counter(label for labels in given[act] for label in labels).most_common(4)
-        shares = ", ".join(f"{label} {count / len(given[act]):.0%}" for label, count in commonest)
-        print(f"SwDA, {name} ({len(given[act])}): {shares}")
+def evaluated(pipe: HierPipeline, chats: Sequence[Record]) -> Evaluation:
+    return TASKS[NAME].evaluate(predictor(pipe), chats, pipe.model.config)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model", nargs="?", default="hier-utterance")
-    parser.add_argument("--without-context", required=True)
+    parser.add_argument("model", nargs="?", default=NAME)
+    parser.add_argument("--without-context", help="a model with the same encoder")
+    parser.add_argument("--split", choices=["validation", "test"], default="test")
     options = parser.parse_args()
-    pipe = hier_hf.load(options.model, "cpu")
-    pipe.model.backbone.state_cache = state_cache()
-    chats = convert("hier-utterance", str(RECIPE.data.test), {"data.labels": RECIPE.data.labels})
-
-    scores = micro_f1(pipe, chats), micro_f1(hier_hf.load(options.without_context, "cpu"), chats)
-    for name, places in slices().items():
-        ours, alone = (score.of_units(places) for score in scores)
-        gain = interval_text(paired_difference([ours], [alone]), signed=True)
+    pipes, states = (
+        [hier_hf.load(name, "cpu") for name in (options.model, options.without_context) if name],
+        state_cache(),
+    )
+    for pipe in pipes:
+        pipe.model.backbone.state_cache = states
+    for name, chats in data_sets(options.split).items():
+        ours, *others = (evaluated(pipe, chats) for pipe in pipes)
+        print(f"{name}, {ours.n:,} turns: {interval_text(ours.scores['macro_f1'].interval())}")
         print(
-            f"{name} ({len(places)}): {interval_text(ours.interval())}; "
-            f"without context {interval_text(alone.interval())}; gain {gain}"
+            "  " + ", ".join(f"{row['label']} {row['f1']:.0%} of {row['support']}" for row in ours.tables["per class"])
         )
-    for name, change in CHANGES.items():
-        changed = [{"messages": change(chat["messages"])} for chat in chats]
-        print(f"{name}: {interval_text(micro_f1(pipe, changed).interval())}")
-    print_small_talk(pipe)
+        for alone in others:
+            gain = paired_difference([ours.scores["macro_f1"]], [alone.scores["macro_f1"]])
+            print(f"  context adds {interval_text(gain, signed=True)}")
 
 
 if __name__ == "__main__":

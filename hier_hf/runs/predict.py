@@ -240,7 +240,7 @@ def predict_records(
     """
     for chunk in chunks_of(records, chunk_characters or CHUNK_CHARACTERS):
         valid = [record for _, record in chunk if not isinstance(record, InputError | Blank)]
-        found = [known and known.get(record) for record in valid]
+        found = [known.get(record) if known else None for record in valid]
         new = [record for record, result in zip(valid, found, strict=True) if result is None]
         computed = iter(split_among_processes(lambda share: _results_or_errors(pipe, share, options), new))
         results = (next(computed) if result is None else result for result in found)

@@ -1,63 +1,41 @@
-"""The document transformer against two encoders for long text."""
+"""Long texts: a document of 4,096 tokens, questions on 1,000 pages, and a summary."""
 
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, AutoTokenizer
 
 import hier_hf
-from hier_hf.models.hier_document.retrieval import SHORTLIST
+from hier_hf.models.common.papers import text_of
 
-from .timing import BERT, our_steps, race, records, start, steps
+from .stock_answers import StockPipeline
+from .timing import BERT, race, records, start
 
-_WITH_SHORTLIST = """
-import hier_hf.cli, hier_hf.models.hier_document.retrieval as retrieval
-retrieval.SHORTLIST = {}
-hier_hf.cli.app()
-"""
-
-
-def long_text(tokenizer: Any, tokens: int) -> str:
-    """Film reviews end to end, a paragraph each, to about `tokens`."""
-    text = "\n\n".join(review["text"] for review in records("hier-document", "documents/polarity_v2/test.jsonl.gz"))
-    text = text[: 6 * tokens]
-    return text[: tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"][tokens - 2][1]]
-
-
-def _contenders() -> tuple[Any, str, dict[str, tuple[Any, Callable[[str], torch.Tensor]]]]:
-    """Our pipeline, the text, and each peer with its pass from a text on."""
-    pipe = start(hier_hf.HierDocumentModel, BERT, window_tokens=128, labels=["a", "b"])
-    tokenizer = pipe.processor.tokenizer
-    text = long_text(tokenizer, 4096)
-    configs = {
-        "Longformer-base": AutoConfig.for_model("longformer", max_position_embeddings=4098),
-        "ModernBERT-base": AutoConfig.for_model("modernbert"),
-    }
-    peers = {name: AutoModelForSequenceClassification.from_config(config).eval() for name, config in configs.items()}
-
-    def read_with(peer: Any, text: str) -> torch.Tensor:
-        return peer(tokenizer(text, truncation=True, max_length=4096, return_tensors="pt")["input_ids"]).logits.sum()
-
-    return pipe, text, {name: (peer, partial(read_with, peer)) for name, peer in peers.items()}
+_QUESTIONS = ["What is a red giant?", "Who discovered penicillin?", "What does the liver store?", "What is inflation?"]
+_STOCK_SUMMARISER = "facebook/bart-large-cnn"
 
 
 def documents() -> None:
     """A document of 4,096 tokens on BERT-base, in windows of 128, against peers of base size with random weights."""
-    pipe, text, peers = _contenders()
-    race("predicting", {"ours": lambda: pipe(text), **{name: partial(read, text) for name, (_, read) in peers.items()}})
+    settings = {"window_tokens": 128, "labels": ["a", "b"]}
+    pipe, fast = (start(hier_hf.HierDocumentModel, BERT, backend, **settings) for backend in ("torch", "onnx-int8"))
+    tokenizer, reviews = pipe.processor.tokenizer, records("hier-document", "documents/polarity_v2/test.jsonl.gz")
+    text = "\n\n".join(review["text"] for review in reviews[:20])
+    text = text[: tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"][4094][1]]
 
+    def read_with(peer: Any) -> torch.Tensor:
+        return peer(tokenizer(text, truncation=True, max_length=4096, return_tensors="pt")["input_ids"]).logits
 
-def document_steps() -> None:
-    """Training on that document."""
-    pipe, text, peers = _contenders()
-    peer_steps = {name: steps(peer, read, [text]) for name, (peer, read) in peers.items()}
-    race("1 step", {"ours": our_steps(pipe, [{"text": text, "label": "a"}]), **peer_steps}, rounds=1)
+    configs = {
+        "Longformer-base": AutoConfig.for_model("longformer", max_position_embeddings=4098),
+        "ModernBERT-base": AutoConfig.for_model("modernbert"),
+    }
+    peers = {
+        name: partial(read_with, AutoModelForSequenceClassification.from_config(one).eval())
+        for name, one in configs.items()
+    }
+    race("predicting", {"ours": partial(pipe, text), "ours in int8": partial(fast, text), **peers}, rounds=2)
 
 
 def thousand_pages() -> list[dict[str, str]]:
@@ -70,15 +48,26 @@ def thousand_pages() -> list[dict[str, str]]:
     return contexts
 
 
-def first_question() -> None:
-    """`hier-hf predict` with one question on 1,000 pages, in a new process, against encoding every passage."""
-    hier_hf.pretrained("hier-document-qa")
-    with tempfile.TemporaryDirectory() as folder:
-        for context in thousand_pages():
-            Path(folder, context["title"]).write_text(context["text"], encoding="utf-8")
+def questions() -> None:
+    """The ready-made hier-document-qa on 1,000 pages, against a pipeline of stock parts. Both are loaded before."""
+    pipe, stock = hier_hf.load("hier-document-qa", "cpu"), StockPipeline()
+    first = pipe.processor.check({"question": _QUESTIONS[0], "context": thousand_pages()})
+    pipe(first | {"context": first["context"][:2]})
+    race("the first question", {"ours": partial(pipe, first), "stock": partial(stock, first)}, rounds=1)
+    later = [first | {"question": question} for question in _QUESTIONS[1:]]
+    race("three more", {"ours": lambda: list(map(pipe, later)), "stock": lambda: list(map(stock, later))}, rounds=1)
 
-        def ask(shortlist: int) -> None:
-            arguments = ["predict", "hier-document-qa", folder, "--question", "What is a red giant?"]
-            subprocess.run([sys.executable, "-c", _WITH_SHORTLIST.format(shortlist), *arguments], check=True)
 
-        race("asking", {"ours": partial(ask, SHORTLIST), "every passage encoded": partial(ask, sys.maxsize)}, rounds=1)
+def summary() -> None:
+    """Both ready-made summarisers on a trial, against bart-large-cnn, which writes as many tokens with its settings."""
+    paper = records("section-led", "papers/pmc_trials/test.jsonl.gz")[0]
+    chooser, writer = (hier_hf.load(name, "cpu") for name in ("section-led", "section-led-writer"))
+    stock, tokenizer = (kind.from_pretrained(_STOCK_SUMMARISER) for kind in (AutoModelForSeq2SeqLM, AutoTokenizer))
+    count = len(tokenizer(writer(paper)["summary_text"])["input_ids"])
+
+    def write() -> torch.Tensor:
+        inputs = tokenizer(text_of(paper), truncation=True, max_length=1024, return_tensors="pt")
+        return stock.generate(**inputs, min_length=count, max_length=count + 1)
+
+    ours = {"section-led-writer": partial(writer, paper), "section-led": partial(chooser, paper)}
+    race(f"{count} tokens", {**ours, "bart-large-cnn": write}, rounds=1)

@@ -1,40 +1,30 @@
-"""What a user waits for: the import, the ready-made models on each back end, and a long job."""
+"""What a user waits for: the first result, one sentence, and the ready-made models on each back end."""
 
-import csv
-import multiprocessing
 import os
 import subprocess
 import sys
-import tempfile
 from functools import partial
-from itertools import cycle, islice
-from pathlib import Path
 from typing import Any
 
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from prepare_reviews import rows
+from prepare_turns import OUT
 
 import hier_hf
-from hier_hf.backends import BACKENDS
-from hier_hf.cli import app
 from hier_hf.pretrained.catalogue import ready_made_models
+from hier_hf.tasks import task_of
 
 from .reviews import MAMS
-from .timing import MINILM, in_batches, race, records, start
+from .timing import race, records
 
-_TIMED_IMPORT = """
-from time import perf_counter
-began = perf_counter()
-from transformers import AutoModel, pipeline
-theirs = perf_counter()
-import hier_hf
-print(f"  transformers: {theirs - began:.2f} s; hier_hf after it: {perf_counter() - theirs:.2f} s")
-"""
-
-
-def importing() -> None:
-    """`import hier_hf` after `from transformers import AutoModel, pipeline`, in a fresh process each time."""
-    for _ in range(3):
-        subprocess.run([sys.executable, "-c", _TIMED_IMPORT], check=True)
+# For each model: whose records it reads, their file, and how many of them.
+_LABELLED = {
+    "hag-moe": ("hag-moe", MAMS, 250),
+    "hag-moe-multilingual": ("hag-moe", MAMS, 250),
+    "hier-utterance": ("hier-utterance", str(OUT.resolve() / "written-test.jsonl"), 60),
+    "conversation-gnn": ("conversation-gnn", "links/slack/test.jsonl.gz", 3),
+    "hier-document": ("hier-document", "documents/ag_news/test.jsonl.gz", 250),
+    "hier-document-qa": ("hier-document-qa", "documents/hotpotqa/test.jsonl.gz", 12),
+}
 
 
 def first_result() -> None:
@@ -42,7 +32,7 @@ def first_result() -> None:
     base = ready_made_models()["hag-moe"].base
     stock = f"from transformers import pipeline; print(pipeline('feature-extraction', {base!r})(input())[0][0][0])"
     ours = ["-c", "import _hier_hf_launcher; _hier_hf_launcher.main()", "predict", "hag-moe", "-"]
-    commands = {"stock": ["-u", "-c", stock], "ours": ours, "ours in int8": [*ours, "--backend", "onnx-int8"]}
+    commands = {"stock": ["-u", "-c", stock], "ours": ours}
 
     def first_line(words: list[str], offline: str = "1") -> None:
         """Both are offline, since the stock pipeline would otherwise ask the Hub for news of each file."""
@@ -60,45 +50,53 @@ def first_result() -> None:
     race("to the first result", {name: partial(first_line, words) for name, words in commands.items()})
 
 
-def ready_made() -> None:
-    """The ready-made hag-moe on the 500 raw sentences of MAMS test, against its bare encoder in batches of 32."""
-    pipe, texts = hier_hf.load("hag-moe", "cpu"), [review["text"] for review in records("hag-moe", MAMS)]
-
-    def encode() -> list[Any]:
-        batches = (pipe.processor.tokenizer(some, padding=True, return_tensors="pt") for some in in_batches(texts, 32))
-        return [pipe.model.backbone(**batch).last_hidden_state[:, 0] for batch in batches]
-
-    with_categories = {"ours, with categories": lambda: pipe(texts, categories=["food", "service", "price"])}
-    race("predicting", {"ours": lambda: pipe(texts), **with_categories, "the encoder alone": encode})
+def one_sentence() -> None:
+    """`hier_hf.predict` with a model's name on one sentence, fifty times, against the pipeline's own call."""
+    pipe, texts = hier_hf.load("hag-moe"), [review["text"] for review in records("hag-moe", MAMS)][:50]
+    hier_hf.predict("hag-moe", texts[:1])
+    race(
+        "predicting",
+        {
+            "the pipeline": lambda: list(map(pipe, texts)),
+            "predict": lambda: [hier_hf.predict("hag-moe", [one]) for one in texts],
+        },
+    )
 
 
 def backends() -> None:
-    """The ready-made models for reviews on each back end, on 250 raw sentences of MAMS test."""
-    texts = [review["text"] for review in records("hag-moe", MAMS)][:250]
-    for name in ("hag-moe", "hag-moe-multilingual"):
-        pipes = {backend: hier_hf.load(name, "cpu", backend) for backend in BACKENDS}
-        race(name, {backend: partial(pipe, texts) for backend, pipe in pipes.items()})
+    """Each ready-made model in int8 and on torch, with the share of the same labelled items that it gets right."""
+    for name, (architecture, path, count) in _LABELLED.items():
+        some = records(architecture, path)[:count]
+        options = {"candidate_labels": sorted({one["label"] for one in some})} if name == "hier-document" else {}
+        _race_backends(name, some, options)
 
 
-def long_job() -> None:
-    """`predict --out` on 10,000 and on 100,000 rows. The encoder is tiny, so that the rest is what shows."""
-    pairs = [(review["text"], aspect["term"]) for review in records("hag-moe", MAMS) for aspect in review["aspects"]]
-    with tempfile.TemporaryDirectory() as scratch:
-        sizes = {"hidden_size": 24, "intermediate_size": 24, "num_hidden_layers": 1, "num_attention_heads": 1}
-        AutoModel.from_config(AutoConfig.from_pretrained(MINILM, **sizes)).save_pretrained(f"{scratch}/encoder")
-        AutoTokenizer.from_pretrained(MINILM).save_pretrained(f"{scratch}/encoder")
-        start(hier_hf.HAGMoEModel, f"{scratch}/encoder").save_pretrained(f"{scratch}/model")
-        for rows in (10_000, 100_000):
-            with Path(scratch, "in.csv").open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows([("text", "aspect"), *islice(cycle(pairs), rows)])
-            for suffix in (".xlsx", ".html"):
-                out = Path(scratch, f"{rows}{suffix}")
-                process = multiprocessing.get_context("fork").Process(target=_predict, args=(out,))
-                process.start()
-                process.join()
-                print(f"    the file: {out.stat().st_size / 1e6:.2f} MB", flush=True)
+def _race_backends(name: str, some: list[Any], options: dict[str, Any]) -> None:
+    pipes, results = {backend: hier_hf.load(name, "cpu", backend) for backend in ("onnx-int8", "torch")}, {}
+
+    def run(backend: str, count: int | None = None) -> None:
+        pipes[backend].forget()
+        results[backend] = pipes[backend](some[:count], **options)
+
+    for backend in pipes:
+        run(backend, max(1, len(some) // 10))
+    race(name, {backend: partial(run, backend) for backend in pipes}, rounds=2)
+    for backend, found in results.items():
+        items = task_of(pipes[backend].model.config).all_items(some, found)
+        right = [item.is_right for item in items if item.gold is not None]
+        print(f"    {backend}: {sum(right)} right of {len(right)}", flush=True)
 
 
-def _predict(out: Path) -> None:
-    words = ["predict", str(out.with_name("model")), str(out.with_name("in.csv")), "--out", str(out)]
-    race(out.name, {"ours": lambda: app(words, standalone_mode=False)}, rounds=1)
+def checks() -> None:
+    """The check of written sentences, on 60 claims about trials."""
+    claims = rows("papers/trial_claims/test.jsonl.gz")[:60]
+    judges = {backend: hier_hf.load("section-led-writer", "cpu", backend).judge for backend in ("onnx-int8", "torch")}
+    kept = {}
+
+    def run(backend: str) -> None:
+        kept[backend] = [judges[backend].chance_of_entailment(one["source"], one["text"], 320) > 0.5 for one in claims]
+
+    race("judging", {backend: partial(run, backend) for backend in judges}, rounds=2)
+    for backend, verdicts in kept.items():
+        right = sum(verdict == (claim["label"] == "supported") for verdict, claim in zip(verdicts, claims, strict=True))
+        print(f"    {backend}: {right} right of {len(claims)}")

@@ -1,16 +1,17 @@
 """HAG-MoE against a sentence-pair classifier."""
 
-from itertools import chain
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoModelForTokenClassification
 
 import hier_hf
-from hier_hf.backends import use_backend
-from hier_hf.models.common.packing import encode_passes
+from hier_hf.pretrained.catalogue import ready_made_models
 
-from .timing import MINILM, in_batches, our_steps, race, records, start, steps
+from .timing import MINILM, in_batches, race, records, start
 
 MAMS = "absa/mams_atsa/test.xml"
 
@@ -19,47 +20,44 @@ def _pairs_of(reviews: list[Any]) -> list[tuple[str, str]]:
     return [(review["text"], aspect["term"]) for review in reviews for aspect in review["aspects"]]
 
 
-def _pair_classifier() -> tuple[Any, Any]:
-    peer = AutoModelForSequenceClassification.from_pretrained(MINILM, num_labels=3).eval()
-    return peer, AutoTokenizer.from_pretrained(MINILM)
+def _padded(tokenizer: Any, texts: list[Any]) -> Iterator[Any]:
+    """Batches of 32, sorted by length."""
+    encoded = tokenizer(texts)
+    rows = [dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)]
+    rows.sort(key=lambda row: len(row["input_ids"]))
+    return (tokenizer.pad(batch, return_tensors="pt") for batch in in_batches(rows, 32))
 
 
-def aspects() -> None:
-    """HAG-MoE on MiniLM-L6, MAMS test, against a sentence-pair classifier on that backbone in batches of 32."""
+def given_aspects() -> None:
+    """HAG-MoE on MiniLM-L6, MAMS test, against a sentence-pair classifier on that backbone, sorted by length."""
     pipe, reviews = start(hier_hf.HAGMoEModel, MINILM), records("hag-moe", MAMS)
-    peer, tokenizer = _pair_classifier()
+    peer, tokenizer = AutoModelForSequenceClassification.from_pretrained(MINILM, num_labels=3), pipe.processor.tokenizer
 
-    def classify(in_file_order: bool) -> list[Any]:
-        encoded = tokenizer(_pairs_of(reviews))
-        rows = [dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)]
-        rows = rows if in_file_order else sorted(rows, key=lambda row: len(row["input_ids"]))
-        batches = (tokenizer.pad(batch, return_tensors="pt") for batch in in_batches(rows, 32))
-        return [peer(**batch).logits.softmax(-1).tolist() for batch in batches]
+    def classify() -> list[Any]:
+        return [peer(**batch).logits.softmax(-1).tolist() for batch in _padded(tokenizer, _pairs_of(reviews))]
 
-    def classify_in_int8() -> list[Any]:
-        """Sorted and run just as ours are, so with no padding at all."""
-        encoded = tokenizer(_pairs_of(reviews))
-        ids, types = (torch.tensor([*chain(*encoded[key])]) for key in ("input_ids", "token_type_ids"))
-        lengths = torch.tensor(list(map(len, encoded["input_ids"])))
-        passes = encode_passes(peer.bert, ids, lengths, fast.model.config.tokens_per_pass, types)
-        firsts = torch.cat([states[lengths[texts].cumsum(0) - lengths[texts]] for texts, _, states in passes])
-        return peer.classifier(peer.bert.pooler(firsts[:, None])).softmax(-1).tolist()
-
-    fast = start(hier_hf.HAGMoEModel, MINILM)
-    use_backend(fast.model, tokenizer, "onnx-int8", ".")
-    peer.bert.backend = fast.model.backbone.backend  # Only `encode_passes` looks at it.
-    peers = {"pairs in file order": lambda: classify(True), "pairs sorted by length": lambda: classify(False)}
-    in_int8 = {"ours in int8": lambda: fast(reviews), "pairs sorted by length, in int8": classify_in_int8}
-    race("predicting", {"ours": lambda: pipe(reviews), **peers, **in_int8})
+    race("predicting", {"ours": lambda: pipe(reviews), "pairs": classify})
 
 
-def aspect_steps() -> None:
-    """Training the same two."""
-    pipe, batches = start(hier_hf.HAGMoEModel, MINILM), in_batches(records("hag-moe", MAMS)[:36], 12)
-    peer, tokenizer = _pair_classifier()
+def raw_reviews() -> None:
+    """The ready-made hag-moe from 250 raw sentences of MAMS test to a report, against a tagger and then a sentence-pair
+    classifier on its backbone. The peer's heads are random, so it classifies the aspects that ours finds.
+    """
+    pipe, texts = hier_hf.load("hag-moe", "cpu"), [review["text"] for review in records("hag-moe", MAMS)][:250]
+    base, tokenizer = ready_made_models()["hag-moe"].base, pipe.processor.tokenizer
+    pairs = _pairs_of([{"text": text, **result} for text, result in zip(texts, pipe(texts), strict=True)])
+    tagger = AutoModelForTokenClassification.from_pretrained(base)
+    classifier = AutoModelForSequenceClassification.from_pretrained(base)
 
-    def peer_loss(batch: list[Any]) -> torch.Tensor:
-        inputs = tokenizer(_pairs_of(batch), padding=True, return_tensors="pt")
-        return peer(**inputs, labels=torch.zeros_like(inputs["input_ids"][:, 0])).loss
+    def in_two_steps() -> list[Any]:
+        steps = [(tagger, texts), (classifier, pairs)]
+        return [
+            model(**batch).logits.argmax(-1).tolist() for model, given in steps for batch in _padded(tokenizer, given)
+        ]
 
-    race("3 steps of 12 reviews", {"ours": our_steps(pipe, batches), "pairs": steps(peer, peer_loss, batches)})
+    with tempfile.TemporaryDirectory() as folder:
+        report = partial(hier_hf.predict, pipe, texts, Path(folder, "report.html"), overwrite=True)
+        report()
+        race(
+            "to a report", {"ours": report, "ours, without the report": partial(pipe, texts), "two steps": in_two_steps}
+        )

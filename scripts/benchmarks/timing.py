@@ -6,7 +6,7 @@ import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +14,9 @@ import psutil
 import torch
 
 import hier_hf
+from hier_hf.backends import use_backend
 
-MINILM, BERT, BART = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased", "facebook/bart-base"
+MINILM, BERT = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"
 
 
 class Timing(NamedTuple):
@@ -29,33 +30,16 @@ def records(architecture: str, path: str) -> list[dict[str, Any]]:
     return hier_hf.read_records(architecture, Path(os.environ["HIER_HF_DATA"], path)).to_list()
 
 
-def start(model_class: Any, backbone: str, **config: Any) -> Any:
+def start(model_class: Any, backbone: str, backend: str = "torch", **config: Any) -> Any:
     model = model_class.from_backbone(backbone, **config).eval()
-    return model.pipeline_class(model, model.processor_class.from_backbone(backbone, model.config), device="cpu")
+    pipe = model.pipeline_class(model, model.processor_class.from_backbone(backbone, model.config), device="cpu")
+    if backend != "torch":
+        use_backend(pipe, backend, ".")
+    return pipe
 
 
 def in_batches(items: list[Any], size: int) -> list[list[Any]]:
     return [items[first : first + size] for first in range(0, len(items), size)]
-
-
-def steps(model: Any, loss_of: Callable[[Any], torch.Tensor], batches: Iterable[Any]) -> Callable[[], None]:
-    """A contender that takes a step of AdamW on each batch, from its records on."""
-    optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad], 1e-6, fused=True)
-
-    def run() -> None:
-        model.train()
-        with torch.inference_mode(False), torch.enable_grad():
-            for batch in batches:
-                loss_of(batch).backward()
-                optimizer.step()
-                optimizer.zero_grad()
-        model.eval()
-
-    return run
-
-
-def our_steps(pipe: Any, batches: Iterable[Any]) -> Callable[[], None]:
-    return steps(pipe.model, lambda batch: pipe.model(**pipe.processor(batch)).loss, batches)
 
 
 def processor_seconds() -> float:

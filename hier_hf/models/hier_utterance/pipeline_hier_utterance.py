@@ -186,7 +186,7 @@ class ConversationClassificationPipeline(ClassifyingPipeline):
                         for entry in _attention_rows(matrix, start, end, range(first, last))
                     ]
             if config.outcomes:
-                result |= read_ticket(example.record["messages"], result["messages"], outputs, row, config)  # type: ignore[typeddict-item]
+                result |= read_ticket(example.record["messages"], result["messages"], outputs, row, config)
             results.append(result)
         if categories:
             self._categorise(results, categories)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 
 from ..common.sentence_encoder import CrossEncoder
 from ..common.terms import content_stems, rarity
@@ -66,7 +67,7 @@ def numbers_agree(sentence: str, premise: str) -> bool:
     return True
 
 
-def _numbers_with_neighbours(text: str) -> list[tuple[object, set[tuple[bool, str]]]]:
+def _numbers_with_neighbours(text: str) -> list[tuple[Decimal, set[tuple[bool, str]]]]:
     """Each number's value, with the words before it and those after it, as far as the next number."""
     numbers, found = numbers_in(text), []
     for place, (value, (start, end)) in enumerate(numbers):

@@ -61,7 +61,9 @@ def untidy_chat(conversation: Record, generator: Random, may_start_late: bool = 
     if may_start_late and generator.random() < _LATE_START:
         messages = messages[min(generator.randint(1, _LATEST_START), len(messages) - 1) :]
         messages = [message | {"is_reason": None} for message in messages]
-    turns = [{key: message.get(key) for key in _KEPT} | {"speaker": speaker_of(message)} for message in messages]
+    turns: list[Record] = [
+        {key: message.get(key) for key in _KEPT} | {"speaker": speaker_of(message)} for message in messages
+    ]
     if generator.random() < _BURSTS:
         turns = [part for turn in turns for part in (_burst(turn) if generator.random() < 0.5 else [turn])]
     if generator.random() < _HASTY:

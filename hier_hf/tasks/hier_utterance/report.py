@@ -44,7 +44,7 @@ class TicketPage(ChatPage):
         category, marks = cells["category"] or _NO_CATEGORY, [item.label, *[UPSET] * bool(cells["upset"])]
         self._by_reason.add(category, marks)
         self._tickets.add(entry.groups[0], [*marks, Reason(category)])
-        ticket = item.entry | {"name": entry.record.get("id", entry.place), "place": entry.place}
+        ticket: Record = item.entry | {"name": entry.record.get("id", entry.place), "place": entry.place}
         if cells["reason"]:
             self._quotes[category].add(cells["typicality"], ticket)
         if entry.stars is not None:

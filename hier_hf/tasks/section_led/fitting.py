@@ -27,7 +27,7 @@ def fit_choice(papers: Sequence[PaperSentences], config: SectionLEDConfig) -> No
         _SENTENCE_PRIOR,
         is_count=False,
     )
-    features, counts = [], list[float]()
+    features, counts = list[Mapping[str, float]](), list[float]()
     for paper, abstract in zip(papers, map(Counter, abstracts), strict=True):
         scores = [weighted(one.features, config.sentence_weights) for one in paper.described]
         words = describe_words(paper.paper.get("title", ""), paper.described, scores)
