@@ -1,27 +1,32 @@
-"""Learn a conversation model's `history_weights` from the spans that QMSum marks for each question, and print them.
+"""Learn a conversation model's `history_weights` from QMSum's meetings and model-written channels, and print them.
 
     python scripts/fit_history_weights.py runs/conversation-gnn
 
-Half of the loss asks that the best-scored turns lie in a marked span. The other half asks for the whole span, which
-takes in every "Yeah" between its ends.
+Half of the loss asks that the best-scored messages lie in the marked span. The other half asks for the whole span,
+which in a meeting takes in every "Yeah" between its ends.
 """
 
 import argparse
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from history_data import Chat, qmsum
+from history_data import Chat, qmsum, written
 from torch import Tensor
 
 import hier_hf
 from hier_hf.models.conversation_gnn.history import ContextChooser, chat_cache
 from hier_hf.models.conversation_gnn.history_ranking import HISTORY_WEIGHTS, history_signals, score_parts
 
-Case = tuple[dict[str, Tensor], list[int]]
 DECAY = 0.02
+
+
+class Case(NamedTuple):
+    signals: dict[str, Tensor]
+    links: Tensor
+    marked: list[int]
 
 
 def cases(pipe: Any, chats: Iterable[Chat]) -> Iterator[Case]:
@@ -29,23 +34,26 @@ def cases(pipe: Any, chats: Iterable[Chat]) -> Iterator[Case]:
     for chat in chats:
         for question, marked in chat.questions:
             with torch.no_grad():
-                read = ContextChooser(pipe, memory, [*chat.messages, {"speaker": "asker", "text": question}]).reading()
+                read = ContextChooser(
+                    pipe, memory, [*chat.messages, {"speaker": "asker", "text": question}]
+                ).read_chat()
             assert read.links is not None
-            yield history_signals(read.wordings, read.meanings, read.links), sorted(marked)
+            yield Case(history_signals(read.terms, read.meanings, read.links), read.links, sorted(marked))
 
 
-def fitted(data: list[Case]) -> dict[str, float]:
-    """Scaled so that "meaning" weighs 1."""
+def fitted(data_sets: Sequence[Sequence[Case]]) -> dict[str, float]:
+    """Each data set counts the same. The weights are scaled so that "meaning" weighs 1."""
     weights = {name: torch.tensor(0.1, requires_grad=True) for name in HISTORY_WEIGHTS if name != "replies"}
     optimizer = torch.optim.LBFGS(list(weights.values()), max_iter=25, line_search_fn="strong_wolfe")
 
+    def loss_of(case: Case) -> Tensor:
+        scores = torch.stack(list(score_parts(case.signals, case.links, weights).values())).sum(0)
+        return scores.logsumexp(0) - (scores[case.marked].logsumexp(0) + scores[case.marked].mean()) / 2
+
     def loss() -> Tensor:
         optimizer.zero_grad()
-        scores = (
-            (torch.stack(list(score_parts(signals, weights).values())).sum(0), marked) for signals, marked in data
-        )
-        losses = [one.logsumexp(0) - (one[marked].logsumexp(0) + one[marked].mean()) / 2 for one, marked in scores]
-        total = torch.stack(losses).mean() + DECAY * torch.stack(list(weights.values())).square().sum()
+        total = torch.stack([torch.stack(list(map(loss_of, data))).mean() for data in data_sets]).mean()
+        total = total + DECAY * torch.stack(list(weights.values())).square().sum()
         total.backward()
         return total
 
@@ -58,10 +66,10 @@ def fitted(data: list[Case]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
-    parser.add_argument("--meetings", type=int, default=25, help="how many of the 162 training meetings to draw")
+    parser.add_argument("--meetings", type=int, default=15, help="how many of the 162 training meetings to draw")
     options = parser.parse_args()
-    meetings = Random(0).sample(list(qmsum("train")), options.meetings)
-    print(json.dumps(fitted(list(cases(hier_hf.load(options.model), meetings)))))
+    pipe, meetings = hier_hf.load(options.model), Random(0).sample(list(qmsum("train")), options.meetings)
+    print(json.dumps(fitted([list(cases(pipe, chats)) for chats in (meetings, written("train", 40))])))
 
 
 if __name__ == "__main__":

@@ -1,54 +1,76 @@
-"""How much of LoCoMo's marked evidence `select_context` keeps, beside recency, BM25 and the cosine of embeddings.
+"""How much of a question's marked evidence `select_context` keeps, beside recency, BM25 and the cosine of embeddings.
 
     python scripts/measure_history.py conversation-gnn
 
-Each question is put at the end of its whole chat. The first three chats are for choosing, and the other seven for
-reporting. Recall is the mean over questions, and its interval draws whole chats.
+Each question is put at the end of its whole chat. Of LoCoMo, the first three chats are for choosing, and the other
+seven for reporting. Recall is the mean over questions, and its interval draws whole chats.
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from history_data import LOCOMO_PARTS, Chat, locomo
+import torch
+from history_data import LOCOMO_PARTS, Chat, locomo, written
 from sentence_vectors import FrozenVectors
 
 import hier_hf
 from hier_hf.evaluation.intervals import RESAMPLES
 from hier_hf.hub.card import interval_text
-from hier_hf.models.common.terms import bm25_scores, text_stems
+from hier_hf.models.common.terms import bm25_scores, content_stems
 from hier_hf.models.conversation_gnn.chat_items import select
 
-MESSAGES, TOKENS = 10, 2000
+# From the messages' tokens to what each costs, and what all may cost.
+Budget = Callable[[list[int]], tuple[list[int], int]]
 
 
-def recalls(pipe: Any, chat: Chat, vectors: FrozenVectors) -> Iterator[tuple[str, list[float]]]:
-    """For each question and method, the share of the evidence within both budgets."""
-    processor, messages = pipe.processor, chat.messages
-    sizes = list(map(processor.size_of, processor.tokenize_texts(messages)))
-    lines = [f"{one['speaker']}: {one['text']}" for one in messages]  # Questions name the speaker whom they ask about.
-    stems, history, asked = (
-        list(map(text_stems, lines)),
-        vectors.of(lines),
-        vectors.of([text for text, _ in chat.questions]),
-    )
-    for (question, marked), vector in zip(chat.questions, asked, strict=True):
+def ten_messages(sizes: list[int]) -> tuple[list[int], int]:
+    return [1] * len(sizes), 10
+
+
+def a_fifth(sizes: list[int]) -> tuple[list[int], int]:
+    return sizes, sum(sizes) // 5
+
+
+def without_names(chat: Chat) -> Chat:
+    names = re.compile(rf"\b({'|'.join({one['speaker'] for one in chat.messages})})\b")
+    return Chat(chat.messages, [(names.sub("someone", text), marked) for text, marked in chat.questions])
+
+
+def recalls(pipe: Any, chat: Chat, vectors: FrozenVectors, budget: Budget) -> Iterator[tuple[str, float]]:
+    """For each question and method, the share of the evidence that is kept. The peers see the speakers' names."""
+    messages, questions = chat.messages, [text for text, _ in chat.questions]
+    costs, most = budget(list(map(pipe.processor.size_of, pipe.processor.tokenize_texts(messages))))
+    places = {id(message): index for index, message in enumerate(messages)}
+    lines = [f"{one['speaker']}: {one['text']}" for one in messages]
+    stems, history = [set(content_stems(line)) for line in lines], vectors.of(lines)
+    for (question, marked), vector in zip(chat.questions, vectors.of(questions), strict=True):
         whole = [*messages, {"speaker": "asker", "text": question}]
-        peers: dict[str, Sequence[float]] = {
-            "recency": range(len(messages)),
-            "BM25": bm25_scores(stems, text_stems(question)).tolist(),
-            "cosine": (history @ vector).tolist(),
-        }
-        kept = {
-            name: [select(whole, scores, [1] * len(sizes), MESSAGES), select(whole, scores, sizes, TOKENS)]
-            for name, scores in peers.items()
-        }
-        places = {id(message): index for index, message in enumerate(messages)}
-        ours = pipe.select_context(whole, MESSAGES, lambda _: 1), pipe.select_context(whole, TOKENS)
-        kept["select_context"] = [[places[id(message)] for message in chosen] for chosen in ours]
-        for name, choices in kept.items():
-            yield name, [len(marked.intersection(chosen)) / len(marked) for chosen in choices]
+        peers = {"BM25": bm25_scores(stems, set(content_stems(question))), "cosine": torch.as_tensor(history @ vector)}
+        peers["BM25 with cosine"] = sum((one - one.mean()) / one.std().clamp(min=1e-3) for one in peers.values())
+        peers["recency"] = torch.arange(len(messages))
+        kept = {name: select(whole, scores.tolist(), costs, most) for name, scores in peers.items()}
+        ours = pipe.select_context(whole, most, lambda message: costs[places[id(message)]])
+        for name, chosen in {"select_context": [places[id(message)] for message in ours], **kept}.items():
+            yield name, len(marked.intersection(chosen)) / len(marked)
+
+
+def report(title: str, pipe: Any, chats: Iterable[Chat], vectors: FrozenVectors, budget: Budget) -> None:
+    asked = [chat for chat in chats if chat.questions]
+    counts, sums = np.array([len(chat.questions) for chat in asked]), defaultdict(lambda: np.zeros(len(asked)))
+    for number, chat in enumerate(asked):
+        for name, share in recalls(pipe, chat, vectors, budget):
+            sums[name][number] += share
+    drawn = np.random.default_rng(0).integers(len(counts), size=(RESAMPLES, len(counts)))
+    print(f"{title}, {counts.sum():,} questions")
+    for name, totals in sums.items():
+        low, high = np.quantile(totals[drawn].sum(1) / counts[drawn].sum(1), [0.025, 0.975])
+        print(
+            f"  {name}: {interval_text({'value': totals.sum() / counts.sum(), 'low': low, 'high': high})}", flush=True
+        )
 
 
 def main() -> None:
@@ -56,25 +78,10 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--part", choices=LOCOMO_PARTS, default="test")
     options = parser.parse_args()
-    pipe, vectors = hier_hf.load(options.model), FrozenVectors(window=256)
-    sums: dict[str, list[Any]] = {}
-    counts = []
-    for chat in locomo(options.part):
-        counts.append(len(chat.questions))
-        rows: dict[str, list[list[float]]] = {}
-        for name, shares in recalls(pipe, chat, vectors):
-            rows.setdefault(name, []).append(shares)
-        for name, own in rows.items():
-            sums.setdefault(name, []).append(np.sum(own, axis=0))
-
-    drawn = np.random.default_rng(0).integers(len(counts), size=(RESAMPLES, len(counts)))
-    print(f"{sum(counts):,} questions: recall at {MESSAGES} messages; within {TOKENS:,} tokens")
-    for name, totals in sums.items():
-        resampled = np.array(totals)[drawn].sum(1) / np.array(counts)[drawn].sum(1, keepdims=True)
-        figures = zip(
-            np.sum(totals, axis=0) / sum(counts), *np.quantile(resampled, [0.025, 0.975], axis=0), strict=True
-        )
-        print(name, "; ".join(interval_text({"value": mean, "low": low, "high": high}) for mean, low, high in figures))
+    pipe, vectors, chats = hier_hf.load(options.model), FrozenVectors(window=256), list(locomo(options.part))
+    report("LoCoMo, in ten messages", pipe, chats, vectors, ten_messages)
+    report("LoCoMo without names, in ten messages", pipe, map(without_names, chats), vectors, ten_messages)
+    report("Interleaved chats, in a fifth of the tokens", pipe, written(options.part, 60), vectors, a_fifth)
 
 
 if __name__ == "__main__":

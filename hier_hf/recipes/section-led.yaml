@@ -4,6 +4,10 @@ backbone: allenai/led-base-16384
 data:
   train: papers/arxiv-dataset/train.txt   # For its own splits, pass val.txt as --validation and test.txt as --test.
   max_validation: 200   # Every evaluation writes their summaries.
+model:
+  decoder_targets: [q_proj, v_proj, out_proj, fc2]   # This base has never learnt to summarise.
+  copy_bonus: 3
+  whole_sentences: true
 training:
   per_device_eval_batch_size: 1
   warmup_steps: 0.05

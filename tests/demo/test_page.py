@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from hier_hf.demo import app
 from hier_hf.demo.app import TABS
+from hier_hf.tasks.tab import example_text
 
 from ..support import json_lines
 from .visitor import Visitor
@@ -58,7 +59,7 @@ def test_tab_opens_on_an_example_and_takes_typed_text_and_a_file(visitor, tab, w
     expect(visitor.results).to_be_visible()
 
     visitor.text.fill("")
-    visitor.run()
+    visitor.run("Stopped: see the message.")
     expect(visitor.tab.get_by_role("alert")).to_contain_text("there is nothing to read")
 
     visitor.text.fill(TYPED[tab.title])
@@ -81,7 +82,7 @@ def test_notice_stays_text(visitor):
 def test_history_follows_the_arrow_keys_however_fast_they_come(visitor):
     slider, history = visitor.fresh("Threads").tab.locator("input[type=range]"), visitor.tab.locator(".hh-history")
     slider.press("End")
-    expect(history.locator("li")).to_have_count(14)
+    expect(history.locator("li")).to_have_count(len(example_text("office.txt").splitlines()))
     expect(history.locator("small").first).to_contain_text("It ")
     for key in ["Home", "ArrowRight", "ArrowRight", "ArrowLeft", "ArrowLeft"]:
         slider.press(key)
@@ -252,3 +253,45 @@ def test_second_visitor_sees_nothing_of_the_first(visitor, browser, address, wri
     other.run()
     assert "secret" not in other.page.content() + other.download("conversation.csv").read_text()
     expect(visitor.results).to_contain_text("a secret")
+
+
+def test_run_waits_for_a_lost_connection_and_loses_nothing(browser, address):
+    visitor = Visitor(browser, address).open("Conversation")
+    visitor.text.fill("Ann: My own words")
+    visitor.page.context.set_offline(True)
+    visitor.button.click()
+    expect(visitor.tab.get_by_text("The server cannot be reached")).to_be_visible()
+    visitor.page.context.set_offline(False)
+    expect(visitor.results).to_contain_text("My own words")
+    expect(visitor.text).to_have_value("Ann: My own words")
+    visitor.page.close()
+
+
+def test_what_an_example_replaced_can_be_put_back(visitor):
+    visitor.fresh("Papers").text.fill("My own paper")
+    visitor.tab.get_by_role("button", name="Example:").first.click()
+    visitor.tab.get_by_role("button", name="Put back what I typed").click()
+    expect(visitor.text).to_have_value("My own paper")
+
+
+def test_own_text_or_file_is_not_asked_the_examples_question(visitor, write):
+    visitor.fresh("Documents").text.fill("The roof leaks.")
+    expect(visitor.field("Question")).to_be_empty()
+    expect(visitor.fresh("Documents").field("Question")).not_to_be_empty()
+    visitor.upload(write("a.txt", "The roof leaks."))
+    expect(visitor.field("Question")).to_be_empty()
+
+
+def test_file_that_cannot_be_read_is_named_beside_the_answer(visitor, write):
+    visitor.fresh("Documents").upload(write("a.txt", "It opened in 1962."), write("scan.pdf", b"%PDF-1.4 broken"))
+    visitor.field("Question").fill("When did it open?")
+    visitor.run()
+    expect(visitor.results).to_contain_text("scan.pdf")
+    assert "/tmp" not in visitor.results.inner_text() + visitor.download("answers.csv").read_text()
+
+
+def test_budget_past_the_sliders_end_is_brought_within_it(visitor):
+    visitor.fresh("Threads").tab.locator("input[type=number]").fill("99999")
+    visitor.run()
+    expect(visitor.page.locator(".toast-body")).to_have_count(0)
+    expect(visitor.results).to_contain_text("23 of 23 earlier messages")

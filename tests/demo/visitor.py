@@ -52,14 +52,20 @@ class Visitor:
         if paths[0].endswith(".csv"):
             expect(self.picker).not_to_have_value("")
 
-    def run(self):
+    def example(self, title):
+        with self.page.expect_response("**/queue/data*"):
+            self.tab.get_by_role("button", name=f"Example: {title}", exact=True).click()
+        expect(self.tab.locator(".hh-upload .file-preview")).to_be_visible()
+        return self
+
+    def run(self, status="Done."):
         """Press Run, and wait for the results of what the page now shows."""
         with self.page.expect_response("**/queue/join*"):
             self.button.click()
-        self.wait()
+        self.wait(status)
 
-    def wait(self):
-        expect(self.status).to_have_text("Done.")
+    def wait(self, status="Done."):
+        expect(self.status).to_have_text(status)
         expect(self.outdated).to_be_hidden()
 
     def download(self, name):

@@ -39,13 +39,17 @@ def real_model(tmp_path_factory):
     return load
 
 
-def runner_in(tmp_path, tmp_path_factory):
-    """Run Python with the user's own Hub and cache of downloads. The workers share what they assemble."""
+def users_environment(tmp_path_factory):
+    """The user's own Hub and cache of downloads. The workers share what they assemble."""
     if OUTER_ENVIRONMENT.get("HF_HUB_OFFLINE", "0") != "0":
         pytest.skip("HF_HUB_OFFLINE is set, so the bases cannot be downloaded")
     base = tmp_path_factory.getbasetemp()
     assets = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "assets"
-    environment = {**OUTER_ENVIRONMENT, "HF_ASSETS_CACHE": str(assets), "HF_HUB_DISABLE_TELEMETRY": "1"}
+    return {**OUTER_ENVIRONMENT, "HF_ASSETS_CACHE": str(assets), "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+
+def runner_in(tmp_path, tmp_path_factory):
+    environment = users_environment(tmp_path_factory)
 
     def run(*arguments):
         command = [sys.executable, *arguments]

@@ -14,10 +14,12 @@ from hier_hf.tasks import task_of
 LABELLED = Path(__file__).parent / "labelled"
 EVALUATED = {
     "hag-moe-multilingual": ("accuracy", [LABELLED / "languages.csv"]),
-    "hier-utterance": ("micro_f1", [LABELLED / "turns.jsonl"]),
+    "hier-utterance": ("outcome_accuracy", [Path(__file__).parents[2] / "scripts/data/chats/validation.jsonl"]),
     "conversation-gnn": ("link_f1", ["sample:channels_test.jsonl"]),
     "hier-document-qa": ("answer_f1", ["sample:notices_test.jsonl", "sample:questions_test.jsonl"]),
-    "section-led": ("rouge1", [LABELLED / "trials.jsonl", "sample:papers_*.jsonl"]),
+    **dict.fromkeys(
+        ["section-led", "section-led-writer"], ("rouge1", [LABELLED / "trials.jsonl", "sample:papers_*.jsonl"])
+    ),
 }
 
 

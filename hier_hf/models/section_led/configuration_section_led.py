@@ -53,7 +53,7 @@ class SectionLEDConfig(HierConfig):
         summary_tokens: The most tokens of a summary, in training and in generation.
         supported_targets: Training leaves out each sentence of an abstract that has a number which is not in what was
             read. Such a sentence teaches the model to make numbers up.
-        generation: Fields of `GenerationConfig`, over four beams with no trigram repeated.
+        generation: Fields of `GenerationConfig`, over four beams with, unless `copy_bonus` is set, no trigram repeated.
         copy_bonus: In the pipeline, added to the logit of a token that goes on as the paper does. With it, even at 0,
             no three tokens are repeated more often than they were read.
         least_length_share: In the pipeline, the `min_new_tokens` of `generation` is at most this share of the tokens

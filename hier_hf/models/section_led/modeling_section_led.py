@@ -307,7 +307,9 @@ class SectionLEDModel(HierModel, GenerationMixin):
 def _generation_config(config: SectionLEDConfig) -> GenerationConfig:
     base = config.text_config
     tokens = {f"{name}_token_id": getattr(base, f"{name}_token_id") for name in ("bos", "eos", "pad", "decoder_start")}
-    defaults = {"num_beams": 4, "no_repeat_ngram_size": 3, "max_new_tokens": config.summary_tokens}
+    # A ban on repeats garbles figures, such as a second "95% CI". `copy_bonus` allows those that the paper has.
+    banned = 3 if config.copy_bonus is None else 0
+    defaults = {"num_beams": 4, "no_repeat_ngram_size": banned, "max_new_tokens": config.summary_tokens}
     return GenerationConfig(**{**tokens, "forced_bos_token_id": base.bos_token_id, **defaults, **config.generation})
 
 

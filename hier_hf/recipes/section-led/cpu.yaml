@@ -10,6 +10,8 @@ model:
   rank: 16
   alpha: 32
   decoder_targets: [q_proj, v_proj, out_proj, fc2]   # This base has never learnt to summarise.
+  copy_bonus: 3
+  whole_sentences: true
   generation: {min_new_tokens: 100, length_penalty: 2.0, early_stopping: true}
 training:
   per_device_eval_batch_size: 1

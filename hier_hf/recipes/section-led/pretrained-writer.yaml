@@ -29,7 +29,6 @@ model:
     num_beams: 1
     min_new_tokens: 280
     max_new_tokens: 360
-    no_repeat_ngram_size: 0   # copy_bonus sees to repeats.
   copy_bonus: 3
   least_length_share: 0.55
   whole_sentences: true

@@ -58,7 +58,7 @@ TAB = Tab(
     file_hint="Or upload a chat's export",
     examples={
         "An office channel": Request(
-            example_text("channel.txt"), settings={"question": "What fixed the wifi upstairs?", "budget": 60}
+            example_text("office.txt"), settings={"question": "What fixed the wifi upstairs?", "budget": 60}
         )
     },
     plan=lambda models, request: Plan([Job("threads", models[0], per="thread", further={"in_history": bool})]),

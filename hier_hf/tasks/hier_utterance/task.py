@@ -46,12 +46,12 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
     description = Description(
         title="a hierarchical utterance transformer",
         summary=(
-            "Classifies a conversation, each of its turns, or each sliding window of turns. An encoder reads every "
-            "utterance once, and a small model over those vectors adds the context."
+            "Labels each turn of a conversation, each window of turns, or the whole. Trained on outcomes, it also "
+            "gives a ticket: why they came, how it ended and whether they were upset, each with its turn."
         ),
         diagram="""
             each utterance -> encoder -> one vector, + position + speaker
-                           -> transformer over turns -> a label for each turn, or pooled for a window or the whole
+                           -> transformer over turns -> labels for turns, windows or the whole; a ticket
         """,
         limits=(
             "It reads text alone: tone of voice and timing are not seen, and speakers count by order, not by name.",

@@ -42,18 +42,17 @@ class SummarizationTask(Task[SectionLEDConfig]):
     description = Description(
         title="a section-routed LED",
         summary=(
-            "Writes the abstract of a scientific paper. Headings give each section a role, such as methods or results, "
-            "and each role has its own low-rank adapter on a frozen encoder-decoder."
+            "Summarises a scientific paper, and gives with each sentence the paper's own words that support it. A "
+            "model either chooses the paper's key sentences, or writes from them and checks what it wrote."
         ),
         diagram="""
-            headings -> roles -> <sec:intro> ... <sec:methods> ... <sec:results> ...
-                     -> frozen encoder + the LoRA expert of each token's role -> decoder -> abstract
+            headings -> roles -> key sentences -> aim, method, result and conclusion, each with its sources
+                              -> or a frozen encoder + a LoRA expert for each role -> decoder -> the check
         """,
         limits=(
-            "It can state what the paper does not. `unsupported` lists the numbers and names that the paper lacks, but "
-            "not a true number in the wrong place. Check a summary before you rely on it.",
-            "A paper beyond `input_tokens` is read in part, and `tokens_read` says how much of each section.",
-            "Roles come from English headings. Tables, figures and displayed formulas are not read.",
+            "A sentence can be the paper's own and still mislead without those around it. Read its sources.",
+            "A writer reads a paper beyond `input_tokens` in part, and `tokens_read` says how much of each section.",
+            "Roles and cues are English. Figures and displayed formulas are not read.",
         ),
         example={
             "title": "Shade and the growth of basil",
