@@ -1,4 +1,4 @@
-"""Long conversations with questions whose evidence is marked: QMSum's, LoCoMo's and model-written ones."""
+"""Long conversations with marked topics or evidence: QMSum's, LoCoMo's and model-written ones."""
 
 import gzip
 import json
@@ -28,22 +28,11 @@ def _turns_in(spans: list[list[str]]) -> list[int]:
     return [at for start, end in spans for at in range(int(start), int(end) + 1)]
 
 
-def _qmsum(split: str) -> Iterator[tuple[list[Record], Record]]:
-    for meeting in rows(f"history/qmsum/{split}.jsonl.gz"):
-        turns = meeting["meeting_transcripts"]
-        yield [{"speaker": turn["speaker"], "text": re.sub(r"\{\w+\}", "", turn["content"])} for turn in turns], meeting
-
-
-def qmsum(split: str) -> Iterator[Chat]:
-    for messages, meeting in _qmsum(split):
-        queries = meeting["specific_query_list"]
-        yield Chat(messages, [(query["query"], set(_turns_in(query["relevant_text_span"]))) for query in queries])
-
-
 def meetings(split: str) -> Iterator[tuple[list[Record], dict[int, int]]]:
-    """Each meeting's turns, and the topic of those that have one."""
-    for messages, meeting in _qmsum(split):
-        topics = enumerate(meeting["topic_list"])
+    """Each QMSum meeting's turns, and the topic of those that have one."""
+    for meeting in rows(f"history/qmsum/{split}.jsonl.gz"):
+        turns, topics = meeting["meeting_transcripts"], enumerate(meeting["topic_list"])
+        messages = [{"speaker": turn["speaker"], "text": re.sub(r"\{\w+\}", "", turn["content"])} for turn in turns]
         yield messages, {at: number for number, topic in topics for at in _turns_in(topic["relevant_text_span"])}
 
 

@@ -179,6 +179,22 @@ def bank_questions() -> Iterator[Record]:
         yield {"text": texts[row["id"]], "label": ["reports_problem"] * has_problem, "marks": ["reports_problem"]}
 
 
+def moods() -> list[Record]:
+    """Model-written messages of customers, upset or calm about the same kinds of fault."""
+    found = (row for name in ("goods", "services") for row in rows(CHATS / f"moods-{name}.jsonl"))
+    return [{"text": row["text"], "label": ["upset"] * row["upset"], "marks": ["upset"]} for row in found]
+
+
+def everyday_talk() -> list[Record]:
+    """Model-written talk and calls, in which the labels of bookings and faults were not looked for."""
+    marks = sorted({*CUES, "informs", "suggests"})
+    return [
+        {"messages": [one | {"marks": sorted({*marks, *one["label"]})} for one in row["messages"]]}
+        for name in ("everyday", "calls")
+        for row in rows(CHATS / f"{name}.jsonl")
+    ]
+
+
 def strung_together(messages: Iterable[Record], size: int = 12) -> list[Record]:
     """Single messages in runs, so that a step learns from many. Each has a speaker of its own."""
     messages = list(messages)
@@ -205,7 +221,9 @@ def main() -> None:
         multidogo = chats("multidogo", split, multidogo_turn)
         sources = {
             "written": [ticket(row) for name in written for row in rows(CHATS / f"{name}.jsonl")],
-            "sgd": [sgd_chat(row, split == "train") for row in rows(f"dialogue/sgd/{split}.jsonl.gz")],
+            "sgd": [sgd_chat(row, split == "train") for row in rows(f"dialogue/sgd/{split}.jsonl.gz")][
+                :: 6 if split == "validation" else 1
+            ],
             "multidogo": multidogo[:: 8 if split == "validation" else 1],
             "ami": chats("ami", split, ami_turn)[:: 10 if split == "validation" else 1],
             "persuasion": chats("persuasion", split, by_table(PERSUASION)),
@@ -213,6 +231,7 @@ def main() -> None:
         }
         if split == "train":
             sources["comments"] = strung_together([*comments(split), *list(bank_questions()) * 2])
+            sources |= {"moods": strung_together(moods(), size=5), "everyday": everyday_talk()}
         for name, records in sources.items():
             write_json_lines(OUT / f"{name}-{split}.jsonl", records)
 

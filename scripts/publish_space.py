@@ -28,6 +28,22 @@ def build_wheel(folder: Path) -> Path:
     return next(folder.glob("*.whl"))
 
 
+def publish(space: str, models: list[str], private: bool, zero_gpu: bool, dry_run: bool) -> None:
+    for repo_id in (space, *models):
+        check_repo_id(repo_id)
+    card = SpaceCard.load(ROOT / "spaces" / "README.md")
+    card.data.models = models
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [build_wheel(Path(folder)), ROOT / "spaces" / "app.py", ROOT / "spaces" / "requirements.txt"]
+        files = {"README.md": str(card).encode(), **{path.name: path for path in paths}}
+        for name, content in files.items():
+            print(f"{size_of(content):>12,}  {name}")
+        if not dry_run:
+            repository = Repository(space, private or None, kind="space", hardware="zero-a10g" if zero_gpu else None)
+            repository.commit(files, ["hier_hf-*.whl"], "Publish the demo")
+            print(f"The Space is at {repository.url}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("space")
@@ -38,20 +54,7 @@ def main() -> None:
     options = parser.parse_args()
 
     try:
-        for repo_id in (options.space, *options.models):
-            check_repo_id(repo_id)
-        card = SpaceCard.load(ROOT / "spaces" / "README.md")
-        card.data.models = options.models
-        with tempfile.TemporaryDirectory() as folder:
-            paths = [build_wheel(Path(folder)), ROOT / "spaces" / "app.py", ROOT / "spaces" / "requirements.txt"]
-            files = {"README.md": str(card).encode(), **{path.name: path for path in paths}}
-            for name, content in files.items():
-                print(f"{size_of(content):>12,}  {name}")
-            if not options.dry_run:
-                hardware = "zero-a10g" if options.zero_gpu else None
-                repository = Repository(options.space, options.private or None, kind="space", hardware=hardware)
-                repository.commit(files, ["hier_hf-*.whl"], "Publish the demo")
-                print(f"The Space is at {repository.url}.")
+        publish(options.space, options.models, options.private, options.zero_gpu, options.dry_run)
     except InputError as error:
         parser.exit(2, f"Error: {error}\n")
 

@@ -1,4 +1,4 @@
-"""Push every ready-made model to ORG/NAME.
+"""Push every ready-made model to ORG/NAME, and with --space, a Space of the ready-made models to ORG/demo.
 
     python scripts/release.py ORG
 
@@ -10,6 +10,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from publish_space import publish
+
+from hier_hf import InputError
 from hier_hf.cli import app
 from hier_hf.pretrained.catalogue import ready_made_models
 
@@ -25,6 +28,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/release"))
     parser.add_argument("--recipes", nargs="+", default=[], metavar="RECIPE")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for every recipe")
+    parser.add_argument("--space", action="store_true")
     parser.add_argument("--private", action="store_true")
     parser.add_argument("--dry-run", action="store_true", help="list what would be pushed, and send nothing")
     options = parser.parse_args()
@@ -40,6 +44,12 @@ def main() -> None:
         trained = run("train", recipe, "--out", options.out / name, "--resume", *settings)
         if not (trained and run("push", options.out / name, f"{options.org}/{name}", *flags)):
             failed.append(recipe)
+    if options.space:
+        try:
+            publish(f"{options.org}/demo", [], options.private, zero_gpu=False, dry_run=options.dry_run)
+        except InputError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            failed.append("the Space")
     if failed:
         sys.exit(f"Not released: {', '.join(failed)}. Mend what the messages above say, and run this again.")
 

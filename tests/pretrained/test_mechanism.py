@@ -148,7 +148,8 @@ def test_another_release_never_gets_the_cached_copy(monkeypatch, tmp_path):
 
 
 def test_release_pushes_each_and_they_load_without_the_package(hub, tmp_path):
-    run_script("release.py", "org")
+    run_script("release.py", "org", "--space")
+    assert {Path(name).suffix for name in hub.repos["org/demo"].files} == {".md", ".py", ".txt", ".whl"}
     for name, example in EXAMPLES.items():
         files = hub.repos[f"org/{name}"].files
         assert ModelCard(files["README.md"].decode()).data.base_model == BASE

@@ -80,7 +80,7 @@ class ConversationGNNConfig(HierConfig):
     capitalised_names: bool = True
     dependency_edges: bool = False
     exit_confidence: float | None = None
-    subject_cost: float | None = 20.0
+    subject_cost: float | None = 13.0
     history_weights: dict[str, float] | None = field(default_factory=HISTORY_WEIGHTS.copy)
     reads_text: bool = True
     cross_attention: bool = True

@@ -9,8 +9,8 @@ from torch import Tensor
 from ..common.terms import STOP_WORDS, bm25_scores, stems_of
 from .turns import Turn
 
-# All but "replies" were learnt from QMSum by scripts/fit_history_weights.py. Its questions are no replies, so that one
-# is set by hand, to make a certain parent as strong as a good match of meaning.
+# All but "replies" were fitted to the spans that QMSum marks for its questions. Those are no replies, so that one is
+# set by hand, to make a certain parent as strong as a good match of meaning.
 HISTORY_WEIGHTS = {
     "meaning": 1.0,
     "words": 0.58,

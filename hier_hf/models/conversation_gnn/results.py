@@ -18,7 +18,7 @@ from .subjects import subject_starts
 from .turns import Kind, Turn
 
 # How far the chance of sharing a thread counts beside the chance of answering one of its messages.
-_RELEVANCE_WEIGHT = 0.3
+_RELEVANCE_WEIGHT = 0.9
 
 
 class Parent(TypedDict):

@@ -13,7 +13,7 @@ from ..common.terms import content_stems
 
 # Sizes are in words that are no stop words. These were chosen on the validation meetings of QMSum.
 _BLOCK_WORDS, _FEWEST_BLOCKS, _MOST_BLOCKS = 20, 4, 80
-_URN_SIZE = 400.0
+_URN_SIZE = 3000.0
 
 
 def subject_starts(texts: Sequence[str], cost: float) -> list[int]:

@@ -8,10 +8,11 @@ from decimal import Decimal
 from ..common.sentence_encoder import CrossEncoder
 from ..common.terms import content_stems, rarity
 from .extraction import PARTS, PaperSentences, Source, SummarySentence, size_worth, states_a_result
-from .unsupported import numbers_in, unsupported
+from .unsupported import numbers_in, unsupported, unsupported_numbers
 
-# These were chosen on the validation parts of the sets that the model card names.
-_LEAST_ENTAILMENT, _LEAST_SHARED = 0.5, 0.6
+# By the number of sources. The judge gives many a true rewording of one sentence a low chance, and a false one far less.
+# A join of two has all of their words even where it is false, so there the judge must be for it.
+_LEAST_ENTAILMENT, _LEAST_SHARED = {1: 0.01, 2: 0.5}, 0.3
 # A second source must bring this share of the sentence's words, and a number is known by so many words around it.
 _LEAST_ADDED, _NEAR_WORDS = 0.1, 3
 _PAIR_TOKENS = 320
@@ -45,13 +46,12 @@ class SupportCheck:
         if found and _WORD.findall(sentence.lower()) == _WORD.findall(self._passages[found[0]].lower()):
             return found[:1] if not unsupported(sentence, self._passages[found[0]]) else []
         premise = " ".join(self._passages[index] for index in sorted(found))
-        if self._judge is None or shared < _LEAST_SHARED or unsupported(sentence, premise):
+        if self._judge is None or shared < _LEAST_SHARED or unsupported(sentence, " ".join(self._passages)):
             return []
-        is_entailed = (
-            numbers_agree(sentence, premise)
-            and self._judge.chance_of_entailment(premise, sentence, _PAIR_TOKENS) > _LEAST_ENTAILMENT
-        )
-        return found if is_entailed else []
+        if unsupported_numbers(sentence, premise) or not numbers_agree(sentence, premise):
+            return []
+        chance = self._judge.chance_of_entailment(premise, sentence, _PAIR_TOKENS)
+        return found if chance > _LEAST_ENTAILMENT[len(found)] else []
 
 
 def numbers_agree(sentence: str, premise: str) -> bool:

@@ -59,8 +59,8 @@ card:
   data_credit: >-
     Ubuntu IRC: Kummerfeld et al. 2019, labelled by that paper's trained annotators. Slack: Chatterjee, Damevski, Kraft
     and Pollock 2020, labelled by those authors. AMI: Carletta et al. 2005, labelled by that project's annotators. The
-    weights for choosing history come from QMSum (Zhong et al. 2021, labelled by that paper's annotators) and from the
-    model-written chats, which are model-labelled. STAC (Asher, Hunter, Morey, Benamara and Afantenos 2016) only
+    weights for choosing history come from QMSum (Zhong et al. 2021, labelled by that paper's annotators). The
+    model-written chats are model-labelled. STAC (Asher, Hunter, Morey, Benamara and Afantenos 2016) only
     measures the model.
   data_license: >-
     CC BY 4.0 for Ubuntu IRC, Slack and AMI, MIT for QMSum, and Apache-2.0 for the model-written chats. Those of Slack

@@ -1,5 +1,5 @@
 # The ready-made model `hier-utterance`: the acts of each turn, and a ticket for each chat. It can stream.
-# `scripts/prepare_turns.py` writes the files in runs/turns.
+# Start it --from a run of `hier-utterance/pretrained-start`. `scripts/prepare_turns.py` writes the files in runs/turns.
 architecture: hier-utterance
 backbone: cross-encoder/nli-MiniLM2-L6-H768
 data:
@@ -9,30 +9,37 @@ data:
       train: runs/turns/written-train.jsonl
       validation: runs/turns/written-validation.jsonl
       test: runs/turns/written-test.jsonl
-      weight: 3
+      weight: 0.8
+    moods:
+      train: runs/turns/moods-train.jsonl
+      weight: 2
+    everyday:
+      train: runs/turns/everyday-train.jsonl
+      weight: 2
     sgd:
       train: runs/turns/sgd-train.jsonl
+      validation: runs/turns/sgd-validation.jsonl
       test: runs/turns/sgd-test.jsonl
-      weight: 0.36
+      weight: 0.4
     multidogo:   # Its test chats are of a domain that is left out of training.
       train: runs/turns/multidogo-train.jsonl
       validation: runs/turns/multidogo-validation.jsonl
       test: runs/turns/multidogo-test.jsonl
-      weight: 0.06
+      weight: 0.02
     ami:
       train: runs/turns/ami-train.jsonl
       validation: runs/turns/ami-validation.jsonl
-      weight: 0.2
+      weight: 0.06
     persuasion:
       train: runs/turns/persuasion-train.jsonl
       validation: runs/turns/persuasion-validation.jsonl
-      weight: 0.6
+      weight: 0.15
     casino:
       train: runs/turns/casino-train.jsonl
-      weight: 0.3
+      weight: 0.1
     comments:
       train: runs/turns/comments-train.jsonl
-      weight: 0.45
+      weight: 0.1
   augment:
     copies: 1
 model:
@@ -47,10 +54,10 @@ model:
 training:
   num_train_epochs: 1
   per_device_train_batch_size: 4
-  lora_rank: 10
-  lora_alpha: 20
-  learning_rate: 8e-4
-  learning_rates: {head: 6e-4}
+  lora_rank: 8
+  lora_alpha: 16
+  learning_rate: 6e-4
+  learning_rates: {head: 3e-4}
   warmup_steps: 0.05
   weight_decay: 0.01
   backbone_dropout: 0.0
@@ -60,7 +67,7 @@ training:
 card:
   license: cc-by-sa-4.0
   language: en
-  data: model-written support chats, Schema-Guided Dialogue, MultiDoGO, AMI, Persuasion for Good, CaSiNo, GoEmotions and Banking77
+  data: model-written chats and calls, Schema-Guided Dialogue, MultiDoGO, AMI, Persuasion for Good, CaSiNo, GoEmotions and Banking77
   data_credit: >-
     The model-written chats are model-labelled, and so are 500 questions of Banking77 (Casanueva et al. 2020).
     Schema-Guided Dialogue: Rastogi, Zang, Sunkara, Gupta and Khaitan 2020, with the acts of that paper's simulator,
