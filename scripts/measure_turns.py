@@ -1,24 +1,22 @@
 """Measure `hier-utterance` on talk that it never learnt from: Switchboard, DailyDialog and a domain of MultiDoGO.
 
-    python scripts/measure_turns.py --without-context runs/alone
+    python scripts/measure_turns.py
 
 Each figure is the mean F1 of the labels that a set shares with us. A turn whose act has no safe match is context only.
-`--without-context` names a model of the same labels with `sequence_model: none`, for a paired comparison.
+What context adds is measured against the same model, given each turn as a chat of its own.
 """
 
 import argparse
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from prepare_turns import OUT
 
 import hier_hf
 from hier_hf.evaluation.intervals import paired_difference
-from hier_hf.evaluation.results import Evaluation
 from hier_hf.hub.card import interval_text
-from hier_hf.models.common.base_pipeline import HierPipeline
 from hier_hf.models.common.packing import state_cache
 from hier_hf.models.common.records import Record, label_list
-from hier_hf.runs.predict import predictor
 from hier_hf.runs.records import convert
 from hier_hf.tasks import TASKS
 
@@ -58,31 +56,27 @@ def data_sets(split: str) -> dict[str, list[Record]]:
     }
 
 
-def evaluated(pipe: HierPipeline, chats: Sequence[Record]) -> Evaluation:
-    return TASKS[NAME].evaluate(predictor(pipe), chats, pipe.model.config)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", nargs="?", default=NAME)
-    parser.add_argument("--without-context", help="a model with the same encoder")
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     options = parser.parse_args()
-    pipes, states = (
-        [hier_hf.load(name, "cpu") for name in (options.model, options.without_context) if name],
-        state_cache(),
-    )
-    for pipe in pipes:
-        pipe.model.backbone.state_cache = states
+    pipe = hier_hf.load(options.model, "cpu")
+    pipe.model.backbone.state_cache = state_cache()
+
+    def turn_by_turn(chats: Sequence[Record], **_: Any) -> list[Record]:
+        return [
+            {"messages": [one["messages"][0] for one in pipe([[turn] for turn in chat["messages"]])]} for chat in chats
+        ]
+
     for name, chats in data_sets(options.split).items():
-        ours, *others = (evaluated(pipe, chats) for pipe in pipes)
+        ours, alone = (TASKS[NAME].evaluate(predict, chats, pipe.model.config) for predict in (pipe, turn_by_turn))
+        gain = paired_difference([ours.scores["macro_f1"]], [alone.scores["macro_f1"]])
         print(f"{name}, {ours.n:,} turns: {interval_text(ours.scores['macro_f1'].interval())}")
         print(
             "  " + ", ".join(f"{row['label']} {row['f1']:.0%} of {row['support']}" for row in ours.tables["per class"])
         )
-        for alone in others:
-            gain = paired_difference([ours.scores["macro_f1"]], [alone.scores["macro_f1"]])
-            print(f"  context adds {interval_text(gain, signed=True)}")
+        print(f"  context adds {interval_text(gain, signed=True)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
     HIER_HF_DATA=FOLDER python scripts/prepare_threads.py
 
-Model-written threads and support chats are interleaved into channels, in which nobody is named. Most speakers take part
-in several threads, so that the words have to tell those apart.
+Model-written threads and support chats are interleaved into channels, in most of which nobody is named. Most speakers
+take part in several threads, so that the words have to tell those apart.
 """
 
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ DATA, OUT = Path(__file__).parent / "data", Path("runs", "threads")
 NAMES = ("Priya", "Tomasz", "Imani", "Lucia", "Kenji", "Odile", "Farid", "Wendeline", "Bastian")
 # The usual seconds between two messages of a thread, and between the starts of two threads.
 PACES = [(20, 50), (20, 50), (40, 200), (40, 900), (200, 3600), (200, 40_000), (900, 200_000)]
+OFFICE_PACES = [(40, 600), (60, 3000), (60, 6000), (100, 30_000)]
 THREADS_IN_A_CHAT = (1, 1, 1, 2, 2, 3, 3, 4, 6)
 CHATS = 2400
 
@@ -55,6 +56,22 @@ def channels(threads: Sequence[Record], count: int) -> list[Record]:
     return chats
 
 
+def office_channels(threads: Sequence[Record], count: int) -> list[Record]:
+    """Quick threads with hours of silence between some, in which a reply may name whom it answers."""
+    generator, chats = Random(1), []
+    for _ in range(count):
+        drawn, pace = generator.sample(threads, generator.randint(3, 6)), generator.choice(OFFICE_PACES)
+        messages, share = (
+            interleaved(drawn, generator, pace, has_times=True)["messages"],
+            generator.choice((0, 0.3, 0.8)),
+        )
+        for message in messages:
+            if (name := messages[message["links"][0]]["speaker"]) != message["speaker"] and generator.random() < share:
+                message["text"] = generator.choice(("{}: {}", "@{} {}", "{}, {}")).format(name, message["text"])
+        chats.append({"messages": messages})
+    return chats
+
+
 def support_threads() -> list[Record]:
     """Between two people, a turn as a rule answers the one before."""
     chats = (row for name in ("retail", "software", "services") for row in rows(DATA / "chats" / f"{name}.jsonl"))
@@ -79,6 +96,7 @@ def main() -> None:
     written["train"] += rows(DATA / "threads" / "train-lively.jsonl")
     for split, threads in written.items():
         write_json_lines(OUT / f"written-{split}.jsonl", channels(threads, CHATS if split == "train" else 100))
+    write_json_lines(OUT / "office-train.jsonl", office_channels(written["train"], CHATS // 3))
     write_json_lines(OUT / "support-train.jsonl", channels(support_threads(), CHATS // 6))
     meetings = enumerate(rows("links/ami_replies/train.jsonl.gz"))
     write_json_lines(OUT / "ami-train.jsonl", [with_continuations(one, number % 2 == 0) for number, one in meetings])

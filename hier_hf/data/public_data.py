@@ -152,6 +152,27 @@ PUBLIC_DATA = {
         "each paper's own",
         by_hand=f"Get annotations/xml_files from github.com/jayded/evidence-inference, and write them {_PAPER_LINES}",
     ),
+    **{
+        f"papers/{name}": PublicData("each paper's own", by_hand=f"Get {what}, and write them {_PAPER_LINES}")
+        for name, what in [
+            ("pmc_trials_more", "those papers of github.com/jayded/evidence-inference that pmc_trials lacks"),
+            ("plos", "the papers of allofplos/starter_corpus in github.com/PLOS/allofplos"),
+            ("ten_fields", "the papers of SourceXML in github.com/elsevierlabs/OA-STM-Corpus"),
+        ]
+    },
+    **{
+        f"links/{name}": PublicData(
+            "reported to be CC BY 4.0",
+            by_hand=f"Get {what}, and write them as {{train,validation,test}}.jsonl.gz, as conversations with links",
+        )
+        for name, what in [
+            ("slack", "the labelled Slack logs of Chatterjee et al. 2020 from github.com/USIREVEAL/CODI"),
+            (
+                "ami_replies",
+                "the meetings and their adjacency pairs from data/meeting/ami in github.com/bearblog/CoreRank",
+            ),
+        ]
+    },
     "papers/arxiv-dataset": PublicData(
         "each paper's own",
         in_archive=(  # What the loading script of armanc/scientific_papers names, which datasets no longer runs.

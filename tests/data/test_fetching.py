@@ -11,7 +11,7 @@ from hier_hf.runs.recipe import SPLITS
 from hier_hf.runs.recipe_files import load_recipe, packaged_recipes
 
 from ..stand_in_hub import Repo
-from ..support import hier_hf, json_lines
+from ..support import ROOT, hier_hf, json_lines
 
 TRAIN = b"text,span,label,ordinal\nGood tea,tea,positive,0\n"
 TEST = b"text,span,label,ordinal\nThis tea beats that tea,tea,negative,1\n"
@@ -83,7 +83,8 @@ def test_every_packaged_recipes_data_has_a_known_source(name):
     paths = [
         path for part in [data, *data.named_sources().values()] for split in SPLITS if (path := getattr(part, split))
     ]
-    known = {*public_data.PUBLIC_DATA, "runs/reviews", "runs/questions", "runs/classes"}  # Scripts write those.
+    prepared = {f"runs/{script.stem.removeprefix('prepare_')}" for script in ROOT.glob("scripts/prepare_*.py")}
+    known = {*public_data.PUBLIC_DATA, *prepared}
     assert {"/".join(path.split("/")[:2]) for path in paths if "sample:" not in path} <= known
 
 

@@ -75,7 +75,9 @@ def only_paper(location):
 
 @pytest.mark.parametrize("name", FILES)
 def test_every_format_gives_the_same_paper(write, name):
-    assert only_paper(write(name, FILES[name])) == PAPER
+    read = only_paper(write(name, FILES[name]))
+    assert bool(read.pop("tables", None)) == (name in ("a.md", "a.html"))
+    assert read == PAPER
 
 
 def test_rows_of_cohan_et_al_with_and_without_sections(write):

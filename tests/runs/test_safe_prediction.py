@@ -37,9 +37,9 @@ def test_input_that_is_saved_again_meanwhile_changes_nothing(run, write):
     hier_hf("predict", run, path := write("reviews.csv", REVIEWS), "--out", "calm.csv")
     stock = predicting.predict_records
 
-    def while_it_is_sorted(*arguments):
+    def while_it_is_sorted(*arguments, **options):
         write("reviews.csv", "text,aspect\nA lovely room.,room\nA new row.,row\nThe soup was cold.,soup\n")
-        return stock(*arguments)
+        return stock(*arguments, **options)
 
     with mock.patch.object(predicting, "predict_records", while_it_is_sorted):
         hier_hf("predict", run, path, "--out", "disturbed.csv")

@@ -29,6 +29,7 @@ _FORMAT_1_DEFAULTS: dict[str, dict[str, Any]] = {
         "long_gaps": False,
         "related_negatives": False,
         "history_weights": None,
+        "relevance_vote": 0.3,
         "subject_cost": None,
     },
     "hag_moe": {"span_threshold": None},

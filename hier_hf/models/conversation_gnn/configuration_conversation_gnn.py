@@ -39,6 +39,8 @@ class ConversationGNNConfig(HierConfig):
         dependency_edges: Whether the token graph also joins the words that a message's `dependencies` join.
         exit_confidence: In prediction, a message whose best parent has this score by the pair features alone skips
             the scorer's later stages.
+        relevance_vote: When a message joins a thread, how far its chance of sharing that thread counts beside its
+            chance of answering one of its messages.
         subject_cost: How much likelier a cut must make a long thread's words, as a logarithm, for it to fall into
             subjects there. Higher gives fewer cuts, and None gives none. A stream cuts nothing.
         history_weights: What each signal counts for in `select_context`; see `history_ranking`. With None, history is
@@ -80,6 +82,7 @@ class ConversationGNNConfig(HierConfig):
     capitalised_names: bool = True
     dependency_edges: bool = False
     exit_confidence: float | None = None
+    relevance_vote: float = 0.9
     subject_cost: float | None = 13.0
     history_weights: dict[str, float] | None = field(default_factory=HISTORY_WEIGHTS.copy)
     reads_text: bool = True
@@ -109,7 +112,7 @@ class ConversationGNNConfig(HierConfig):
         check_range(self, "token_layers", "window", "time_resolution", "max_messages", low=1)
         check_range(self, "message_tokens", low=3, high=512)
         check_range(self, "contrastive_weight", "ranking_weight", "triplet_weight", "reference_weight", low=0)
-        check_range(self, "relevance_boost", "thread_weight", "subject_cost", low=0)
+        check_range(self, "relevance_boost", "thread_weight", "relevance_vote", "subject_cost", low=0)
         check_range(self, "revealed_share", "exit_confidence", low=0, high=1)
         check_names(self.history_weights or {}, HISTORY_WEIGHTS)
         if self.message_encoder == "pretrained" and (self.dependency_edges or self.pretrained_tokens):

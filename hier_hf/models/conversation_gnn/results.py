@@ -17,9 +17,6 @@ from .scorers import antecedent_span
 from .subjects import subject_starts
 from .turns import Kind, Turn
 
-# How far the chance of sharing a thread counts beside the chance of answering one of its messages.
-_RELEVANCE_WEIGHT = 0.9
-
 
 class Parent(TypedDict):
     index: int
@@ -83,7 +80,7 @@ class ResultWriter:
         threads, first, members = self._threads, len(self._threads), dict[int, list[int]]()
         for index, (message, scores, shares) in enumerate(zip(messages, links, relevance, strict=True), first):
             if shares and not message.get("known_links"):
-                threads.append(likeliest_thread(threads, scores, shares))
+                threads.append(likeliest_thread(threads, scores, shares, self._config.relevance_vote))
             else:
                 [parent, *_] = message.get("known_links") or [index - scores.index(max(scores))]
                 threads.append(index if parent == index else threads[parent])
@@ -151,7 +148,7 @@ def _span(text: str, turn: Turn, first: int, last: int) -> Record:
     return {"text": text[start:end], "start": start, "end": end}
 
 
-def likeliest_thread(threads: Sequence[int], links: Sequence[float], relevance: Sequence[float]) -> int:
+def likeliest_thread(threads: Sequence[int], links: Sequence[float], relevance: Sequence[float], vote: float) -> int:
     """The thread of the message that follows those of `threads`, from its row of both bands.
 
     Its chances of answering the messages of one thread add up, so three likely parents outvote one likelier one.
@@ -162,4 +159,4 @@ def likeliest_thread(threads: Sequence[int], links: Sequence[float], relevance: 
     answers = {thread: sum(links[d] for d in distances) for thread, distances in votes.items()}
     shares = {thread: sum(relevance[d] for d in distances) / len(distances) for thread, distances in votes.items()}
     answers[index], shares[index] = links[0], 1 - max(shares.values(), default=0)
-    return max(answers, key=lambda thread: answers[thread] + _RELEVANCE_WEIGHT * shares[thread])
+    return max(answers, key=lambda thread: answers[thread] + vote * shares[thread])

@@ -140,10 +140,10 @@ class PaperSentences:
         sizes = [len(one.tokens) for one in self.described]
         for index in self._essentials(usable, coverage):
             if not coverage.chosen or sum(sizes[at] for at in {*coverage.chosen, index}) <= most_words:
-                coverage.take(index)
+                coverage.add(index)
         coverage.fill(usable, sizes, min(most_words, 1.05 * coverage.expected_words, _LARGEST_SHARE * sum(sizes)))
         if not coverage.chosen:
-            coverage.take(max(usable, key=coverage.gain))
+            coverage.add(max(usable, key=coverage.gain))
         return self.completed(list(map(self.quoted, sorted(coverage.chosen))))
 
     def essentials(self, sentence_weights: Mapping[str, float], word_weights: Mapping[str, float]) -> list[int]:

@@ -211,7 +211,7 @@ class Coverage:
         )
         return math.fsum(chances) / (counts.total() + _SCRAP) + _OWN_SCORE * self._scores[index]
 
-    def take(self, index: int) -> None:
+    def add(self, index: int) -> None:
         if index not in self.chosen:
             self.chosen.append(index)
             self._used.update(self._counts[index])
@@ -221,7 +221,7 @@ class Coverage:
         left = sorted(set(candidates) - set(self.chosen), key=lambda index: (-self._scores[index], index))[:_SHORTLIST]
         budget -= sum(sizes[index] for index in self.chosen)
         while left := [index for index in left if sizes[index] <= budget]:
-            self.take(best := max(left, key=self.gain))
+            self.add(best := max(left, key=self.gain))
             left.remove(best)
             budget -= sizes[best]
 

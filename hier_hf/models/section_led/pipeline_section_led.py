@@ -89,6 +89,8 @@ class PaperSummarizationPipeline(HierPipeline):
     def _written(self, example: PaperExample, text: str) -> SummaryResult:
         """Unchecked, a sentence has sources only where the check would have kept it."""
         paper, written = self.processor.sentences_of(example.record), [text[slice(*at)] for at in sentence_spans(text)]
+        if not paper.sources:
+            return _result(example, [], "" if self.model.config.checks_sentences else text)
         if not self.model.config.checks_sentences:
             return _result(example, with_sources(written, paper, self.judge), text)
         sentences = checked_summary(written, paper, paper.essentials(*self._weights), self.judge)

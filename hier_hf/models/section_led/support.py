@@ -7,14 +7,13 @@ from decimal import Decimal
 
 from ..common.sentence_encoder import CrossEncoder
 from ..common.terms import content_stems, rarity
-from .extraction import PARTS, PaperSentences, Source, SummarySentence, size_worth, states_a_result
+from .extraction import PaperSentences, Source, SummarySentence, size_worth, states_a_result
 from .unsupported import numbers_in, unsupported, unsupported_numbers
 
-# By the number of sources. The judge gives many a true rewording of one sentence a low chance, and a false one far less.
-# A join of two has all of their words even where it is false, so there the judge must be for it.
-_LEAST_ENTAILMENT, _LEAST_SHARED = {1: 0.01, 2: 0.5}, 0.3
-# A second source must bring this share of the sentence's words, and a number is known by so many words around it.
-_LEAST_ADDED, _NEAR_WORDS = 0.1, 3
+_LEAST_ENTAILMENT, _LEAST_SHARED = 0.2, 0.3
+# A number is known by so many words on each side of it.
+_NEAR_WORDS = 3
+_CLAUSE_BREAK = re.compile(r"; |, (?:and|but|while|whereas) ")
 _PAIR_TOKENS = 320
 _WORD = re.compile(r"[^\W_]+")
 
@@ -27,31 +26,37 @@ class SupportCheck:
         self._stems = [set(content_stems(passage)) for passage in passages]
         self._holders = Counter(stem for stems in self._stems for stem in stems)
 
-    def nearest(self, sentence: str) -> tuple[list[int], float]:
-        """The one or two passages that have most of a sentence's rarer words, the best first, and that share."""
-        left = {stem: rarity(self._holders[stem], len(self._passages) + 1) for stem in content_stems(sentence)}
-        whole, found = sum(left.values()) or 1.0, list[int]()
-        while self._passages and len(found) < 2:
-            brought = [sum(left.get(stem, 0.0) for stem in stems) for stems in self._stems]
-            best = max(range(len(brought)), key=lambda index: (brought[index], -len(self._stems[index])))
-            if found and brought[best] < _LEAST_ADDED * whole:
-                break
-            found.append(best)
-            left = {stem: weight for stem, weight in left.items() if stem not in self._stems[best]}
-        return found, 1 - sum(left.values()) / whole
+    def nearest(self, sentence: str) -> tuple[int, float]:
+        """The passage that has most of a sentence's rarer words, and that share."""
+        weights = {stem: rarity(self._holders[stem], len(self._passages) + 1) for stem in content_stems(sentence)}
+        shared = [sum(weights.get(stem, 0.0) for stem in stems) for stems in self._stems]
+        best = max(range(len(shared)), key=lambda index: (shared[index], -len(self._stems[index])))
+        return best, shared[best] / (sum(weights.values()) or 1.0)
 
     def sources(self, sentence: str) -> list[int]:
-        """The passages that support a sentence, the best first; none where it is not supported."""
-        found, shared = self.nearest(sentence)
-        if found and _WORD.findall(sentence.lower()) == _WORD.findall(self._passages[found[0]].lower()):
-            return found[:1] if not unsupported(sentence, self._passages[found[0]]) else []
-        premise = " ".join(self._passages[index] for index in sorted(found))
-        if self._judge is None or shared < _LEAST_SHARED or unsupported(sentence, " ".join(self._passages)):
-            return []
-        if unsupported_numbers(sentence, premise) or not numbers_agree(sentence, premise):
-            return []
-        chance = self._judge.chance_of_entailment(premise, sentence, _PAIR_TOKENS)
-        return found if chance > _LEAST_ENTAILMENT[len(found)] else []
+        """The passage that supports a sentence, or one for each of its two clauses; none where it is not supported.
+
+        The judge is never shown two passages at once, for it then accepts any splice of their words.
+        """
+        for clauses in dict.fromkeys([(sentence,), tuple(_CLAUSE_BREAK.split(sentence, maxsplit=1))]):
+            found = [index for clause in clauses if self._supports(index := self.nearest(clause)[0], clause)]
+            if len(found) == len(clauses):
+                return list(dict.fromkeys(found))
+        return []
+
+    def _supports(self, index: int, claim: str) -> bool:
+        passage = self._passages[index]
+        if unsupported_numbers(claim, passage):
+            return False
+        if _WORD.findall(claim.lower()) == _WORD.findall(passage.lower()):
+            return True
+        return (
+            self._judge is not None
+            and self.nearest(claim)[1] >= _LEAST_SHARED
+            and not unsupported(claim, " ".join(self._passages))
+            and numbers_agree(claim, passage)
+            and self._judge.chance_of_entailment(passage, claim, _PAIR_TOKENS) > _LEAST_ENTAILMENT
+        )
 
 
 def numbers_agree(sentence: str, premise: str) -> bool:
@@ -84,7 +89,7 @@ def with_sources(written: Sequence[str], paper: PaperSentences, judge: CrossEnco
     return [
         {
             "text": text,
-            "part": next((paper.parts[index] for index in check.nearest(text)[0]), PARTS[0]),
+            "part": paper.parts[check.nearest(text)[0]],
             "sources": [paper.sources[index] for index in sorted(check.sources(text))],
         }
         for text in written
@@ -103,9 +108,8 @@ def checked_summary(
         if (found := check.sources(text)) and not any(map(paper.is_earlier_work, found)):
             sources: list[Source] = [paper.sources[index] for index in sorted(found)]
             kept.setdefault(found[0], {"text": text, "part": paper.parts[found[0]], "sources": sources})
-        else:
-            for index in filter(paper.stands_alone, check.nearest(text)[0][:1]):
-                kept.setdefault(index, paper.quoted(index))
+        elif paper.stands_alone(index := check.nearest(text)[0]):
+            kept.setdefault(index, paper.quoted(index))
     for has_it in (size_worth, states_a_result):
         if not any(has_it(one["text"]) for one in kept.values()):
             kept |= {index: paper.quoted(index) for index in essentials if has_it(paper.sources[index]["text"])}

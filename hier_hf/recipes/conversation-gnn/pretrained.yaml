@@ -1,5 +1,5 @@
 # The ready-made model `conversation-gnn`: channels, meetings and model-written group chats, above a frozen MiniLM-L6.
-# `scripts/prepare_threads.py` writes the files in runs/threads.
+# Start it --from a run of `conversation-gnn/pretrained-start`. `scripts/prepare_threads.py` writes the files in runs/threads.
 architecture: conversation-gnn
 backbone: sentence-transformers/all-MiniLM-L6-v2
 data:
@@ -9,23 +9,27 @@ data:
       train: links/irc/train
       validation: links/irc/dev
       test: links/irc/test
-      weight: 3
+      weight: 0.6
     slack:
       train: links/slack/train.jsonl.gz
       validation: links/slack/validation.jsonl.gz
       test: links/slack/test.jsonl.gz
-      weight: 4
+      weight: 1.5
     ami:
       train: runs/threads/ami-train.jsonl
       test: links/ami_replies/test.jsonl.gz
+      weight: 0.25
     written:
       train: runs/threads/written-train.jsonl
       validation: runs/threads/written-validation.jsonl
       test: runs/threads/written-test.jsonl
+      weight: 0.1
+    office:
+      train: runs/threads/office-train.jsonl
       weight: 0.6
     support:
       train: runs/threads/support-train.jsonl
-      weight: 0.6
+      weight: 0.1
     stac:   # Never trained on.
       test: links/stac/test_data.json
   augment:
@@ -44,7 +48,7 @@ training:
   num_train_epochs: 1
   per_device_train_batch_size: 4
   per_device_eval_batch_size: 1
-  learning_rate: 2e-3
+  learning_rate: 7e-4
   warmup_steps: 0.05
   weight_decay: 0.01
   frozen_layers: 6

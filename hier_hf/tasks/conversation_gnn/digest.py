@@ -16,6 +16,8 @@ COLUMNS |= {"open_question": str}
 _TITLE_CHARACTERS, _FEWEST_QUESTION_WORDS = 120, 3
 # In a thread of up to this many messages, the first one as a rule says what it is about.
 _SHORT_THREAD, _OPENING_WEIGHT = 40, 3.0
+# A sentence that opens with a pronoun does not name its subject.
+_LEANS_BACK, _LEANING_WEIGHT = re.compile(r"(?i)(it|its|they|that|this|these|those|he|she)\b"), 0.5
 _SENTENCE = re.compile(r"\S.*?(?:[.!?\uff1f]+(?=\s|$)|$)", flags=re.MULTILINE)
 _NO_PROSE = re.compile(r"(?s)```.*?```|`[^`\n]*`|\w+://\S+")
 _QUESTION = re.compile(
@@ -85,6 +87,7 @@ def _title(messages: Sequence[Record], weights: dict[str, float]) -> str:
 
     def worth(place: int, sentence: str) -> float:
         weight = sum(weights.get(stem, 0.0) for stem in content_stems(_NO_PROSE.sub("", sentence)))
+        weight *= _LEANING_WEIGHT if _LEANS_BACK.match(sentence) else 1.0
         is_opening = place == 0 and len(messages) <= _SHORT_THREAD
         return weight / math.sqrt(len(sentence.split()) + 6) * (_OPENING_WEIGHT if is_opening else 1.0)
 

@@ -183,7 +183,7 @@ def test_negatives_are_four_hard_four_medium_and_two_easy():
 
 @pytest.mark.parametrize(("head_width", "millions"), [(None, 11), (32, 9)])
 def test_default_sizes_are_those_of_the_design(head_width, millions):
-    model = ConversationGNNModel(ConversationGNNConfig(head_width=head_width, scorer="joint"))
+    model = ConversationGNNModel(ConversationGNNConfig(head_width=head_width, scorer="joint", long_gaps=False))
     assert model.num_parameters() // 1_000_000 == millions
     assert model.scorer.mlp[0].in_features == 387
 

@@ -15,7 +15,7 @@ SUBJECTS = [
 ]
 
 
-def meeting(subjects, turns=40):
+def meeting(subjects, turns=80):
     draw = random.Random(0)
     return [f"yeah so the {' '.join(draw.sample(words, 4))}" for words in subjects for _ in range(turns)]
 
@@ -28,8 +28,8 @@ def assert_parents_agree_with_threads(entries):
 
 
 def test_cuts_fall_where_the_words_change_and_nowhere_else():
-    assert subject_starts(meeting(SUBJECTS), cost=20) == [40, 80]
-    assert subject_starts(meeting(SUBJECTS[:1], 120), cost=20) == subject_starts(meeting(SUBJECTS, 3), cost=0) == []
+    assert subject_starts(meeting(SUBJECTS), cost=13) == [80, 160]
+    assert subject_starts(meeting(SUBJECTS[:1], 240), cost=13) == subject_starts(meeting(SUBJECTS, 3), cost=0) == []
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -39,7 +39,7 @@ def test_first_parent_lies_in_the_messages_thread(backbone, seed, top_k):
     assert_parents_agree_with_threads(entries)
 
 
-@pytest.mark.parametrize(("stated", "threads"), [(False, [0, 40, 80]), (True, [0])])
+@pytest.mark.parametrize(("stated", "threads"), [(False, [0, 80, 160]), (True, [0])])
 def test_meeting_falls_into_subjects_unless_its_replies_are_stated(backbone, monkeypatch, stated, threads):
     monkeypatch.setattr("hier_hf.models.conversation_gnn.results.likeliest_thread", lambda *_: 0)
     messages = [{"text": text} for text in meeting(SUBJECTS)]

@@ -41,9 +41,9 @@ def test_doubt_about_a_parent_passes_down_the_thread():
 
 def test_several_likely_parents_outvote_a_likelier_one():
     relevance = [1, 0.5, 0.5, 0.5]
-    assert likeliest_thread([0, 0, 2], [0.05, 0.35, 0.3, 0.3], relevance) == 0
-    assert likeliest_thread([0, 0, 2], [0.05, 0.55, 0.2, 0.2], relevance) == 2
-    assert likeliest_thread([0, 0, 2], [0.7, 0.1, 0.1, 0.1], relevance) == 3
+    assert likeliest_thread([0, 0, 2], [0.05, 0.35, 0.3, 0.3], relevance, 0.3) == 0
+    assert likeliest_thread([0, 0, 2], [0.05, 0.55, 0.2, 0.2], relevance, 0.3) == 2
+    assert likeliest_thread([0, 0, 2], [0.7, 0.1, 0.1, 0.1], relevance, 0.3) == 3
 
 
 def test_thread_loss_leaves_out_pairs_that_may_join_before_the_labels_start():
@@ -69,11 +69,11 @@ def test_medium_negatives_come_from_the_most_similar_other_thread():
 
 def test_output_has_a_sigmoid_relevance_and_the_ranking(backbone):
     pipe, messages = small_pipeline(backbone), without(channel(9), "links")
-    outputs, [best, *_] = pipe.model(**pipe.processor(messages)), pipe(messages)["messages"][8]["parents"]
+    outputs, parents = pipe.model(**pipe.processor(messages)), pipe(messages)["messages"][8]["parents"]
     assert ((outputs.relevance >= 0) & (outputs.relevance <= 1)).all()
     assert outputs.relevance[0, 1, 2:].sum() == 0
     assert torch.equal(outputs.logits.gather(-1, outputs.ranking), outputs.logits.sort(descending=True).values)
-    assert best["index"] == 8 - outputs.ranking[0, 8, 0]
+    assert max(parents, key=lambda parent: parent["score"])["index"] == 8 - outputs.ranking[0, 8, 0]
 
 
 def test_without_pair_features_distance_and_the_ranking_head_still_count(backbone):

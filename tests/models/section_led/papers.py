@@ -10,6 +10,7 @@ TEXTS = {
     "Results": "The room is awful and the bed is hard.",
 }
 SETTINGS = {"attention_window": 16, "summary_tokens": 12, "decoder_targets": ["q_proj", "v_proj", "fc2"]}
+SETTINGS |= {"checks_sentences": False}  # The check would put the paper's sentences in place of what is written.
 
 
 def paper(*headings, repeats=1):

@@ -64,7 +64,7 @@ def test_key_sentences_are_read_whole_and_in_order_from_deep_in_a_section(bart):
     room = len(processor_of(bart).tokenizer(wanted, add_special_tokens=False)["input_ids"]) + 2
 
     def read(selection):
-        processor = processor_of(bart, selection=selection, input_tokens=room)
+        processor = processor_of(bart, selection=selection, input_tokens=room, word_weights=None)
         return processor.tokenizer.decode(processor(long)["input_ids"][0])
 
     assert read("key_sentences") == wanted
@@ -109,8 +109,8 @@ def test_training_leaves_out_sentences_with_numbers_that_were_not_read(bart):
         processor = processor_of(bart, read_back_matter=False, **settings)
         return processor.tokenizer.decode(processor(record)["labels"][0])
 
-    assert target(supported_targets=True) == "<s>We had forty pots. Tea is cold.</s>"
-    assert target() == f"<s>{record['summary']}</s>"
+    assert target() == "<s>We had forty pots. Tea is cold.</s>"
+    assert target(supported_targets=False) == f"<s>{record['summary']}</s>"
 
 
 @pytest.mark.parametrize("routing", [True, False])

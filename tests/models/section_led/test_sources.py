@@ -66,7 +66,7 @@ def test_result_that_stands_only_in_a_table_is_read(write):
 def test_gain_is_the_expected_number_of_the_abstracts_words():
     described = describe_sentences("", ["Tea tea cake. Tea milk."], ["other"])
     coverage = Coverage("", described, {}, {"count": 1.0, "always": -1.0})
-    coverage.take(1)
+    coverage.add(1)
     tea, cake = 3 / math.e, 1 / math.e
     assert coverage.gain(0) == pytest.approx((poisson.sf(1, tea) + poisson.sf(2, tea) + poisson.sf(0, cake)) / (3 + 3))
 
@@ -91,7 +91,9 @@ def test_number_must_stand_by_the_same_words(sentence, agrees):
         ("Sleep increased by 24 minutes in the walking group.", Judge(0.99), [1]),
         ("Sleep increased by 24 minutes in the walking group.", Judge(0.01), []),
         ("Sleep increased by 25 minutes in the walking group.", Judge(0.99), []),
-        ("Of the randomly assigned participants, sleep increased in the control group.", Judge(0.99), [1, 0]),
+        (f"{SIZE[:-1]}, and {RESULT.lower()}", None, [0, 1]),
+        (f"{SIZE[:-1]}, and sleep increased by 25 minutes.", Judge(0.99), []),
+        ("Sleep increased by 24 minutes in 184 participants.", Judge(0.99), []),
         ("Coffee spoils the teeth of children.", Judge(0.99), []),
     ],
 )

@@ -23,12 +23,14 @@ def test_predict_takes_a_stock_bart_writes_what_it_does_and_shows_progress(stock
     tokenizer, text = AutoTokenizer.from_pretrained(stock), "The food is great. We ate it all day."
     ids = BartForConditionalGeneration.from_pretrained(stock).generate(**tokenizer(f" {text}", return_tensors="pt"))
     with mock.patch("hier_hf.runs.notices._SECONDS_BETWEEN_LINES", 0):
-        done = hier_hf("predict", "news/bart", write("a.txt", text))
+        done = hier_hf("predict", "news/bart", write("a.txt", text), *settings("model.checks_sentences=false"))
     [result] = json_lines(done.stdout)
     assert result["summary_text"] == tokenizer.decode(ids[0], skip_special_tokens=True).strip() != ""
     assert "Reading a paper.\nSummarising a paper: token 1 of at most 13.\n" in done.stderr
 
-    shorter = hier_hf("predict", stock, write("a.txt", text), *settings("model.summary_tokens=7")).stdout
+    shorter = hier_hf(
+        "predict", stock, write("a.txt", text), *settings("model.summary_tokens=7", "model.checks_sentences=false")
+    ).stdout
     assert len(json_lines(shorter)[0]["summary_text"]) < len(result["summary_text"])
 
 

@@ -53,7 +53,15 @@ def test_table_of_predictions_has_what_is_unsupported(trained, tmp_path):
     model, processor = (pipe := load(trained("section-led"))).model, pipe.processor
     (tmp_path / "a.txt").write_text("1 Results\nThe tea fell.")
     with writing(model, processor, "All 77 fell in Paris."):
-        told = hier_hf("predict", trained("section-led"), tmp_path / "a.txt", "--out", tmp_path / "a.csv").stderr
+        told = hier_hf(
+            "predict",
+            trained("section-led"),
+            tmp_path / "a.txt",
+            "--out",
+            tmp_path / "a.csv",
+            "--set",
+            "model.checks_sentences=false",
+        ).stderr
     [row] = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
     assert row["unsupported"] == "77; Paris"
     assert '(see "unsupported"): 1' in told
