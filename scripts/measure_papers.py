@@ -1,6 +1,6 @@
 """Set summarisers against the ready-made `section-led`, paper by paper, and count what their summaries hold.
 
-    python scripts/measure_papers.py runs/measured section-led-writer runs/papers/shared/seed-42
+    python scripts/measure_papers.py runs/measured section-led-writer
 
 Every result is kept in the folder that is given, so none is written twice.
 """
@@ -13,16 +13,18 @@ from pathlib import Path
 from statistics import median
 
 import hier_hf
+from hier_hf.data.sampling import sample
 from hier_hf.evaluation.intervals import Score, paired_difference
 from hier_hf.evaluation.summary_metrics import Rouge1, Rouge2
 from hier_hf.hub.card import interval_text
 from hier_hf.models.common.records import Record
 from hier_hf.models.section_led.unsupported import unsupported_numbers
 from hier_hf.reports.json_files import write_json
+from hier_hf.runs.recipe_files import load_recipe
 from hier_hf.runs.records import convert
 
-OURS = "section-led"
-DATA_SETS = {"trials": ("pmc_trials", 100), "ten fields": ("ten_fields", 30), "ScisummNet": ("acl_scisummnet", 50)}
+OURS, RECIPE = "section-led", load_recipe("section-led/pretrained-writer")
+DATA_SETS = {"trials": ("pmc_trials", 30), "ten fields": ("ten_fields", 30), "ScisummNet": ("acl_scisummnet", 100)}
 PEOPLE = r"patients|participants|subjects|women|men|children|adults|infants|volunteers|individuals|students|people"
 SIZE = re.compile(rf"(?i)(?<![\w.-])(\d[\d,]*\d) (?:[a-z-]+ ){{0,2}}(?:{PEOPLE})\b")
 
@@ -50,7 +52,8 @@ def main() -> None:
     options = parser.parse_args()
     for name in options.sets:
         folder, count = DATA_SETS[name]
-        papers, scores = convert(OURS, f"papers/{folder}/test.jsonl.gz", {})[:count], dict[str, Score]()
+        papers, scores = convert(OURS, f"papers/{folder}/test.jsonl.gz", {}), dict[str, Score]()
+        papers = list(sample(papers, count, RECIPE.task.labels_of, RECIPE.data.seed))
         wanted = [paper["summary"] for paper in papers]
         for model in [OURS, *options.models]:
             results = results_of(model, papers, options.out / folder / (re.sub(r"\W", "-", model) + ".json"))

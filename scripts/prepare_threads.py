@@ -72,6 +72,13 @@ def office_channels(threads: Sequence[Record], count: int) -> list[Record]:
     return chats
 
 
+def openings(threads: Sequence[Record], count: int) -> list[Record]:
+    """The first messages of threads that start almost at once, with no times. Only the words show what is new."""
+    generator = Random(2)
+    drawn = (generator.sample(threads, generator.choice((1, 2, 2, 3))) for _ in range(count))
+    return [{"messages": interleaved(some, generator, (20, 15), has_times=False)["messages"][:8]} for some in drawn]
+
+
 def support_threads() -> list[Record]:
     """Between two people, a turn as a rule answers the one before."""
     chats = (row for name in ("retail", "software", "services") for row in rows(DATA / "chats" / f"{name}.jsonl"))
@@ -97,6 +104,7 @@ def main() -> None:
     for split, threads in written.items():
         write_json_lines(OUT / f"written-{split}.jsonl", channels(threads, CHATS if split == "train" else 100))
     write_json_lines(OUT / "office-train.jsonl", office_channels(written["train"], CHATS // 3))
+    write_json_lines(OUT / "openings-train.jsonl", openings(written["train"], CHATS // 2))
     write_json_lines(OUT / "support-train.jsonl", channels(support_threads(), CHATS // 6))
     meetings = enumerate(rows("links/ami_replies/train.jsonl.gz"))
     write_json_lines(OUT / "ami-train.jsonl", [with_continuations(one, number % 2 == 0) for number, one in meetings])

@@ -170,13 +170,13 @@ class ResultTable:
     def to_frame(self) -> pandas.DataFrame:
         """The table as a DataFrame.
 
-        Where the input was a DataFrame, its columns keep their types, and each line the index of its row.
+        Where the input was a DataFrame and a line is of one row, its columns keep their types, and it keeps its index.
         """
         lines = list(self.named_lines())
         numbers = [line[self.layout.ours["row"].name] for line in lines]
         location: Any = self._source.location
         given, columns = {}, {}
-        if isinstance(location, pandas.DataFrame) and not self._source.questions:
+        if isinstance(location, pandas.DataFrame) and not (self._source.questions or self._source.per):
             taken = location.iloc[numbers]
             given = {name: taken.iloc[:, index] for index, name in enumerate(distinct_names(location.columns))}
         for column in self.layout.columns:

@@ -22,7 +22,7 @@ from ..models.common.errors import InputError
 from ..models.common.records import Record
 from ..models.common.times import read_time
 from ..reports.page import TEMPLATE_FOLDER, Entry, Page, ReportSource, Tally, periods_of
-from ..reports.tables import cell_text, is_missing
+from ..reports.tables import cell_text
 from .base import Config, Task, label_cell
 
 _SHEET_COLUMNS = {"conversation": "conversation_label", "turn": "label", "link": "reply_to"}
@@ -197,7 +197,7 @@ def _conversation_row(record: Record, rows: Sequence[Row], names: Mapping[str, s
     clock = {names.get("time"), names.get("date")}
     left_out = {names.get(ours) for ours in _OF_A_MESSAGE if not (is_whole and ours in ("id", "label"))}
     for name in rows[0].cells:
-        filled = [cell for row in rows if not is_missing(cell := row.cells.get(name)) and cell_text(cell)]
+        filled = [row.cells[name] for row in rows if cell_text(row.cells.get(name))]
         if name not in left_out and (with_time or name not in clock):
             cells[name] = filled[0] if filled and (name in clock or filled.count(filled[0]) == len(filled)) else None
     if with_time and is_whole and not any(clock) and "time" in record["messages"][0]:

@@ -18,12 +18,12 @@ from .timing import race, records
 
 # For each model: whose records it reads, their file, and how many of them.
 _LABELLED = {
-    "hag-moe": ("hag-moe", MAMS, 250),
-    "hag-moe-multilingual": ("hag-moe", MAMS, 250),
-    "hier-utterance": ("hier-utterance", str(OUT.resolve() / "written-test.jsonl"), 60),
-    "conversation-gnn": ("conversation-gnn", "links/slack/test.jsonl.gz", 3),
+    "hag-moe": ("hag-moe", MAMS, 200),
+    "hag-moe-multilingual": ("hag-moe", MAMS, 200),
+    "hier-utterance": ("hier-utterance", str(OUT.resolve() / "written-test.jsonl"), 40),
+    "conversation-gnn": ("conversation-gnn", "links/slack/test.jsonl.gz", 2),
     "hier-document": ("hier-document", "documents/ag_news/test.jsonl.gz", 250),
-    "hier-document-qa": ("hier-document-qa", "documents/hotpotqa/test.jsonl.gz", 12),
+    "hier-document-qa": ("hier-document-qa", "documents/hotpotqa/dev_distractor_1100.json.gz", 8),
 }
 
 

@@ -194,7 +194,7 @@ def test_picture_of_attention_has_all_turns_or_says_that_it_has_not(visitor, tur
 
 @pytest.mark.parametrize(
     ("title", "text", "wanted"),
-    [("Documents", "The tap drips all night long.\n\n" * 900, ".hh-key"), ("Threads", LONG_CHAT, ".hh-history")],
+    [("Documents", "The tap drips all night long.\n\n" * 900, ".hh-key"), ("Threads", LONG_CHAT, "h3 >> nth=0")],
     ids=["document", "chat"],
 )
 def test_what_matters_stands_next_to_the_controls(phone, title, text, wanted):

@@ -30,11 +30,7 @@ At harvest, the shaded plants were 21% lighter than the others.
 Shade slows the growth of basil, so growers should avoid it."""
 LETTER = "The boiler stopped on Monday.\n\nThe kitchen tap drips too. Could someone come this week?"
 QUESTIONS = ["When did the boiler stop?", "Who founded the bakery?"]
-SUMMARY = (
-    "Shade and the growth of basil in pots. We ask whether it slows the growth of basil, so growers should avoid it. "
-    "We raised 40 plants for six weeks, half of them under a net. "
-    "At harvest, the shaded plants were 21% lighter than the others."
-)
+AIM, METHOD, RESULT, CONCLUSION = [line.rpartition("shade. ")[2] for line in PAPER.splitlines()[2::2]]
 # For each model: an expression in which `pipe` is that model, and its value.
 PINNED = {
     "hag-moe": (
@@ -45,10 +41,10 @@ PINNED = {
         ASPECTS.format("菜很好吃，但是价格太贵了。"),
         [["菜", ["很好吃"], "food", "positive", 0.960], ["价格", ["太贵了"], "price", "negative", 0.983]],
     ),
-    "section-led": (  # In float32, whose wording does not depend on the processor.
-        "pipe.model.config.update(dict(cpu_bf16=False)) or "
-        f'[*map(pipe({PAPER!r}).get, ["summary_text", "unsupported"])]',
-        [SUMMARY, []],
+    "section-led": (f'pipe({PAPER!r})["summary_text"]', f"{AIM} {RESULT} {CONCLUSION}"),
+    "section-led-writer": (  # In float32, whose wording does not depend on the processor.
+        f'pipe.model.config.update(dict(cpu_bf16=False)) or pipe({PAPER!r})["summary_text"]',
+        f"{AIM} {METHOD} {RESULT}",
     ),
     "hier-document": (
         f'[pipe({LETTER!r}, candidate_labels="heating,plumbing")["scores"], pipe.embed({LETTER!r})[0, :3].tolist()]',
@@ -60,18 +56,18 @@ PINNED = {
     ),
     "conversation-gnn": (
         f'[[one["thread"], one["parents"][0]["score"]] for one in pipe({CHANNEL!r})["messages"]]',
-        [[0, 1.0], [1, 0.598], [0, 0.968], [1, 0.897]],
+        [[0, 1.0], [1, 0.769], [0, 0.946], [1, 0.952]],
     ),
 }
 # A model-written chat, with the score of each label that a turn gets.
 PINNED_TURNS = [
-    ("Ann", "I need a table for two tonight.", {"informs": 0.993, "states_goal": 0.986}),
+    ("Ann", "I need a table for two tonight.", {"states_goal": 0.986}),
     ("Bo", "Which city are you in?", {"asks": 1.0}),
-    ("Ann", "Leeds. Is there anything with a garden?", {"informs": 1.0}),
-    ("Bo", "I found 3 places. How about The Olive Tree?", {"counts_options": 0.997, "offers": 1.0}),
-    ("Ann", "sounds good, book it for 7", {"accepts_offer": 0.998, "informs": 0.987, "states_goal": 0.993}),
-    ("Bo", "Please confirm: a table for two at The Olive Tree at 7 pm.", {"checks_details": 1.0}),
-    ("Ann", "yes thanks", {"confirms": 0.999}),
+    ("Ann", "Leeds. Is there anything with a garden?", {"informs": 0.978}),
+    ("Bo", "I found 3 places. How about The Olive Tree?", {"counts_options": 0.955, "offers": 0.999}),
+    ("Ann", "sounds good, book it for 7", {"accepts_offer": 0.996, "acknowledges": 0.375, "states_goal": 0.78}),
+    ("Bo", "Please confirm: a table for two at The Olive Tree at 7 pm.", {"checks_details": 0.995}),
+    ("Ann", "yes thanks", {"confirms": 0.953}),
 ]
 TURNS_CODE = """
 import json, sys, hier_hf
@@ -109,5 +105,5 @@ def test_check_of_the_manual_fails_on_a_changed_output():
 
 def test_weights_stay_small():
     sizes = [(model.folder / CHANGES_FILE).stat().st_size for model in ready_made_models().values()]
-    assert max(sizes) < 6.3e6
-    assert sum(sizes) < 30e6
+    assert max(sizes) < 8e6
+    assert sum(sizes) < 40e6

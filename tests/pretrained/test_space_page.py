@@ -31,7 +31,7 @@ def column(visitor, number):
 
 def test_sheet_of_reviews_opens_on_what_to_fix(visitor):
     visitor.open("Aspects").example("A sheet of reviews").run()
-    expect(visitor.results.frame_locator("iframe").locator("h2").first).to_have_text("What to fix")
+    expect(visitor.results.frame_locator("iframe").get_by_text("Wrong most often").first).to_be_visible()
 
 
 def test_chat_gives_its_ticket_and_several_give_a_table(visitor):

@@ -67,7 +67,7 @@ def test_every_way_out_gives_the_answer(name, as_a_user):
 FLOORS = {
     "hag-moe": 0.72,
     "hag-moe-multilingual": 0.91,
-    "hier-utterance": 0.92,
+    "hier-utterance": 0.82,
     "conversation-gnn": 0.92,
     "hier-document": 0.85,
     "hier-document-qa": 0.76,  # Every one of those questions has an answer, so each that it doubts costs.

@@ -38,3 +38,8 @@ def test_title_is_the_telling_sentence_of_the_opening_and_is_cut_after_a_word():
 
 def test_notice_is_in_no_thread():
     assert digest([{"text": "Ann joined", "role": "system", "time": 1}], [0]) == []
+
+
+def test_title_names_its_subject_and_not_a_pronoun():
+    [line] = digest([{"text": "Is the wifi down for anyone else? It drops every few minutes."}], [0])
+    assert line["title"] == "Is the wifi down for anyone else?"

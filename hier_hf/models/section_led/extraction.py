@@ -41,6 +41,7 @@ _EARLIER_WORK = re.compile(
 # A sentence that only points to a table, or that names a convention of statistics, tells nothing.
 _TELLS_NOTHING = re.compile(
     r"(?i)\b(table|fig(ure)?s?\.?) ?\d+\w? (show|compar|present|summari|list|illustrat|display|give|provide|report)"
+    r"|^(table|fig(ure)?\.?) ?\d+\w?(:| describ)|\bin this section\b|^next, we"
     r"|\b(shown|presented|reported|summari[sz]ed|listed|given|found|provided|available) (in|as) (table|fig|supp)"
     r"|\b(considered|taken|set|accepted|regarded)\b.*\bsignifican|\bsignificance\b.*\b(taken|set|accepted|defined)\b"
     r"|\b(SPSS|SAS|Stata)\b"
@@ -50,25 +51,31 @@ _CITATION = re.compile(
 )
 # Out of its place, such a sentence would seem to speak of whatever stands before it.
 _LEANS_BACK = re.compile(
-    r"(?i)(they|it|its|their|he|she|such|those|this(?! (\w+ ){0,4}(study|paper|trial|work|article|was an?)\b)"
+    r"(?i)((hence|thus|however|finally), )?(they|it|its|their|he|she|such|those"
+    r"|this(?! ([\w,-]+ ){0,7}(study|paper|trial|work|article|analysis|was an?)\b)"
     r"|these(?! (results|findings|data))|the (latter|former|same)|similarly|likewise|conversely|(in|by) contrast"
     r"|instead|secondly|thirdly|as (discussed|described|mentioned))\b"
 )
+# A step of a proof may suppose what the paper goes on to refute.
+_IN_A_PROOF = re.compile(r"(?i)\W*(let|suppose|assume|then|proof|by (lemma|theorem|proposition|\w?\d))\b|.*\u25a1")
+# A finding in these words alone does not say what it is of.
+_BARE_FINDING = frozenset(content_stems("statistically significant difference between groups observed found similar"))
 _SUBJECTS = (
     "participants|patients|subjects|volunteers|individuals|people|persons|adults|children|adolescents|infants|neonates"
     "|women|men|males|females|girls|boys|mothers|students|pupils|workers|employees|nurses|smokers|survivors|residents"
     "|athletes|players|respondents|couples|families|households|schools|cases|eyes|mice|rats|animals|samples|plots"
 )
-_NUMBER = r"(\d[\d,]*|\w*(teen|ty|hundred|twelve|eleven|ten)([- ]\w+)?)"
+_NUMBER = r"(\d[\d,]*|((twen|thir|for|fif|six|seven|eigh|nine)ty|\w+teen|hundred|twelve|eleven|ten)([- ]\w+)?)"
 _SIZE = re.compile(
-    rf"(?i)(?<![\w.%-]){_NUMBER} (?!(years?|months?|weeks?|days?|percent|mg|of)\b)([\w-]+,? ){{0,3}}({_SUBJECTS})\b"
+    rf"(?i)(?<![\w.%-]){_NUMBER} (?!(years?|month\w*|weeks?|days?|minutes|percent|mg|of|summari\w+)\b)"
+    rf"([\w-]+,? ){{0,3}}({_SUBJECTS})\b"
 )
 _TAKING_PART = re.compile(
-    r"(?i)randomi[sz]ed|randomly|enrolled|recruited|included|participated|took part|allocated|assigned"
+    r"(?i)randomi[sz]ed|randomly|enrol|recruit|included|participated|took part|allocated|assigned"
 )
 _NOT_THE_SIZE = re.compile(
     r"(?i)sample size|\bpower|\bneeded|\brequired|\bwould\b|exclu|withdr[ae]w|dropped|declined|refused|lost to|died"
-    r"|per (group|arm)|in each|blocks? of|\bwas missing"
+    r"|per (group|arm)|in each|blocks? of|\bwas missing|\bdid not\b|\bapproximately"
 )
 _POINTER = re.compile(r"(?i)\b(tables?|fig(ure)?s?\.?|sections?) ?\w?\d+\w?|\[[\d, \u2013-]+\]")
 _COMPARISON = re.compile(
@@ -123,10 +130,11 @@ class PaperSentences:
         """Whether a sentence is whole, is of the paper's own work, and needs no other to be understood."""
         text, described = self.sources[index]["text"], self.described[index]
         is_whole = len(described.tokens) >= _FEWEST_WORDS and text.rstrip("\"')\u201d").endswith((".", "!"))
-        is_empty = _TELLS_NOTHING.search(text) and size_worth(text) < 1
-        return bool(described.features and is_whole and not is_empty) and not (
-            _LEANS_BACK.match(text) or self.is_earlier_work(index)
+        is_empty = (_TELLS_NOTHING.search(text) and size_worth(text) < 1) or _BARE_FINDING.issuperset(
+            content_stems(text)
         )
+        leans = _LEANS_BACK.match(text) or _IN_A_PROOF.match(text)
+        return bool(described.features and is_whole and not (is_empty or leans or self.is_earlier_work(index)))
 
     def summary(
         self, sentence_weights: Mapping[str, float], word_weights: Mapping[str, float], most_words: float
@@ -182,7 +190,8 @@ def size_worth(text: str) -> float:
     """How plainly a sentence says how many took part; 0 where it does not."""
     if not _SIZE.search(text):
         return 0.0
-    return 1 + 0.3 * bool(_TAKING_PART.search(text)) + 0.1 * ("random" in text) - 0.4 * bool(_NOT_THE_SIZE.search(text))
+    is_whole = 0.1 * ("random" in text) + 0.2 * ("total" in text) - 0.4 * bool(_NOT_THE_SIZE.search(text))
+    return 1 + 0.3 * bool(_TAKING_PART.search(text)) + is_whole
 
 
 def states_a_result(text: str) -> bool:

@@ -7,10 +7,11 @@ from decimal import Decimal
 
 from ..common.sentence_encoder import CrossEncoder
 from ..common.terms import content_stems, rarity
-from .extraction import PaperSentences, Source, SummarySentence, size_worth, states_a_result
+from .extraction import PARTS, PaperSentences, Source, SummarySentence, size_worth, states_a_result
 from .unsupported import numbers_in, unsupported, unsupported_numbers
 
-_LEAST_ENTAILMENT, _LEAST_SHARED = 0.2, 0.3
+# The judge accepts much that is false once a few words are new, so nearly all must be the passage's own.
+_LEAST_ENTAILMENT, _LEAST_SHARED = 0.5, 0.9
 # A number is known by so many words on each side of it.
 _NEAR_WORDS = 3
 _CLAUSE_BREAK = re.compile(r"; |, (?:and|but|while|whereas) ")
@@ -110,7 +111,7 @@ def checked_summary(
             kept.setdefault(found[0], {"text": text, "part": paper.parts[found[0]], "sources": sources})
         elif paper.stands_alone(index := check.nearest(text)[0]):
             kept.setdefault(index, paper.quoted(index))
-    for has_it in (size_worth, states_a_result):
-        if not any(has_it(one["text"]) for one in kept.values()):
+    for has_it, parts in ((size_worth, PARTS), (states_a_result, ["result"])):
+        if not any(has_it(one["text"]) for one in kept.values() if one["part"] in parts):
             kept |= {index: paper.quoted(index) for index in essentials if has_it(paper.sources[index]["text"])}
     return paper.completed([kept[index] for index in sorted(kept)])

@@ -27,6 +27,9 @@ data:
     office:
       train: runs/threads/office-train.jsonl
       weight: 0.6
+    openings:
+      train: runs/threads/openings-train.jsonl
+      weight: 2
     support:
       train: runs/threads/support-train.jsonl
       weight: 0.1

@@ -4,7 +4,7 @@ architecture: section-led
 backbone: facebook/bart-base
 data:
   validation_share: 0
-  max_test: 100
+  max_test: 30
   sources:
     pmc:
       train: papers/pmc_trials/train.jsonl.gz

@@ -7,7 +7,7 @@ from scipy.stats import poisson
 
 import hier_hf as package
 from hier_hf import InputError, SectionLEDModel
-from hier_hf.models.section_led.extraction import PARTS, PaperSentences
+from hier_hf.models.section_led.extraction import PARTS, PaperSentences, size_worth
 from hier_hf.models.section_led.key_sentences import SENTENCE_WEIGHTS, WORD_WEIGHTS, Coverage, describe_sentences
 from hier_hf.models.section_led.support import SupportCheck, checked_summary, numbers_agree
 
@@ -119,3 +119,21 @@ def test_model_that_chooses_needs_no_layers_and_learns_from_papers(bart, tmp_pat
     assert not config.writes
     assert config.word_weights.keys() == WORD_WEIGHTS.keys()
     assert config.word_weights != WORD_WEIGHTS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Suppose that the set is efficient, but that its closure is not.",
+        "There was a significant difference between the groups.",
+        "Table 3 describes the doses of the supplement.",
+        "Hence, this inventory was given a name of its own.",
+    ],
+)
+def test_sentence_that_misleads_out_of_its_place_is_never_chosen(text):
+    paper = PaperSentences({"sections": [{"heading": "Results", "text": f"{RESULT} {text}"}]}, ["results"])
+    assert [paper.stands_alone(index) for index in (0, 1)] == [True, False]
+
+
+def test_word_that_ends_like_a_number_is_no_size():
+    assert size_worth("We studied the safety profile in patients.") == 0 < size_worth("We studied forty-two patients.")
