@@ -47,7 +47,7 @@ _CLEAR_EXAMPLE = """(...values) => {
     return kept.length === 1 ? kept[0] : kept
 }"""
 _CLEAR_ITS_SETTINGS = """(text, ...values) => {
-    const [openings, settings] = %s, isExample = openings.some((opening) => text.includes(opening))
+    const [openings, settings] = %s, isExample = !text || openings.some((opening) => text.includes(opening))
     const kept = values.map((value) => (!isExample && settings.includes(value) ? '' : value))
     return kept.length === 1 ? kept[0] : kept
 }"""
@@ -131,7 +131,7 @@ class Form:
         if boxes:
             openings = [text[:_OPENING_CHARACTERS] for text in texts if text]
             on(
-                self._text.input,
+                self._text.change,
                 None,
                 [self._text, *boxes],
                 boxes,

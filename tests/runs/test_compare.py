@@ -144,6 +144,7 @@ def test_every_packaged_variant_is_ready_to_train(name, backbone_for, tmp_path, 
         "data.columns={}", "training.frozen_layers=0", *["model.layout=utterance"] * (architecture == "hier-utterance")
     )
     fitting += settings(*(f"data.max_{split}=2" for split in SPLITS if architecture == "section-led"))
+    fitting += settings(*(f"data.sources.{source}=null" for source in load_recipe(name).data.sources))
     said = hier_hf("compare", name, "--out", tmp_path, *given, *fitting, status=2).stderr
     assert said.splitlines()[-1] == "Error: ready"
 

@@ -20,10 +20,11 @@ from ..backbones import SAMPLES
 from ..subjects import Subject
 
 DRIVER = """
-import pathlib, sys, ray, hier_hf
+import pathlib, sys, pyarrow.parquet, ray, hier_hf
 folder = pathlib.Path(sys.argv[1])
 ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
-rows = ray.data.read_parquet(str(folder / "in.parquet"), override_num_blocks=10).materialize()
+table = pyarrow.parquet.read_table(folder / "in.parquet")
+rows = ray.data.from_arrow([table.slice(start, 100) for start in range(0, len(table), 100)])
 results = rows.map_batches(
     hier_hf.BatchPredictor,
     fn_constructor_args=[str(folder / "model")],

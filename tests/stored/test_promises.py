@@ -33,11 +33,23 @@ def name_of(archive):
     return f"{archive.parent.name}/{archive.stem}"
 
 
+def with_first_parents_in_their_threads(result):
+    """A folder's own code can show a message that starts a thread as answering one in another."""
+    messages = [
+        one | {"parents": sorted(one["parents"], key=lambda parent: parent["index"] != at)}
+        if one.get("thread") == at
+        else one
+        for at, one in enumerate(result.get("messages", []))
+    ]
+    return result | {"messages": messages} if messages else result
+
+
 @pytest.mark.parametrize("archive", MODELS, ids=name_of)
 def test_stored_model_gives_its_results_with_the_installed_code_and_with_its_own(archive, unpack, tmp_path):
     records, expected = unpack(archive)
     # The folder's own code cuts one answer inside a word, and the installed code does not.
     today = [one | {"answer": "The salt"} if one.get("answer") == "The s" else one for one in expected]
+    today = list(map(with_first_parents_in_their_threads, today))
     task = TASKS[archive.stem].model_class.pipeline_class.task_name
     assert json_lines(hier_hf("convert", archive.stem, "records.jsonl").stdout) == records
     for folder in filter(Path.exists, map(Path, ["model", "adapters"])):

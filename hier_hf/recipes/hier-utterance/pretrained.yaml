@@ -80,7 +80,3 @@ card:
   limits: >-
     It reads English. Its outcomes were learnt and measured mostly on model-written chats, so expect less on real ones.
     It misses quiet sarcasm, and reads no turn that comes later than the one that it labels.
-variants:
-  transformer: {}
-  encoder: {model: {sequence_model: none}}
-seeds: [42]

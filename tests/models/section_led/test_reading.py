@@ -64,7 +64,8 @@ def test_key_sentences_are_read_whole_and_in_order_from_deep_in_a_section(bart):
     room = len(processor_of(bart).tokenizer(wanted, add_special_tokens=False)["input_ids"]) + 2
 
     def read(selection):
-        processor = processor_of(bart, selection=selection, input_tokens=room, word_weights=None)
+        weights = {"sentence_weights": {"finding": 1.0, "own_work": 1.0}, "word_weights": None}
+        processor = processor_of(bart, selection=selection, input_tokens=room, **weights)
         return processor.tokenizer.decode(processor(long)["input_ids"][0])
 
     assert read("key_sentences") == wanted
