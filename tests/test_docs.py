@@ -49,9 +49,12 @@ def workplace(hub, backbones, run, trained, write, tmp_path, monkeypatch):
     pandas.read_csv(SAMPLES / "reviews_train.csv").to_excel("corrected.xlsx", index=False)
     write("mine.csv", "Remark,About,Stars\nThe lid is flimsy.,lid,1\n")
     shutil.copytree(run, "hag-moe")  # A folder wins over the ready-made model of its name.
-    for name in ("hier-utterance", "conversation-gnn", "section-led", "hier-document-qa"):
+    for name in ("conversation-gnn", "section-led", "hier-document-qa"):
         shutil.copytree(trained(name), name)
     pipeline_of(*start(package.HierDocumentModel, backbones("bert"), contrastive=True)).save_pretrained("hier-document")
+    tickets = {"layout": "utterance", "causal": True, "problem_type": "multi_label_classification", "num_layers": 1}
+    tickets |= {"labels": ["asks", "upset"], "outcomes": ["resolved", "unknown"], "num_heads": 2}
+    pipeline_of(*start(package.HierUtteranceModel, backbones("bert"), **tickets)).save_pretrained("hier-utterance")
     monkeypatch.setattr(package, "pretrained", str)
 
 

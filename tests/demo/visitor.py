@@ -53,9 +53,11 @@ class Visitor:
             expect(self.picker).not_to_have_value("")
 
     def example(self, title):
-        with self.page.expect_response("**/queue/data*"):
-            self.tab.get_by_role("button", name=f"Example: {title}", exact=True).click()
-        expect(self.tab.locator(".hh-upload .file-preview")).to_be_visible()
+        """One that has files."""
+        self.tab.get_by_role("button", name=f"Example: {title}", exact=True).click()
+        expect(preview := self.tab.locator(".hh-upload .file-preview")).to_be_visible()
+        if ".csv" in preview.text_content().replace(" ", ""):
+            expect(self.picker).not_to_have_value("")
         return self
 
     def run(self, status="Done."):

@@ -173,8 +173,9 @@ class PaperSentences:
             fitting = [at for at, value in values.items() if value]
             return [max(fitting, key=lambda at: coverage.gain(at) + values[at])] if fitting else []
 
+        compared = best(["result"], lambda text: states_a_result(text) * (1 + 0.1 * ("primary" in text.lower())))
         return [
-            *best(["result"], lambda text: states_a_result(text) * (1 + 0.1 * ("primary" in text.lower()))),
+            *(compared or best(["result"], lambda text: bool(re.search(r"\d", _POINTER.sub("", text))))),
             *best(["conclusion"], lambda text: 1 + 0.05 * bool(_OWN.search(text))),
             *best(["method", "result"], size_worth),
             *best(["aim"], lambda text: bool(_OWN.search(text)) + bool(_AIM.search(text)) / 2),
