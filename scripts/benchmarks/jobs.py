@@ -74,12 +74,11 @@ def backends() -> None:
 def _race_backends(name: str, some: list[Any], options: dict[str, Any]) -> None:
     pipes, results = {backend: hier_hf.load(name, "cpu", backend) for backend in ("onnx-int8", "torch")}, {}
 
-    def run(backend: str, count: int | None = None) -> None:
+    def run(backend: str) -> None:
         pipes[backend].forget()
-        results[backend] = pipes[backend](some[:count], **options)
+        results[backend] = pipes[backend](some, **options)
 
-    for backend in pipes:
-        run(backend, max(1, len(some) // 10))
+    run("onnx-int8")  # It converts each encoder that these records need.
     race(name, {backend: partial(run, backend) for backend in pipes}, rounds=2)
     for backend, found in results.items():
         items = task_of(pipes[backend].model.config).all_items(some, found)

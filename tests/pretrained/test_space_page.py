@@ -19,7 +19,7 @@ def visitor(browser, tmp_path_factory):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = users_environment(tmp_path_factory)
     with subprocess.Popen([sys.executable, "-c", START], cwd=ROOT / "spaces", env=environment, **pipes) as space:
-        expect.set_options(timeout=180_000)  # A model's first use downloads and converts it.
+        expect.set_options(timeout=120_000)  # A model's first use downloads and converts it.
         yield Visitor(browser, space.stdout.readline().split()[-1])
         expect.set_options(timeout=60_000)
         space.communicate("\n")
