@@ -19,7 +19,7 @@ def visitor(browser, tmp_path_factory):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = users_environment(tmp_path_factory)
     with subprocess.Popen([sys.executable, "-c", START], cwd=ROOT / "spaces", env=environment, **pipes) as space:
-        expect.set_options(timeout=120_000)  # A model's first use downloads and converts it.
+        expect.set_options(timeout=300_000)  # A model's first use downloads and converts it.
         yield Visitor(browser, space.stdout.readline().split()[-1])
         expect.set_options(timeout=60_000)
         space.communicate("\n")
@@ -60,7 +60,7 @@ def test_files_and_questions_give_the_evidence_table(visitor):
 
 def test_sentence_of_a_summary_shows_its_source_when_it_is_touched(visitor):
     visitor.open("Papers").run()
-    size = visitor.results.locator(".hh-sentence", has_text="184 participants")
+    size = visitor.results.locator(".hh-sentence", has_text="A total of 184")
     expect(size.locator("p")).to_be_hidden()
     size.locator("summary").click()
     expect(size.locator("p")).to_contain_text("2 Methods")

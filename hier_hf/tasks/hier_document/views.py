@@ -132,7 +132,7 @@ TAB = Tab(
         ),
         "Two questions for each file": Request(
             files=sorted(map(str, SAMPLES.glob("policies/*.md"))),
-            settings={"question": "How long is parental leave? What is the limit for a hotel?"},
+            settings={"question": "How long is parental leave? How much may a hotel cost?"},
         ),
     },
     plan=_plan,
