@@ -241,11 +241,14 @@ class TextPage(Page):
     def add(self, entry: Entry) -> None:
         self._count += 1
         if self._count <= _LISTED_RESULTS:
-            [item], [cells] = entry.items, entry.cells
-            heading = next(iter(item.place.values()), entry.record.get("id", entry.place))
-            shown = {"heading": heading, "text": item.label, "score": item.score, "evidence": cells.get("evidence")}
-            shown["nearest"] = cells.get("nearest")
-            self._listed.append((entry.groups[0], {"place": entry.place, **shown}))
+            self._listed.append((entry.groups[0], {"place": entry.place, **self.shown(entry)}))
+
+    def shown(self, entry: Entry) -> Record:
+        """What the template is given of one result."""
+        [item], [cells] = entry.items, entry.cells
+        heading = next(iter(item.place.values()), entry.record.get("id", entry.place))
+        quotes = {key: cells.get(key) for key in ("evidence", "nearest")}
+        return {"heading": heading, "text": item.label, "score": item.score, **quotes}
 
     def content(self, about: ReportSource) -> Record:
         return {"count": self._count, "listed": len(self._listed), "groups": under_headings(self._listed, about.by)}

@@ -40,20 +40,23 @@ class SupportCheck:
         The judge is never shown two passages at once, for it then accepts any splice of their words.
         """
         for clauses in dict.fromkeys([(sentence,), tuple(_CLAUSE_BREAK.split(sentence, maxsplit=1))]):
-            found = [index for clause in clauses if self._supports(index := self.nearest(clause)[0], clause)]
+            found = [index for index in map(self._source_of, clauses) if index is not None]
             if len(found) == len(clauses):
                 return list(dict.fromkeys(found))
         return []
 
-    def _supports(self, index: int, claim: str) -> bool:
-        passage = self._passages[index]
+    def _source_of(self, claim: str) -> int | None:
+        index, shared = self.nearest(claim)
+        return index if self._supports(self._passages[index], claim, shared) else None
+
+    def _supports(self, passage: str, claim: str, shared: float) -> bool:
         if unsupported_numbers(claim, passage):
             return False
         if _WORD.findall(claim.lower()) == _WORD.findall(passage.lower()):
             return True
         return (
             self._judge is not None
-            and self.nearest(claim)[1] >= _LEAST_SHARED
+            and shared >= _LEAST_SHARED
             and not unsupported(claim, " ".join(self._passages))
             and numbers_agree(claim, passage)
             and self._judge.chance_of_entailment(passage, claim, _PAIR_TOKENS) > _LEAST_ENTAILMENT

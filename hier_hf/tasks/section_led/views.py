@@ -4,28 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from ...models.common.records import Record
-from ...reports.page import Entry, Page, ReportSource, under_headings
+from ...reports.page import Entry, TextPage
 from ..tab import Request, Tab, TypedInput, example_text, one_job
 
-_LISTED_PAPERS = 300
 
-
-class SummaryPage(Page):
+class SummaryPage(TextPage):
     template = Path(__file__).with_name("report.html")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._listed: list[tuple[tuple[str, ...], Record]] = []
-        self._count = 0
-
-    def add(self, entry: Entry) -> None:
-        self._count += 1
-        if self._count <= _LISTED_PAPERS:
-            title = entry.record.get("title") or entry.record.get("id", entry.place)
-            self._listed.append((entry.groups[0], {"title": title, "place": entry.place, **entry.items[0].entry}))
-
-    def content(self, about: ReportSource) -> Record:
-        return {"count": self._count, "listed": len(self._listed), "groups": under_headings(self._listed, about.by)}
+    def shown(self, entry: Entry) -> Record:
+        return {"title": entry.record.get("title") or entry.record.get("id", entry.place), **entry.items[0].entry}
 
 
 def _view(pipe: Any, paper: Record, result: Record, request: Request) -> Record:
