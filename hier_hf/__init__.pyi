@@ -61,8 +61,8 @@ from .runs.evaluate import record_metrics as record_metrics
 from .runs.loading import load as load
 from .runs.predict_frame import BatchPredictor as BatchPredictor
 from .runs.predict_frame import predict as predict
-from .runs.publish import HierTrainer as HierTrainer
 from .runs.records import read_records as read_records
+from .runs.trainer import HierTrainer as HierTrainer
 from .training.arguments import HierTrainingArguments as HierTrainingArguments
 from .training.lora import lora_config as lora_config
 

@@ -131,7 +131,7 @@ def write_model(model: ReadyMade, base: Path, out: Path) -> None:
     merged = untrained_model(config, base)
     apply_changes(merged.state_dict(), load_file(model.folder / CHANGES_FILE))
     merged.config.text_config.name_or_path = model.base
-    merged.config.auxiliary_revisions = {name: model.revisions[name] for name in config.auxiliary_model_ids} or None
+    merged.config.auxiliary_revisions = {name: model.revisions[name] for name in model.companions} or None
     shutil.copytree(
         model.folder, out, ignore=shutil.ignore_patterns(CHANGES_FILE, ENTRY_FILE), copy_function=shutil.copyfile
     )
@@ -141,9 +141,8 @@ def write_model(model: ReadyMade, base: Path, out: Path) -> None:
 
 def untrained_model(config: HierConfig, base: Path | str) -> HierModel:
     """The model of configuration `config` as it starts from `base`. The caller's random state is left as it was."""
-    settings = {name: value for name, value in config.settings().items() if name != "text_config"}
     with torch.random.fork_rng(devices=[]):
-        return model_class_of(config).from_backbone(base, **settings)
+        return model_class_of(config).from_backbone(base, **config.own_settings())
 
 
 def _fingerprint(model: ReadyMade) -> str:

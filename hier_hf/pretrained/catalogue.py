@@ -53,7 +53,18 @@ class ReadyMade:
 
 
 def ready_made_models() -> dict[str, ReadyMade]:
-    entries = sorted(HOME.glob(f"*/{ENTRY_FILE}"), key=lambda path: path.parent.name)
+    return _models_in(HOME)
+
+
+def format_1_backbone(model: str) -> ReadyMade | None:
+    """The backbone that the ready-made `model` had in 0.1.0, with its configuration. The layers above it are untrained,
+    so it serves only an adapter or a checkpoint that was trained on it, and that brings those layers.
+    """
+    return _models_in(HOME / "format-1").get(model) if named_by(model) else None
+
+
+def _models_in(folder: Path) -> dict[str, ReadyMade]:
+    entries = sorted(folder.glob(f"*/{ENTRY_FILE}"), key=lambda path: path.parent.name)
     return {path.parent.name: ReadyMade(path.parent, **json.loads(path.read_bytes())) for path in entries}
 
 

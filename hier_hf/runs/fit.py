@@ -17,6 +17,8 @@ from ..data.record_sets import to_dataset
 from ..models.common.base_model import HierModel
 from ..models.common.base_pipeline import HierPipeline
 from ..models.common.errors import InputError, located
+from ..pretrained.assembly import assembled
+from ..pretrained.catalogue import format_1_backbone
 from ..reports.json_files import write_json, write_json_lines
 from ..training.arguments import keeps_states
 from ..training.lora import has_adapters, without_wrapper
@@ -25,9 +27,9 @@ from .devices import on_main
 from .evaluate import record_metrics
 from .loading import load_pipeline, make_pipeline, start_model
 from .notices import report_counts
-from .publish import HierTrainer
 from .run import Run, model_settings, training_arguments
 from .splits import check_tokenised, weighted_records
+from .trainer import HierTrainer
 
 logger = logging.getLogger("hier_hf")
 
@@ -72,12 +74,15 @@ class Fit:
 
 def _make_trainer(run: Run, start_from: str | None) -> HierTrainer:
     recipe, splits, task = run.recipe, run.splits, run.recipe.task
-    args, settings = training_arguments(recipe, run.out, run.device), model_settings(recipe, splits, start_from)
-    if saved := folder.checkpoint_config(run.out):  # A run goes on with the model that it began with.
-        settings |= task.config_class.from_pretrained(saved.parent).settings()
-        del settings["text_config"]
+    args, origin = training_arguments(recipe, run.out, run.device), start_from
+    # A run goes on with the model that it began with.
+    if start_from and folder.began_in_format_1(run.out) and (backbone := format_1_backbone(start_from)):
+        origin = str(assembled(backbone))
+    settings = model_settings(recipe, splits, origin)
+    if saved := folder.checkpoint_config(run.out):
+        settings |= task.config_class.from_pretrained(saved.parent).own_settings()
     set_seed(args.seed)
-    model, processor = start_model(task.model_class, settings, recipe.backbone, start_from)
+    model, processor = start_model(task.model_class, settings, recipe.backbone, origin)
     for split, part in splits.items():
         check_tokenised(split, part, task, processor, model.config, recipe.data)
 

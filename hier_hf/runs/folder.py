@@ -18,6 +18,7 @@ from safetensors import SafetensorError, safe_open
 
 from ..models.common.errors import InputError
 from ..models.common.migration import migrate_run
+from ..pretrained.catalogue import format_1_backbone
 from ..reports.json_files import partial_path, write_json
 from .devices import on_main, process_count
 
@@ -30,6 +31,7 @@ FOLDS = "folds"
 
 _STARTED = Path("logs", "started.json")
 _LOCK = Path("logs", "lock")
+_FORMAT_1 = "began-in-format-1"
 FINISHED = Path("logs", "finished.json")
 # These parts of a recipe do not reach the weights, so a run may go on with others.
 _FREE_TO_CHANGE = dict.fromkeys(["card", "calibrate"])
@@ -111,11 +113,20 @@ def open_started_run(folder: Path) -> dict[str, Any]:
     """The note of the run that has begun in `folder`, brought into today's format. It is empty if none has."""
     if started := started_with(folder, {}):
         config = checkpoint_config(folder)
+        if config is None and (backbone := format_1_backbone(started.get("from") or "")):  # LoRA's checkpoints lack it.
+            config = backbone.folder / "config.json"
         migrated = migrate_run(started, json.loads(config.read_bytes()) if config else {})
         if migrated != started:
+            for checkpoints in {path.parent for path in folder.glob(f"**/{CHECKPOINTS}/checkpoint-*")}:
+                (checkpoints / _FORMAT_1).touch()
             note_start(folder, migrated)
         return migrated
     return {}
+
+
+def began_in_format_1(folder: Path) -> bool:
+    """Whether the checkpoints in `folder` go back to one that 0.1.0 wrote."""
+    return (folder / CHECKPOINTS / _FORMAT_1).exists()
 
 
 def checkpoint_config(folder: Path) -> Path | None:

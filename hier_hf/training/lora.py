@@ -18,7 +18,7 @@ from ..models.common.forward_options import own_layers, why_no_adapters
 from ..models.common.saving import staged
 from ..models.registration import model_class_of
 from ..pretrained.assembly import assembled
-from ..pretrained.catalogue import named_by
+from ..pretrained.catalogue import ReadyMade, format_1_backbone, named_by
 
 _BASE_FILE = "base.json"
 
@@ -102,25 +102,31 @@ def load_adapter(folder: str, config: HierConfig) -> HierModel:
     require("an adapter", "peft")
     from peft import PeftModel
 
-    base = json.loads(Path(folder, _BASE_FILE).read_bytes())
-    hint = f"Put the name of the right one in {_BASE_FILE}."
-    try:
-        weights = _weights_of(base["name"], config)
-    except (OSError, ValueError) as error:
-        raise InputError(f"its base {quoted(base['name'], 200)} could not be loaded. {hint}") from error
-
-    model = model_class_of(config)(config)
+    base, model = json.loads(Path(folder, _BASE_FILE).read_bytes()), model_class_of(config)(config)
     shapes = {key: value.shape for key, value in model.state_dict().items()}
-    model.load_state_dict(
-        {key: value for key, value in weights.items() if shapes.get(key) == value.shape}, strict=False
-    )
-    if weights_checksum(model.backbone.state_dict()) != base["checksum"]:
+    hint = f"Put the name of the right one in {_BASE_FILE}."
+    for candidate in _candidates(base["name"], config):
+        try:
+            weights = _weights_of(candidate, config)
+        except (OSError, ValueError) as error:
+            raise InputError(f"its base {quoted(base['name'], 200)} could not be loaded. {hint}") from error
+        fitting = {key: value for key, value in weights.items() if shapes.get(key) == value.shape}
+        model.load_state_dict(fitting, strict=False)
+        if weights_checksum(model.backbone.state_dict()) == base["checksum"]:
+            break
+    else:
         raise InputError(f"its base {quoted(base['name'], 200)} has other weights than it was trained on. {hint}")
     return PeftModel.from_pretrained(model, folder, torch_device="cpu").merge_and_unload().requires_grad_().eval()
 
 
-def _weights_of(base: str, config: HierConfig) -> dict[str, Any]:
-    base = str(assembled(ready_made)) if (ready_made := named_by(base)) else base
+def _candidates(base: str, config: HierConfig) -> list[ReadyMade] | list[str]:
+    """A ready-made model's name may mean today's weights, or those of 0.1.0. One on the adapter's own base is first."""
+    models = [model for model in (named_by(base), format_1_backbone(base)) if model]
+    return sorted(models, key=lambda model: model.base != config.text_config.name_or_path) or [base]
+
+
+def _weights_of(base: ReadyMade | str, config: HierConfig) -> dict[str, Any]:
+    base = str(assembled(base)) if isinstance(base, ReadyMade) else base
     if isinstance(found := read_config(base), HierConfig):
         return model_class_of(found).from_pretrained(base).state_dict()
     return load_backbone(base, layers=getattr(config, "backbone_layers", None)).state_dict(prefix="backbone.")

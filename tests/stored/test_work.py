@@ -7,6 +7,11 @@ from pathlib import Path
 
 import pytest
 from openpyxl import load_workbook
+from ready_made import pack
+from safetensors.torch import save_file
+
+from hier_hf.pretrained import catalogue
+from hier_hf.runs.recipe_files import load_recipe
 
 from ..stand_in_hub import Repo
 from ..support import assert_same, contents, hier_hf, json_lines
@@ -59,3 +64,29 @@ def test_corrected_sheets_are_training_data():
     for sheet in ("sheet.csv", "sheet.xlsx"):
         [aspect] = json_lines(hier_hf("convert", "hag-moe", sheet).stdout)[0]["aspects"]
         assert (aspect["term"], aspect["label"]) == ("staff", "negative")
+
+
+@pytest.fixture
+def retrained(monkeypatch, tmp_path):
+    """A catalogue in which `tiny` has other weights today. In 0.1.0 its backbone was the base as it is."""
+    monkeypatch.setattr(catalogue, "HOME", tmp_path / "catalogue")
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    hier_hf("train", "recipe.yaml", "--out", "today", "--set", "training.seed=5")
+    pack(Path("today"), load_recipe("recipe.yaml"), today := Path("catalogue/tiny"), "Tiny answers", {})
+    earlier = shutil.copytree(today, Path("catalogue/format-1/tiny"))
+    shutil.copy("adapter/config.json", earlier)
+    save_file({}, earlier / catalogue.CHANGES_FILE)
+
+
+def rewrite(path, **changes):
+    Path(path).write_text(json.dumps(json.loads(Path(path).read_text()) | changes))
+
+
+def test_what_was_trained_from_a_ready_made_model_finds_the_backbone_that_it_had(retrained, expected):
+    rewrite("adapter/base.json", name="tiny")
+    assert_same(predicted("adapter"), expected["adapter"], more_keys=True)
+
+    rewrite("stopped/logs/started.json", **{"from": "tiny"})
+    hier_hf("train", "recipe.yaml", "--from", "tiny", "--out", "stopped", "--resume")
+    for model in ("stopped", "stopped/adapter"):
+        assert_same(predicted(model), expected["whole"], 2e-3, more_keys=True)

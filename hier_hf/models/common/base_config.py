@@ -61,6 +61,7 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
     """
 
     sub_configs = {"text_config": AutoConfig}
+    for_other_languages = "a model trained with --backbone FacebookAI/xlm-roberta-base"
     keys_to_ignore_at_inference = ["loss_terms"]
     default_backbone_type: ClassVar[str] = "bert"
     default_labels: ClassVar[tuple[str, ...]] = ()
@@ -133,6 +134,10 @@ class HierConfig(ShipsOwnCode, DataclassConfig):
     def settings(self) -> dict[str, Any]:
         """What `from_settings` needs to make this configuration again."""
         return {"labels": self.labels, **{name: getattr(self, name) for name in self.field_names()}}
+
+    def own_settings(self) -> dict[str, Any]:
+        """The `settings` without the backbone's configuration, as `from_backbone` takes them."""
+        return {name: value for name, value in self.settings().items() if name != "text_config"}
 
     @property
     def labels(self) -> list[str]:
