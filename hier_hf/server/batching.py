@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,8 +22,8 @@ from .bodies import Refusal
 # About a second's work on a CPU. A larger request goes to the back of the queue after each piece of this size, so
 # that others do not wait for all of it, and so that the rest can be dropped if its client goes.
 _BATCH_CHARACTERS = 20_000
-# How long a batch waits for further requests, as a share of the time that the last batch took, and at most.
-_WAITING_SHARE, _LONGEST_WAIT = 0.1, 0.01
+# How long a batch may wait for further requests, as a share of the time that the last batch took, and at most.
+_WAITING_SHARE, _LONGEST_WAIT = 0.25, 0.05
 
 
 @dataclass(eq=False)
@@ -51,6 +51,7 @@ class Batcher:
         self._waiting: list[_Piece] = []
         self._thread = ThreadPoolExecutor(1)
         self._working: asyncio.Task[None] | None = None
+        self._arrival = asyncio.Event()
         self._last_seconds, self._last_count = 0.0, 1
 
     def require_room(self) -> None:
@@ -80,6 +81,7 @@ class Batcher:
 
     async def _answer(self, piece: _Piece) -> list[Record]:
         self._waiting.append(piece)
+        self._arrival.set()
         if self._working is None or self._working.done():
             self._working = asyncio.create_task(self._work())
         try:
@@ -104,8 +106,14 @@ class Batcher:
                 else:
                     piece.answer.set_result(outcome)
             # Clients that were just answered often ask again at once, and one full batch costs less than two halves.
-            if len(batch) + len(self._waiting) > 1:
-                await asyncio.sleep(min(_LONGEST_WAIT, _WAITING_SHARE * self._last_seconds))
+            patience = min(_LONGEST_WAIT, _WAITING_SHARE * self._last_seconds)
+            with suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(self._until_waiting(len(batch) + len(self._waiting)), patience)
+
+    async def _until_waiting(self, count: int) -> None:
+        while len(self._waiting) < count:
+            self._arrival.clear()
+            await self._arrival.wait()
 
     def _take(self) -> list[_Piece]:
         """The piece that has waited longest, and as many with the same options as fit."""

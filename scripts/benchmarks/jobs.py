@@ -37,9 +37,9 @@ def first_result() -> None:
     def first_line(words: list[str], offline: str = "1") -> None:
         """Both are offline, since the stock pipeline would otherwise ask the Hub for news of each file."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(
-            [sys.executable, *words], env=os.environ | {"HF_HUB_OFFLINE": offline}, **pipes
-        ) as process:
+        # An installed package has its bytecode, so a checkout may keep its own.
+        settings = os.environ | {"HF_HUB_OFFLINE": offline, "PYTHONDONTWRITEBYTECODE": ""}
+        with subprocess.Popen([sys.executable, *words], env=settings, **pipes) as process:
             process.stdin.write(b"The screen is great but the battery is awful.\n")
             process.stdin.close()
             assert process.stdout.readline()

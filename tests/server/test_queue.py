@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hier_hf.server import batching
+
 from ..support import assert_same
 from .client import answer_of, ask, metric, review, send
 from .conftest import wait_until
@@ -100,3 +102,13 @@ def test_in_bursts_each_request_gets_its_own_answer_or_error(serve, pipe, count)
             statuses.update(clients.map(status_of, range(first, first + 100)))
     assert statuses[200] >= 0.45 * count and statuses[422] >= 0.05 * count
     assert metric(url, "hier_hf_requests_total") == count and metric(url, "hier_hf_open_requests") == 0
+
+
+def test_clients_that_were_answered_together_are_waited_for(serve, pipe, gate, monkeypatch):
+    monkeypatch.setattr(batching, "_WAITING_SHARE", 1e6)
+    monkeypatch.setattr(batching, "_LONGEST_WAIT", 30)
+    first, second = queued(url := serve({"reviews": pipe}), gate, [{"inputs": "a"}])
+    gate.opened.set()
+    assert answer_of(first).status == 200
+    assert [ask(url, {"inputs": "b"}).status, answer_of(second).status] == [200, 200]
+    assert gate.batches[1:] == [["a", "b"]]

@@ -21,13 +21,15 @@ from .tensors import positions_in_runs, runs_within, segment_mean
 
 Value = TypeVar("Value")
 
-# Texts can share a row in these: their positions are absolute and their attention is full. Each one is tested.
-_SHARES_ROWS = frozenset({"bert", "distilbert", "electra", "roberta", "xlm-roberta"})
+_DEBERTA = "deberta-v2"
+# Texts can share a row in these: they take any positions, and a mask between any two tokens. Each one is tested.
+_SHARES_ROWS = frozenset({"bert", _DEBERTA, "distilbert", "electra", "roberta", "xlm-roberta"})
 _COUNTS_FROM_PADDING = frozenset({"camembert", "longformer", "mpnet", "roberta", "xlm-roberta"})
 _SHORTEST_SHARE_OF_ROW = 0.75
 # For each CPU thread. The states of a larger pass leave the cache, and their memory is mapped anew at every layer.
 _CACHED_TOKENS = 512
-# When predicting on a CPU. Narrower rows leave gaps that no text fits, and wider ones spend more on attention.
+# When predicting on a CPU. Narrower rows leave gaps that no text fits, and wider ones spend more on attention. In
+# DeBERTa, attention costs more than the gaps do.
 _NARROWEST_ROW = 48
 _CACHED_BYTES = 3 * 1024**3
 
@@ -166,14 +168,14 @@ def _torch_passes(
     encoder: PreTrainedModel, token_ids: Tensor, lengths: Tensor, budget: int, type_ids: Tensor | None
 ) -> Passes:
     config, device = encoder.config, token_ids.device
-    share_rows = config.model_type in _SHARES_ROWS and config._attn_implementation in ("sdpa", "eager")
-    dtype = encoder.get_input_embeddings().weight.dtype  # A replica in DataParallel fails on `encoder.dtype`.
+    share_rows = _shares_rows(config)
     narrowest = 0
     if token_ids.is_cpu and not torch.is_grad_enabled():
         cached = _CACHED_TOKENS * torch.get_num_threads()
         # A few tokens more do not get a pass of their own, which would read all the weights once again.
         budget = min(budget, cached if len(token_ids) > 1.5 * cached else 2 * cached)
-        narrowest = share_rows * min(_NARROWEST_ROW, budget // 2, position_limit(config) // 2)
+        if share_rows and config.model_type != _DEBERTA:
+            narrowest = min(_NARROWEST_ROW, budget // 2, position_limit(config) // 2)
     lengths = lengths.cpu()
     starts = lengths.cumsum(0) - lengths
 
@@ -189,11 +191,25 @@ def _torch_passes(
         owner_grid = _lay_out(owners.to(device), slots, shape, -1)
         if share_rows:
             inputs["position_ids"] = _lay_out(positions.to(device), slots, shape, 0) + _first_position(config)
-            apart = owner_grid[:, None, :, None] != owner_grid[:, None, None, :]
-            inputs["attention_mask"] = apart.to(dtype) * torch.finfo(dtype).min
+            states = _encode_shared_rows(encoder, inputs, owner_grid[:, :, None] == owner_grid[:, None, :])
         else:
-            inputs["attention_mask"] = (owner_grid >= 0).long()
-        yield texts.to(device), places, encoder(**inputs).last_hidden_state.flatten(0, 1)[slots]
+            states = encoder(**inputs, attention_mask=(owner_grid >= 0).long()).last_hidden_state
+        yield texts.to(device), places, states.flatten(0, 1)[slots]
+
+
+def _shares_rows(config: PreTrainedConfig) -> bool:
+    """A convolution, which the largest DeBERTa-v2 has, would reach from one text into the next."""
+    takes_mask = config._attn_implementation in ("sdpa", "eager")
+    return config.model_type in _SHARES_ROWS and takes_mask and not getattr(config, "conv_kernel_size", 0)
+
+
+def _encode_shared_rows(encoder: PreTrainedModel, inputs: dict[str, Tensor], is_same_text: Tensor) -> Tensor:
+    """(rows, tokens, width). A token attends where `is_same_text` (rows, tokens, tokens) holds."""
+    if encoder.config.model_type == _DEBERTA:  # Its layers take such a mask, and its embeddings do not.
+        return encoder.encoder(encoder.embeddings(**inputs), is_same_text, output_hidden_states=False).last_hidden_state
+    dtype = encoder.get_input_embeddings().weight.dtype  # A replica in DataParallel fails on `encoder.dtype`.
+    mask = (~is_same_text[:, None]).to(dtype) * torch.finfo(dtype).min
+    return encoder(**inputs, attention_mask=mask).last_hidden_state
 
 
 def _plan(
