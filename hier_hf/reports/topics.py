@@ -30,6 +30,8 @@ _THEME_WEIGHT, _THEME_TEMPERATURE, _NO_THEME = 3.0, 0.025, 0.31
 _PLAINLY_GENERAL = 0.27
 _PRODUCT_SHARE, _OWN_THEME = 0.04, 0.7
 _TITLE_WORDS, _TITLE_CANDIDATES = range(2, 7), 30
+_WITHIN_THEME, _FEWEST_IN_THEME = 0.6, 5
+_CONTINUES = re.compile(r"(?i)(and|because|but|so|then|until|which)\b")
 _ANY_PRODUCT = ("app", "product", "item", "place", "restaurant", "shop")
 # To a sentence encoder, "too big" is much the same as "too small".
 _EXCESS = r"(?i)\b(too|runs?|ran|very|bit|little|super|somewhat|extremely) "
@@ -58,7 +60,7 @@ class Grouping(NamedTuple):
 
 
 def find_topics(counts: Mapping[Remark, int], space: ThemeSpace) -> dict[Remark, Grouping]:
-    """The groups of remarks, from how often each was made. Titles are words of the remarks."""
+    """The groups of remarks, from how often each was made. Titles are words of the remarks, or a theme's name."""
     remarks = sorted(counts)
     sample = heapq.nsmallest(_SAMPLE, remarks, key=lambda one: zlib.crc32(ascii(one).encode()) / counts[one])
     if sum(counts.values()) < 2:
@@ -99,18 +101,21 @@ class _Reader:
         themed = likeness_to(vectors, self.space.themes).amax(1)
         return self.space.generality(vectors) > themed.clamp(min=_PLAINLY_GENERAL)
 
+    def theme_shares(self, vectors: Tensor) -> Tensor:
+        """(vectors, themes). What a row lacks of 1 is the share of no theme."""
+        likeness = torch.nn.functional.pad(likeness_to(vectors, self.space.themes), (0, 1), value=_NO_THEME)
+        return (likeness / _THEME_TEMPERATURE).softmax(1)[:, :-1]
+
     def with_themes(self, vectors: Tensor) -> Tensor:
         """Vectors that are also near where they share a theme, as "the courier was rude" and "it came late" do."""
-        likeness = torch.nn.functional.pad(likeness_to(vectors, self.space.themes), (0, 1), value=_NO_THEME)
-        shares = (likeness / _THEME_TEMPERATURE).softmax(1)[:, :-1]
-        return normalize(torch.cat([vectors, _THEME_WEIGHT * shares], dim=1))
+        return normalize(torch.cat([vectors, _THEME_WEIGHT * self.theme_shares(vectors)], dim=1))
 
 
 class _Groups:
     """The issues and topics of a sample. A remark that is like no other is an issue of its own here."""
 
     def __init__(self, reader: _Reader, sample: Sequence[Remark], counts: Mapping[Remark, int]) -> None:
-        self.reader, self.vectors, self._counts = reader, reader.embed(sample), counts
+        self.reader, self.vectors = reader, reader.embed(sample)
         self._mean = self.vectors.sum(0) / (len(sample) + 100)  # A small file's mean is mostly its largest topic.
         particular, by_kind = self._particular(self.vectors), defaultdict(list)
         for index in (~reader.is_general(self.vectors)).nonzero()[:, 0].tolist():
@@ -120,11 +125,16 @@ class _Groups:
             for _, own in sorted(by_kind.items())
             for members in _clusters(_smoothed(particular[own]), _ISSUE_DISTANCE)
         ]
-        themed = reader.with_themes(self.vectors)
+        themed, shares = reader.with_themes(self.vectors), reader.theme_shares(self.vectors)
         topics = _clusters(_middles(themed, issues), _TOPIC_DISTANCE)
         members = [[index for number in topic for index in issues[number]] for topic in topics]
         self._topics = _middles(themed, members)
-        self._topic_titles = [self._topic_title([sample[at] for at in own], self.vectors[own]) for own in members]
+        self._topic_titles = _topic_titles(
+            [{sample[at]: counts[sample[at]] for at in own} for own in members],
+            _middles(self.vectors, members),
+            [shares[own].mean(0) for own in members],
+            reader,
+        )
 
         shared = [
             (issues[number], place)
@@ -135,7 +145,7 @@ class _Groups:
         self._issues = _middles(particular, [own for own, _ in shared])
         self._sides = [_side_of(sample[own[0]]) for own, _ in shared]
         self._titles = [
-            (self._topic_titles[place], self._issue_title([sample[at] for at in own], particular[own] @ middle))
+            (self._topic_titles[place], _issue_title([sample[at] for at in own], particular[own] @ middle))
             for (own, place), middle in zip(shared, self._issues, strict=True)
         ]
 
@@ -158,36 +168,63 @@ class _Groups:
         """Less what all the remarks of this file share."""
         return normalize(vectors - self._mean)
 
-    def _topic_title(self, remarks: Sequence[Remark], vectors: Tensor) -> str | None:
-        """The subject or word that is nearest to the topic's middle, and common. A theme's name is best of all."""
-        subjects = _subjects(remarks, self._counts)
-        words = Counter(word for one in remarks for word in set(re.findall(r"[^\W\d_]{3,}(?!['\w])", one.text.lower())))
-        used = {
-            word: n for word, n in (words | subjects).items() if not (word in _NO_TITLES or self.reader.is_name(word))
-        }
-        if sum(map(self._counts.__getitem__, remarks)) < 2 or not used:
-            return None
-        named = [word for word in used if word in _THEME_NAMES]
-        common = [word for word in sorted(used, key=lambda word: (-used[word], word)) if used[word] > 1]
-        if not (candidates := sorted({*named, *common[:_TITLE_CANDIDATES]} or subjects.keys() & used.keys())):
-            return None
-        likeness = (self.reader.space.embed(candidates) @ normalize(vectors.mean(0), dim=0)).tolist()
-        worth = {
-            word: near * (1 + 0.2 * (word in subjects) + 0.4 * (word in named)) + 0.08 * math.log(used[word])
-            for word, near in zip(candidates, likeness, strict=True)
-        }
-        title = max(worth, key=worth.__getitem__)
-        return noun if (noun := title.removesuffix("able")) in _THEME_NAMES else title
 
-    def _issue_title(self, remarks: Sequence[Remark], typicality: Tensor) -> str:
-        """The most typical remark, of those that are a few words long."""
+def _topic_titles(
+    topics: Sequence[Mapping[Remark, int]], middles: Tensor, theme_shares: Sequence[Tensor], reader: _Reader
+) -> list[str | None]:
+    """For each topic, the word that is common in it and near its middle."""
+    candidates = [_title_words(own, shares, reader) for own, shares in zip(topics, theme_shares, strict=True)]
+    if not (words := sorted({word for own in candidates for word in own})):
+        return [None] * len(topics)
+    vectors = dict(zip(words, reader.space.embed(words), strict=True))
 
-        def worth(remark: Remark, typical: float) -> tuple[float, str]:
-            length = len(remark.text.split())
-            excess = max(_TITLE_WORDS.start - length, 0) * 5 + max(length - _TITLE_WORDS[-1], 0)
-            return round(typical - 0.02 * excess, 4), " ".join(remark.text.split())
+    def best(own: Mapping[str, _TitleWord], middle: Tensor) -> str | None:
+        return max(sorted(own), key=lambda word: own[word].worth(float(vectors[word] @ middle)), default=None)
 
-        return max(map(worth, remarks, typicality.tolist()))[1]
+    return list(map(best, candidates, middles))
+
+
+class _TitleWord(NamedTuple):
+    uses: int = 1
+    is_subject: bool = False
+    names_theme: bool = True
+
+    def worth(self, likeness: float) -> float:
+        return likeness * (1 + 0.2 * self.is_subject + 0.4 * self.names_theme) + 0.08 * math.log(self.uses)
+
+
+def _title_words(counts: Mapping[Remark, int], theme_shares: Tensor, reader: _Reader) -> dict[str, _TitleWord]:
+    """The words that may name a topic. One that lies within a theme has that theme's names, since a customer's word
+    for a part of it, such as "beep" for noise, would mislead.
+    """
+    if sum(counts.values()) < 2:
+        return {}
+    subjects = _subjects(counts, counts)
+    words = Counter(word for one in counts for word in set(re.findall(r"[^\W\d_]{3,}(?!['\w])", one.text.lower())))
+    uses = Counter[str]()
+    for word, count in (words | subjects).items():
+        if not (word in _NO_TITLES or reader.is_name(word)):
+            uses[noun if (noun := word.removesuffix("able")) in _THEME_NAMES else word] += count
+    if len(counts) >= _FEWEST_IN_THEME and theme_shares.max() > _WITHIN_THEME:
+        names = list(THEMES)[theme_shares.argmax()]
+        candidates = uses.keys() & names or {names[0]}
+    else:
+        common = sorted((word for word in uses if uses[word] > 1), key=lambda word: (-uses[word], word))
+        candidates = {*(uses.keys() & _THEME_NAMES), *common[:_TITLE_CANDIDATES]} or uses.keys() & subjects.keys()
+    return {word: _TitleWord(uses[word] or 1, word in subjects, word in _THEME_NAMES) for word in candidates}
+
+
+def _issue_title(remarks: Sequence[Remark], typicality: Tensor) -> str:
+    """The most typical remark, of those that are a few words long and stand on their own."""
+
+    def worth(remark: Remark, typical: float) -> tuple[float, str]:
+        words = remark.text.split()
+        faults = 5 * max(_TITLE_WORDS.start - len(words), 0) + max(len(words) - _TITLE_WORDS[-1], 0)
+        if _CONTINUES.match(remark.text):
+            faults += 5
+        return round(typical - 0.02 * faults, 4), " ".join(words)
+
+    return max(map(worth, remarks, typicality.tolist()))[1]
 
 
 def _side_of(remark: Remark) -> tuple[str, tuple[bool, ...]]:

@@ -77,3 +77,9 @@ def test_own_categories_are_learnt_without_keeping_a_word_of_the_reviews(pipe, m
     table = hier_hf.predict(pipe, [DELIVERY[-1], BATTERY[-1], CRASHES[-1], "Terrible product."])
     assert [None if pandas.isna(name) else name for name in table["category"]] == ["team A", "team B", "team B", None]
     assert "courier" not in pipe.model.config.to_json_string()
+
+
+def test_topic_within_a_theme_takes_its_name_and_not_one_customers_word(pipe):
+    texts = ["the beep wakes the house", "so loud", "it hums all night", "a bit noisy", "it squeaks", "it rattles"]
+    found = find_topics(Counter(Remark(text, "beep" * ("beep" in text)) for text in texts), pipe.theme_space)
+    assert {group.topic for group in found.values()} - {None} == {"noise"}

@@ -33,7 +33,7 @@ waiting time, wait, queue: long line, waited forty minutes, seated at once, dela
 booking, reservation, appointments: booked a table, cancelled our booking, reschedule, no slots, check-in, check-out
 quality, build quality, durability, material: well made, flimsy, sturdy, fell apart, broke after a week, solid,
     defective, feels cheap, stopped working, stitching, fabric, cracked, lasts for years, it died, faulty, wore out,
-    leather, ripped
+    leather, ripped, the lid will not shut, the hinge snapped
 reliability, stability, crashes, bugs: it keeps crashing, freezes, error message, glitchy, will not open, force closes,
     never lets me down, lost my data, black screen, does not work, shuts down by itself, buggy
 performance, speed, efficiency, operation: fast, slow, laggy, boots in seconds, takes forever to load, runs smoothly,
@@ -98,32 +98,11 @@ WHOLE_THINGS = (
     *("it", "this", "thing", "product", "item", "app", "application", "everything", "experience", "purchase"),
     *("one", "stuff", "company", "place", "program", "problem", "issue"),
 )
-VERDICTS = (
-    *(
-        "great",
-        "good",
-        "the best",
-        "amazing",
-        "perfect",
-        "nice",
-        "love it",
-        "I like it",
-        "very happy with it",
-        "thanks",
-    ),
-    *("highly recommend", "would buy again", "we will be back", "five stars", "my favourite", "you must try it"),
-    *("bad", "terrible", "the worst", "not good", "it sucks", "hate it", "disappointed", "annoying", "frustrating"),
-    *(
-        "useless",
-        "do not buy",
-        "never again",
-        "avoid",
-        "one star",
-        "waste of time",
-        "please fix it",
-        "needs work",
-        "ok",
-    ),
+VERDICTS = _listed(
+    """great, good, the best, amazing, perfect, nice, love it, I like it, very happy with it, thanks, highly recommend,
+    would buy again, we will be back, five stars, my favourite, you must try it, bad, terrible, the worst, not good,
+    it sucks, hate it, disappointed, annoying, frustrating, useless, do not buy, never again, avoid, one star,
+    waste of time, please fix it, needs work, ok"""
 )
 
 
