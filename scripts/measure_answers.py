@@ -16,7 +16,6 @@ from benchmarks.stock_answers import StockPipeline
 import hier_hf
 from hier_hf.evaluation.answer_metrics import AnswerF1, SupportF1, answer_words
 from hier_hf.evaluation.intervals import Score
-from hier_hf.evaluation.metrics import Accuracy
 from hier_hf.hub.card import interval_text
 from hier_hf.models.common.questions import answer_type
 from hier_hf.models.common.records import Record
@@ -49,7 +48,7 @@ def is_right(result: Record, asked: Record) -> bool:
 
 
 def share(outcomes: Sequence[bool]) -> str:
-    return interval_text(Score.of(Accuracy, outcomes, [True] * len(outcomes), range(len(outcomes))).interval())
+    return interval_text(Score.share(outcomes).interval())
 
 
 def report(questions: Sequence[Record], results: Sequence[Record]) -> None:

@@ -91,11 +91,11 @@ def print_table(title: str, rows: list[dict[str, Any]]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from hier_hf.hub.card import cell_text
+    from hier_hf.hub.card import figure_text
 
-    table = Table(*map(cell_text, rows[0]), box=None)
+    table = Table(*map(figure_text, rows[0]), box=None)
     for row in rows:
-        table.add_row(*map(cell_text, row.values()))
+        table.add_row(*map(figure_text, row.values()))
     print(title)
     Console(markup=False, emoji=False, highlight=False).print(table, "")
 

@@ -16,17 +16,17 @@ from ..data.io.reading import LocatedRecord, ReadContext, ReadOptions, rows_at
 from ..models.common.conversations import speaker_of
 from ..models.common.errors import InputError
 from ..reports.json_files import json_line
-from ..runs.pool import MAX_CHARACTERS, MAX_UPLOAD_BYTES, PooledModel
+from ..runs.pool import MAX_CHARACTERS, PooledModel
 from ..runs.predict import Outcome, Prediction, PredictionInput, checked_options, predict_records
 from ..runs.results import Output, ResultTable, summarise_input
 from ..tasks.tab import Job, Request, Tab
-from .uploads import Upload, saved_upload
+from .uploads import MAX_UPLOAD_BYTES, Upload, saved_upload
 
 # A message may advise a setting or a flag, and a visitor of the page can give neither.
-_SETTING = rf"(?:\bdata\.(?:{'|'.join(vars(ReadOptions()))})\b|--(?:set|skip-invalid|backbone)\b)"
-_ADVICE_CLAUSE = re.compile(rf" \([^()]*{_SETTING}[^()]*\)|, or \w+ {_SETTING}(?=\.)")
+_SETTING = rf"(?:\bdata\.(?:{'|'.join(vars(ReadOptions()))})\b|--(?:set|skip-invalid|backbone)\b|the model's max_\w+)"
+_ADVICE_CLAUSE = re.compile(rf' \(see "\w+"\)| \([^()]*{_SETTING}[^()]*\)|, or \w+ {_SETTING}(?=\.)')
 _ADVICE_SENTENCE = re.compile(rf"(?<=\.) (?:(?!\. ).)*{_SETTING}.*?\.(?= |$)")
-_PAGE_WORDS = {"candidate_labels": "the list of class names", "categories:": "the names:"}
+_PAGE_WORDS = {"candidate labels": "class names", "categories:": "the names:"}
 _OUR_NAME = re.compile("|".join(_PAGE_WORDS))
 
 _TEMPLATES = jinja2.Environment(
@@ -163,7 +163,9 @@ def _tables(job: Job, prediction: Prediction, outcomes: Sequence[Outcome], uploa
         output = Output(folder / (name + (".xlsx" if upload.path.suffix.lower() == ".xlsx" else ".csv")))
         summary = summarise_input(own, ((place, record) for place, record, _ in outcomes), output)
         further = job.further if own is source else None
-        tables[output.path] = ResultTable(replace(prediction, source=own), summary, lambda: outcomes, further=further)
+        tables[output.path] = ResultTable(
+            replace(prediction, source=own), summary, lambda: outcomes, further, for_visitors
+        )
     return tables
 
 

@@ -10,11 +10,12 @@ import torch
 from ..backends import TORCH
 from ..models.common.errors import InputError
 from ..pretrained.catalogue import ready_made_models
-from ..runs.pool import MAX_UPLOAD_BYTES, PooledModel
+from ..runs.pool import PooledModel
 from ..tasks import TASKS
 from ..tasks.tab import Request
 from .answering import Answer, OnStatus, answer, render
 from .form import Form, add_route
+from .uploads import MAX_UPLOAD_BYTES
 
 TABS = sorted({task.tab.title: task.tab for task in TASKS.values() if task.tab}.values(), key=lambda tab: tab.position)
 _KEEP_FILES_SECONDS = 3600

@@ -15,9 +15,10 @@ from ..data.io.reading import ReadContext
 from ..data.io.source import Source
 from ..data.io.tables import read_table
 from ..models.common.errors import InputError
-from ..runs.pool import MAX_CHARACTERS, MAX_UPLOAD_BYTES
+from ..runs.pool import MAX_CHARACTERS
 from ..tasks.tab import Request, Tab
 
+MAX_UPLOAD_BYTES = 10 * 1024**2
 _TABLES, _SAMPLED_ROWS = (".csv", ".tsv", ".xlsx", ".parquet"), 50
 
 

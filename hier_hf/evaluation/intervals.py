@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 from typing_extensions import Self
 
-from .metrics import Array, CountedMetric
+from .metrics import Accuracy, Array, CountedMetric
 
 RESAMPLES = 2000
 _DRAWS_AT_ONCE = 1_000_000
@@ -31,6 +31,11 @@ class Score:
     @classmethod
     def of(cls, metric: type[CountedMetric], predictions: Sequence[Any], references: Sequence[Any], units: Any) -> Self:
         return cls(metric, metric.count(predictions, references, units))
+
+    @classmethod
+    def share(cls, right: Sequence[bool], units: Sequence[int] | None = None) -> Self:
+        """The share of cases that are `right`. Without `units`, each is resampled by itself."""
+        return cls.of(Accuracy, right, [True] * len(right), range(len(right)) if units is None else units)
 
     def of_units(self, units: Sequence[int]) -> Self:
         """The score on a slice of the data."""

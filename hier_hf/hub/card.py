@@ -37,7 +37,7 @@ def interval_text(interval: Mapping[str, Any], signed: bool = False) -> str:
     return f"{value} ({low} to {high})"
 
 
-def cell_text(value: object) -> str:
+def figure_text(value: object) -> str:
     """A float is a fraction, and is shown in percent."""
     return f"{100 * value:.1f}" if isinstance(value, float) else printable(str(value))
 
@@ -45,7 +45,7 @@ def cell_text(value: object) -> str:
 def table(rows: Sequence[Mapping[str, object]]) -> str:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     lines = [map(escape, columns), ["---"] * len(columns)]
-    lines += [[escape(cell_text(row.get(column, ""))) for column in columns] for row in rows]
+    lines += [[escape(figure_text(row.get(column, ""))) for column in columns] for row in rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

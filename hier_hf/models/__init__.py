@@ -1,1 +1,1 @@
-"""Everything that ships inside a saved model. It needs torch and transformers alone; see `common/remote_code.py`."""
+"""Everything that ships inside a saved model. It needs torch and transformers alone; see `common/saving.py`."""

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from scipy.stats import hypergeom
 
-from .page import NO_DATE, Breakdown, Share, Tally
+from .page import NO_DATE, Breakdown, Share, Tally, percent
 
 _FALSE_ALARMS = 0.05
+TOLD_DIFFERENCES = 8
 
 
 class Difference(NamedTuple):
@@ -29,6 +30,15 @@ class Difference(NamedTuple):
         """Of Fisher's exact test, one-sided."""
         everyone, cases = self.high.whole + self.low.whole, self.high.part + self.low.part
         return float(hypergeom.sf(self.high.part - 1, everyone, cases, self.high.whole))
+
+    def sentence(self, things: str, said: str) -> str:
+        """In words, of `things` such as "reviews", of which it is `said` that they "complain of noise"."""
+        figures = f"{percent(self.high.value)} of {things} ({self.high.part:,} of {self.high.whole:,}) {said}"
+        against = f"against {percent(self.low.value)}"
+        if not self.by.is_trend:
+            return f"Where {self.by.name} is {self.group}, {figures}, {against} elsewhere."
+        within = f" for {self.within}" if self.within else ""
+        return f"Rising{within}: since {self.group}, {figures}, {against} before."
 
 
 def find_differences(tally: Tally, by: Sequence[Breakdown], labels: Sequence[Hashable]) -> tuple[list[Difference], int]:

@@ -258,7 +258,11 @@ def under_headings(
     listed: Sequence[tuple[tuple[str, ...], Record]], by: Sequence[Breakdown]
 ) -> dict[str, list[Record]]:
     """Things that each come after their groups, under a heading such as "year: 2024", in the order of the groups."""
+
+    def order(groups: tuple[str, ...]) -> list[int]:
+        return [own.groups.index(group) for own, group in zip(by, groups, strict=True)]
+
     headed = defaultdict(list)
-    for groups, one in sorted(listed, key=lambda pair: list(map(Sequence.index, (own.groups for own in by), pair[0]))):
+    for groups, one in sorted(listed, key=lambda pair: order(pair[0])):
         headed[", ".join(f"{own.name}: {group}" for own, group in zip(by, groups, strict=True))].append(one)
     return headed

@@ -24,7 +24,7 @@ from . import folder
 from .devices import choose_device, on_main
 from .evaluate import chosen_metrics, evaluate_with
 from .fit import Fit
-from .loading import load_config, load_pipeline, saved_at
+from .loading import load_config, load_pipeline, origin_of
 from .notices import silenced
 from .recipe import SPLITS, Recipe
 from .records import checksum
@@ -202,9 +202,7 @@ def _data_facts(splits: Mapping[str, Split]) -> dict[str, str]:
 def _facts(recipe: Recipe, start_from: str | None) -> Record:
     """Everything that a variant is made from, as it will be once the data and the backbone have had their say."""
     task, splits = recipe.task, read_splits(recipe)
-    if start_from is None and recipe.backbone is None:
-        raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
-    origin = saved_at(start_from) if start_from else str(recipe.backbone)
+    origin = origin_of(recipe.backbone, start_from)
     given = load_config(origin).settings() if start_from else {"text_config": task.config_class.backbone_config(origin)}
     config = task.config_class.from_settings(**{**given, **model_settings(recipe, splits)})
     tokenizer = json.loads(
@@ -218,7 +216,7 @@ def _facts(recipe: Recipe, start_from: str | None) -> Record:
         "data": _data_facts(splits) | {f"augment.{key}": value for key, value in vars(recipe.augmentation).items()},
         "backbone": start_from or origin,
         "tokenizer": "MD5 " + checksum([tokenizer[part] for part in ("normalizer", "pre_tokenizer", "model")], "md5"),
-        "model": {key: value for key, value in config.settings().items() if key != "text_config"},
+        "model": config.own_settings(),
         "training": {**defaults, **DEFAULT_TRAINING, **recipe.training},
         "pretraining": recipe.pretraining,
     }

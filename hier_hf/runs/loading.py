@@ -121,9 +121,8 @@ def load_model(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[H
     config = load_config(name)
     model_class = model_class_of(config)
     if not isinstance(read_config(name), HierConfig):
-        settings = {key: value for key, value in config.settings().items() if key != "text_config"}
         with located(name):
-            model = model_class.from_backbone(name, **_laid_over(settings, overrides or {})).eval()
+            model = model_class.from_backbone(name, **_laid_over(config.own_settings(), overrides or {})).eval()
         return model, model_class.processor_class.from_backbone(name, model.config)
     with located(name):
         for file in _TOKENIZER_FILES:  # Without one, transformers guesses at what it held.
@@ -153,12 +152,18 @@ def make_pipeline(model: HierModel, processor: HierProcessor, device: torch.devi
     return model.pipeline_class(model.to(device or model.device), processor=processor, device=model.device)
 
 
+def origin_of(backbone: str | None, start_from: str | None = None) -> str:
+    """Where a training's first weights lie: with the saved model if one is named, and else with the backbone."""
+    if (origin := saved_at(start_from) if start_from else backbone) is None:
+        raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
+    return origin
+
+
 def start_model(
     model_class: type[HierModel], settings: Mapping[str, Any], backbone: str | None, start_from: str | None
 ) -> tuple[HierModel, HierProcessor]:
     """A model to train, from a saved one if that is named and else from the backbone, and its processor."""
-    if (origin := saved_at(start_from) if start_from else backbone) is None:
-        raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
+    origin = origin_of(backbone, start_from)
     if start_from:
         saved, _ = load_model(origin)
         with located(start_from):

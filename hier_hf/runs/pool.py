@@ -15,7 +15,6 @@ from .records import trained_with
 
 # A visitor's text is held to less than a model's own limit, since others wait meanwhile.
 MAX_CHARACTERS = 300_000
-MAX_UPLOAD_BYTES = 10 * 1024**2
 
 
 class PooledModel:

@@ -295,7 +295,7 @@ def predictor(pipe: HierPipeline) -> Predict:
 
 def _count_unknown_text(outcome: Outcome, config: HierConfig, reading: ReadContext) -> None:
     if outcome.result.get("notice") == UNKNOWN_TEXT:
-        reading.counts[unknown_text_notice(config.model_type)] += 1
+        reading.counts[unknown_text_notice(type(config))] += 1
 
 
 def _results_or_errors(pipe: HierPipeline, records: Sequence[Record], options: Record) -> list[Record | InputError]:

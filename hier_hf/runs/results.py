@@ -46,7 +46,7 @@ class Output:
             raise InputError("--by and --rating are for a report. Give --out a name that ends in .html or .xlsx.")
         if len(set(self.by)) < len(self.by):
             raise InputError("--by names a column twice. Give each once.")
-        if self.kind == ".xlsx":
+        if self.kind == _WORKBOOK:
             require("writing .xlsx", "openpyxl")
 
     @property
@@ -79,7 +79,7 @@ def summarise_input(
     for place, record in records:
         summary.records += 1
         for row in source.rows_of(place, record):
-            if output and output.kind == ".xlsx":
+            if output and output.kind == _WORKBOOK:
                 with located(place):
                     check_fits(row.number, row.cells)
             rating.see(row.cells)
@@ -104,6 +104,7 @@ class ResultTable:
 
     Args:
         further: Keys of the items' entries that get columns too, with their types.
+        reworded: What the report makes of each error and note, where its reader cannot follow their advice.
     """
 
     def __init__(
@@ -112,6 +113,7 @@ class ResultTable:
         summary: InputSummary,
         outcomes: Callable[[], Iterable[Outcome]],
         further: Mapping[str, type] | None = None,
+        reworded: Callable[[str], str] = str,
     ) -> None:
         self._prediction, self._source, self._input, self._outcomes = prediction, prediction.source, summary, outcomes
         task, self._explains = self._source.task, prediction.options.get("explain", False)
@@ -122,7 +124,7 @@ class ResultTable:
             lambda: (one.result for one in outcomes() if not self._source.reading.is_part),
             prediction.options,
         )
-        self._further = dict(further or {})
+        self._further, self._reworded = dict(further or {}), reworded
         added_columns = task.table_columns(self._source.config) | self._further
         if self._explains:
             added_columns["explanation"] = str
@@ -208,7 +210,7 @@ class ResultTable:
             if error := _error_of(outcome):
                 about.left_out += Counter({"they could not be used": size})
                 if len(about.errors) < _LISTED_ERRORS:
-                    about.errors.append(error)
+                    about.errors.append(self._reworded(error))
             elif isinstance(outcome.record, Blank):
                 about.left_out += Counter({"they have no text": size})
             else:
@@ -217,7 +219,7 @@ class ResultTable:
                 stars = stars_in(rows[0].cells.get(scale.name)) if scale else None
                 place = self._source.place_within(outcome.place)
                 page.add(Entry(outcome.record, items, list(map(self._cells, items)), place, groups, stars))
-        about.notes = self._source.reading.notes()
+        about.notes = Counter({self._reworded(note): count for note, count in self._source.reading.notes().items()})
         return page, about
 
 

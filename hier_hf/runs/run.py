@@ -24,7 +24,7 @@ from ..training.arguments import HierTrainingArguments
 from . import folder
 from .devices import choose_device, mixed_precision, on_main, process_count
 from .evaluate import chosen_metrics
-from .loading import load_config
+from .loading import load_config, origin_of
 from .recipe import SPLITS, Recipe
 from .recipe_files import RECIPE_FILE
 from .splits import Split, read_splits
@@ -33,6 +33,7 @@ logger = logging.getLogger("hier_hf")
 
 # A tenth of fewer labels than this tells too little, and is missed in training.
 _FEWEST_TO_HOLD_OUT = 500
+_FEWEST_WITHOUT_FOLDS = 20
 # On a smaller validation set, the best checkpoint is mostly the luckiest one.
 _FEWEST_TO_CHOOSE_ON = 100
 # Whoever sets one of these wants checkpoints to be compared, whatever the data's size.
@@ -125,8 +126,10 @@ def resolve_recipe(
     if not recipe.defaults or data.streaming or data.sources:
         return (recipe := recipe.with_defaults()), read_splits(recipe)
     wants_choice = bool(_CHOOSING & recipe.training.keys())
-    is_open = not (needs_split or wants_choice) and data.validation is data.validation_share is data.folds is None
-    splits = read_splits(recipe, hold_out_from=(_FEWEST_TO_HOLD_OUT if rule.folds else 20) * is_open)
+    sets_split = any(setting is not None for setting in (data.validation, data.validation_share, data.folds))
+    is_open = not (needs_split or wants_choice or sets_split)
+    fewest = _FEWEST_TO_HOLD_OUT if rule.folds else _FEWEST_WITHOUT_FOLDS
+    splits = read_splits(recipe, hold_out_from=fewest if is_open else 0)
     labels = {split: recipe.task.count_targets(part.records) for split, part in splits.items()}
 
     chosen: dict[str, dict[str, Any]] = {"model": {}, "training": {}, "data": {}}
@@ -163,10 +166,10 @@ def _count_records(recipe: Recipe, splits: dict[str, Split]) -> int:
 def _count_layers(recipe: Recipe, start_from: str | None) -> int:
     if start_from is not None:
         return load_config(start_from).backbone_depth
-    if recipe.backbone is None:
-        raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
     config_class = recipe.task.config_class
-    config = config_class.from_settings(text_config=config_class.backbone_config(recipe.backbone), **recipe.model)
+    config = config_class.from_settings(
+        text_config=config_class.backbone_config(origin_of(recipe.backbone)), **recipe.model
+    )
     return recipe.model.get("backbone_layers") or config.backbone_depth
 
 

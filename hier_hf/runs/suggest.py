@@ -32,6 +32,8 @@ def write_sheet(model: str, data: str, out: Path, count: int, labelled: Sequence
     """Write the sheet, and give the number of records in it. Those in the files `labelled` are left out."""
     if out.suffix.lower() not in _WRITERS:
         raise InputError(f"a sheet cannot be {quoted(out.name)}. Give --out a name that ends in .xlsx or .csv.")
+    if options.per == "thread":
+        raise InputError("a sheet has a row for each message, and none for a thread. Leave out --per.")
     if out.exists():
         raise InputError(f"{out} exists, and may hold someone's work. Choose another --out.")
     if out.suffix.lower() == ".xlsx":

@@ -119,9 +119,5 @@ class Tab:
         return self.title.lower()
 
 
-def one_job(name: str) -> Callable[[Sequence[TabModel], Request], Plan]:
-    return lambda models, request: Plan([Job(name, models[0])])
-
-
 def example_text(name: str) -> str:
     return (SAMPLES / name).read_text(encoding="utf-8").strip()

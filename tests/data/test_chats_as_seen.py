@@ -5,6 +5,7 @@ import json
 import pytest
 
 from hier_hf import load, predict
+from hier_hf.models.common.conversations import pasted_messages
 
 from ..support import reader
 
@@ -97,3 +98,10 @@ def test_notices_get_no_label_no_thread_and_none_of_the_budget(trained, write):
     for budget in (1, 100):
         kept = load(trained("conversation-gnn")).select_context(WHATSAPP, budget, count_tokens=lambda message: 1)
         assert [message["speaker"] for message in kept] == ["Ada"]
+
+
+def test_title_above_a_pasted_chat_moves_its_stated_replies_along():
+    said = ["Is the build green", 'Replying to "Is the build green"\n\tYes']
+    text = "".join(f"10:01:0{n} From Ana Reed to Everyone:\n\t{one}\n" for n, one in enumerate(said))
+    assert pasted_messages(text)[1]["known_links"] == [0]
+    assert pasted_messages(f"Team chat\n{text}")[2]["known_links"] == [1]

@@ -95,7 +95,9 @@ def test_labels_that_differ_in_case_only_are_one_class(write):
 
 def test_table_without_a_conversation_id_says_so(write):
     _, counts = read(write("rows.csv", "room,speaker,text\n1,A,a\n2,B,b\n"))
-    assert counts == {"tables without data.columns.conversation_id, each read as one conversation": 1}
+    assert counts == {
+        "tables without a column of ids, each read as one conversation (data.columns.conversation_id names one)": 1
+    }
 
 
 def test_labels_follow_the_distance_to_the_end_only_where_there_are_none(write):

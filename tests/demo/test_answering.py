@@ -54,6 +54,8 @@ def test_bad_input_gives_a_message_without_a_path_or_a_flag(models, write, text,
         ("it is large. Split the file, or raise data.max_file_bytes.", "it is large. Split the file."),
         ("rows unread (data.columns.time can name it): 3", "rows unread: 3"),
         ("no column. Name it with --set data.columns.text=NAME, or so. Try again.", "no column. Try again."),
+        ("it is long. Split it, or raise the model's max_characters.", "it is long. Split it."),
+        ('papers read in part (see "tokens_read"): 1', "papers read in part: 1"),
         ("data.csv is empty. Fill it.", "data.csv is empty. Fill it."),
     ],
 )
@@ -148,7 +150,8 @@ def test_bad_class_names_leave_the_answer(models, backbone, tmp_path):
     pipeline_of(*start(HierDocumentModel, backbone, contrastive=True)).save_pretrained(tmp_path)
     request = Request("The <p> tap drips.", settings={"question": "What drips?", "names": ",,"})
     page, downloads = answer(documents.TAB, [*models("hier-document-qa"), PooledModel(str(tmp_path), "cpu")], request)
-    assert ("answers.csv" in downloads, "That did not work" in page, "candidate_labels" in page) == (True, True, False)
+    assert ("answers.csv" in downloads, "That did not work" in page, "candidate" in page) == (True, True, False)
+    assert "the class names" in page
 
 
 def test_typed_aspect_that_is_not_in_the_review_is_left_out_and_named(models):
@@ -176,3 +179,9 @@ def test_threads_tell_the_size_of_the_history_and_their_table_marks_it(models):
         "No message comes before it"
         in answer(threads.TAB, models("conversation-gnn"), Request("tea", settings={"budget": 9})).page
     )
+
+
+def test_report_in_the_page_gives_no_advice_about_settings(models, write):
+    sheet = write("r.csv", "text\nThe café was good\nThe soup was cold\n".encode("cp1252"))
+    page, _ = answer(aspects.TAB, models("hag-moe"), Request("", [sheet]))
+    assert ("1252" in page, "data.encoding" in page) == (True, False)

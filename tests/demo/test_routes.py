@@ -6,8 +6,9 @@ import pytest
 from huggingface_hub.utils import httpx
 
 from hier_hf.demo.app import TABS, build
+from hier_hf.demo.uploads import MAX_UPLOAD_BYTES
 from hier_hf.pretrained.catalogue import ready_made_models
-from hier_hf.runs.pool import MAX_UPLOAD_BYTES, PooledModel
+from hier_hf.runs.pool import PooledModel
 
 from ..support import ROOT, hier_hf, json_lines
 from .visitor import call_route

@@ -155,3 +155,11 @@ def test_stock_trainer_is_refused_what_would_drop_the_auxiliary_losses(backbone)
     arguments = TrainingArguments("out", label_smoothing_factor=0.1, use_cpu=True, remove_unused_columns=False)
     with pytest.raises(InputError, match="auxiliary losses"):
         Trainer(model, arguments, processor, [{"text": "Good tea", "aspect": "tea", "label": "positive"}]).train()
+
+
+def test_own_categories_may_come_with_reviews_that_have_only_implicit_opinions():
+    task, config = TASKS["hag-moe"], package.HAGMoEConfig(find_aspects=True, find_opinions=True)
+    opinion = {"text": "Too dear", "start": 0, "end": 8, "label": "negative", "category": "price"}
+    records = [{"text": "Too dear", "implicit": [opinion]}, {"text": "Fine", "aspects": []}]
+    rehearsed = task.rehearsed(records, config, lambda: lambda texts: [{"aspects": []}] * len(texts))
+    assert rehearsed[0]["implicit"] == [opinion]

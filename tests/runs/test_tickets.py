@@ -7,7 +7,7 @@ import pytest
 
 import hier_hf as package
 
-from ..support import hier_hf, json_lines, settings
+from ..support import hier_hf, json_lines, pipeline_of, settings, start
 
 ENDINGS = {"resolved": "the food was great", "unresolved": "the food was awful"}
 TINY = settings("model.num_layers=1", "model.num_heads=2", "model.feedforward_width=16", "training.max_steps=3")
@@ -83,6 +83,7 @@ def test_every_way_out_sums_up_the_chats(model, tmp_path):
     )
     summary = pandas.read_excel(tmp_path / "r.xlsx", sheet_name="summary", header=2)
     assert summary[["chats", "shop: a", "shop: b"]].sum().tolist() == [12, 6, 6]
+    assert [name for name in summary if name.startswith("shop")] == ["shop: a", "shop: b"]
 
 
 def test_own_outcomes_are_learnt_from_a_sheet_and_leave_the_rest_as_it_was(model, tmp_path):
@@ -130,3 +131,19 @@ def test_stated_replies_are_known_to_the_model_and_make_the_digest(trained, writ
     assert (line["first_time"][:10], line["last_time"][:10]) == ("2024-03-04", "2024-03-05")
     page = (tmp_path / "r.html").read_text()
     assert page.index("Open questions") < page.index(line["open_question"]) < page.index("The largest threads")
+
+
+def test_sheet_of_threads_is_refused(model, tmp_path):
+    done = hier_hf("suggest", model, "sample:support.csv", "--per", "thread", "--out", tmp_path / "s.csv", status=2)
+    assert "Leave out --per" in done.stderr
+
+
+@pytest.mark.parametrize(("problem_type", "none"), [(None, None), ("multi_label_classification", [])])
+@pytest.mark.parametrize("threshold", [0.01, 0.99])
+def test_notice_has_no_label_whatever_the_threshold(backbone, problem_type, none, threshold):
+    pipe = pipeline_of(
+        *start(package.HierUtteranceModel, backbone, layout="utterance", causal=True, problem_type=problem_type)
+    )
+    notice = {"text": "Ann joined", "role": "system", "time": "10:00"}
+    assert pipe({"messages": [notice]}, threshold=threshold)["messages"][0].get("label") == none
+    assert pipe.stream(threshold).add(notice).get("label") == none

@@ -6,10 +6,9 @@ from typing import Any
 
 from ...models.common.errors import InputError
 from ...models.common.records import Record
-from ..io.reading import LocatedRecord, ReadContext, converted
+from ..io.reading import DROPPED, LocatedRecord, ReadContext, converted
 from ..io.tables import parse_list
 
-_DROPPED = object()
 _SPANS_IN_A_CELL = re.compile(r"""\s*\[\s*(\[\s*\d|\{\s*["'])""")
 # The column that a text which an annotator typed goes to, by the kind of record.
 _TYPED = {"questions": "answer", "papers": "summary"}
@@ -17,8 +16,7 @@ _TYPED = {"questions": "answer", "papers": "summary"}
 
 def annotated_rows(rows: Iterator[LocatedRecord], kind: str, reading: ReadContext) -> Iterator[LocatedRecord]:
     """The rows of any table. Those of a labelling tool keep only what a person accepted."""
-    plain = converted(_last_annotations(rows, reading), lambda row: _plain_row(row, kind, reading))
-    return ((place, row) for place, row in plain if row is not _DROPPED)
+    return converted(_last_annotations(rows, reading), lambda row: _plain_row(row, kind, reading))
 
 
 def _last_annotations(rows: Iterator[LocatedRecord], reading: ReadContext) -> Iterator[LocatedRecord]:
@@ -30,8 +28,11 @@ def _last_annotations(rows: Iterator[LocatedRecord], reading: ReadContext) -> It
             reading.counts["earlier annotations of a task of Label Studio, left out"] += 1
         else:
             yield from held
-        held = [] if task is None else [(place, row)]
-        yield from [] if held else [(place, row)]
+        if task is None:
+            held = []
+            yield place, row
+        else:
+            held = [(place, row)]
     yield from held
 
 
@@ -116,8 +117,8 @@ def _with_results(row: Record, results: list[Any], kind: str, reading: ReadConte
 
 def _label_studio_row(row: Record, kind: str, reading: ReadContext) -> Record:
     """From JSON-MIN or CSV, where each control is a column, and an empty one is left out."""
-    cells = {name: cell for name, cell in row.items() if name not in ("annotator", "annotation_id", "lead_time")}
-    cells = {name: cell for name, cell in cells.items() if name not in ("created_at", "updated_at")}
+    bookkeeping = ("annotator", "annotation_id", "lead_time", "created_at", "updated_at")
+    cells = {name: cell for name, cell in row.items() if name not in bookkeeping}
     for name, cell in list(cells.items()):
         if isinstance(cell, str) and (cell.startswith(('{"choices":', '[{"taxonomy":')) or is_span_list(cell)):
             cell = cells[name] = parse_list(cell)
@@ -138,7 +139,7 @@ def _prodigy(task: Record, kind: str, reading: ReadContext) -> Any:
         return row
     if task["answer"] == "ignore":
         reading.counts["tasks that were ignored in Prodigy, dropped"] += 1
-        return _DROPPED
+        return DROPPED
     if task["answer"] == "reject":
         unmarked = {name: cell for name, cell in row.items() if name not in ("label", "spans")}
         if "label" in task and f"not {task['label']}" in reading.options.labels:

@@ -8,19 +8,16 @@ from ...models.common.questions import first_answer
 from ...models.common.records import Record, as_list, list_field
 from ..io.columns import Columns, missing_column
 from ..io.json_text import has_keys, read_listed_json
-from ..io.reading import Format, LocatedRecord, ReadContext, converted
+from ..io.reading import DROPPED, Format, LocatedRecord, ReadContext, converted
 from ..io.source import Source
 from ..io.tables import parse_list
 from .column_names import table_format
-
-_NO_CONTEXT: Record = {}
 
 
 def _questions_of_rows(
     rows: Iterator[LocatedRecord], columns: Columns, reading: ReadContext
 ) -> Iterator[LocatedRecord]:
-    questions = converted(rows, lambda row: _question_of_row(row, columns, reading), Mapping)
-    return ((place, question) for place, question in questions if question is not _NO_CONTEXT)
+    return converted(rows, lambda row: _question_of_row(row, columns, reading), Mapping)
 
 
 def _question_of_row(row: Mapping[str, Any], columns: Columns, reading: ReadContext) -> Record:
@@ -44,7 +41,7 @@ def _question_of_row(row: Mapping[str, Any], columns: Columns, reading: ReadCont
         # In HotpotQA's fullwiki setting, a search found the contexts. It may have missed the right ones, or found none.
         if not cells["context"]:
             reading.counts["questions for which no context was found, dropped"] += 1
-            return _NO_CONTEXT
+            return DROPPED
         cells["supporting_facts"] = _facts_in_contexts(cells.get("supporting_facts"), cells["context"], reading)
     cells["supporting_facts"] = _facts_in_range(cells.get("supporting_facts"), cells["context"], reading)
     if reading.with_labels and _is_marked_unanswerable(row, columns):

@@ -8,7 +8,7 @@ from ...models.common.errors import InputError, quoted
 from ...models.common.records import Record, plain_text
 from ...models.common.reviews import KINDS
 from ...reports.tables import without_apostrophe
-from ..io.reading import LocatedRecord, ReadContext, converted
+from ..io.reading import DROPPED, LocatedRecord, ReadContext, converted
 
 CONFIRMED, SUGGESTED = "confirmed", "suggested"
 # A row that is read from a sheet has this key where nobody has vouched for its answer.
@@ -20,7 +20,6 @@ _CHARACTERS_IN_A_CELL = 16_000  # Excel holds twice as many, and counts an emoji
 _CONTINUED = re.compile(r"(\w+), part \d+")
 
 _OF_A_FINDING = ("aspect", "start", "end", "opinion", "quote", "issue", "error")
-_NOTHING = object()
 
 
 def sheet_row(cells: Mapping[str, Any]) -> Record:
@@ -46,8 +45,7 @@ def vouched_for(row: Record, reading: ReadContext) -> Record:
 
 
 def _confirmed(row: Record, reading: ReadContext) -> Record:
-    cells = {name: value for name, value in row.items() if name not in (CONFIRMED, SUGGESTED, "score", "row")}
-    cells = {name: without_apostrophe(value) if isinstance(value, str) else value for name, value in cells.items()}
+    cells = {name: cell for name, cell in _unguarded(row).items() if name not in (CONFIRMED, SUGGESTED, "score", "row")}
     for name in row:
         if (continued := _CONTINUED.fullmatch(name)) and isinstance(cells.get(continued[1]), str):
             cells[continued[1]] += str(cells.pop(name) or "")[1:]
@@ -94,8 +92,7 @@ def _folded(cell: object) -> str:
 
 def result_rows(rows: Iterator[LocatedRecord], reading: ReadContext) -> Iterator[LocatedRecord]:
     """The rows of any table. Of a table of results, those that say nothing about a record are left out."""
-    plain = converted(rows, lambda row: _corrected(row, reading) if _is_result(row) else row, dict)
-    kept = ((place, row) for place, row in plain if row is not _NOTHING)
+    kept = converted(rows, lambda row: _corrected(row, reading) if _is_result(row) else row, dict)
     return kept if reading.with_labels else _once_a_review(kept, reading)
 
 
@@ -111,12 +108,16 @@ def _once_a_review(rows: Iterator[LocatedRecord], reading: ReadContext) -> Itera
             yield place, {name: cell for name, cell in row.items() if name not in _OF_A_FINDING}
 
 
+def _unguarded(row: Record) -> Record:
+    return {name: without_apostrophe(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+
+
 def _is_result(row: Record) -> bool:
     return "row" in row and not row.keys().isdisjoint(["error", "score", "predicted_score"])
 
 
 def _corrected(row: Record, reading: ReadContext) -> Any:
-    row = {name: without_apostrophe(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+    row = _unguarded(row)
     if not reading.with_labels:
         return row
     if "beginning" in row and "text" not in row:
@@ -128,10 +129,10 @@ def _corrected(row: Record, reading: ReadContext) -> Any:
         row = {name: cell for name, cell in row.items() if name != "category"}
     if row.get("error"):
         reading.counts["rows that predict could not use, dropped"] += 1
-        return _NOTHING
+        return DROPPED
     if row.get("opinion") and not row.get("aspect") and not row.get("predicted_aspect"):
         reading.counts["rows of an opinion that names no aspect, dropped"] += 1
-        return _NOTHING
+        return DROPPED
     if "predicted_label" in row:
         reading.counts[
             'rows of a table that predict wrote, read by your "label" (data.columns.label can name another)'

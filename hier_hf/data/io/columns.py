@@ -76,7 +76,7 @@ class Columns:
         for theirs in (name for own in self._asked.values() for name in ([own] if isinstance(own, str) else own)):
             if column_key(theirs) not in map(column_key, names) and theirs.partition(".")[0] not in names:
                 raise InputError(
-                    f"data.columns names {quoted(theirs)}, which is no column. {did_you_mean(theirs, names)}"
+                    f"there is no column {quoted(theirs)} (data.columns names it). {did_you_mean(theirs, names)}"
                 )
 
     def pick(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -125,7 +125,8 @@ class Columns:
                     f"columns {quoted(found[0])} and {quoted(found[1])} could both be the {ours}. "
                     f"Choose with --set 'data.columns.{ours}={found[0]}'."
                 )
-            match.update(dict.fromkeys([ours], found[0]) if found else {})
+            if found:
+                match[ours] = found[0]
         return match
 
 

@@ -219,16 +219,23 @@ class Format:
     read_rows: Callable[[Iterator[LocatedRecord], ReadContext], Iterator[LocatedRecord]] | None = None
 
 
+DROPPED: Any = object()
+
+
 def converted(
     items: Iterable[LocatedRecord], convert: Callable[[Any], Any], only: type = object
 ) -> Iterator[LocatedRecord]:
-    """`convert` of each item of the type `only`, or the `InputError` that it raises. Other items stay as they are."""
+    """`convert` of each item of the type `only`, or the `InputError` that it raises. Other items stay as they are.
+
+    An item for which it gives `DROPPED` is left out.
+    """
     for place, item in items:
         try:
             result = convert(item) if isinstance(item, only) and not isinstance(item, InputError) else item
         except InputError as error:
             result = error
-        yield place, result
+        if result is not DROPPED:
+            yield place, result
 
 
 def by_line(source: Source, reading: ReadContext | None = None) -> Iterator[LocatedRecord]:

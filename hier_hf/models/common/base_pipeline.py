@@ -15,6 +15,7 @@ from .base_processor import UNKNOWN_TEXT, Example, truncation
 from .classification import apply_threshold_and_top_k, check_threshold_and_top_k
 from .errors import EmptyRecord, InputError, check_names, located, quoted
 from .records import Record, batch_rows, identity, is_pandas, pandas_records
+from .sentence_encoder import CrossEncoder, OnLoad
 
 _BATCH_TOKENS = 8192
 _CHUNK_CHARACTERS = 500_000
@@ -42,8 +43,7 @@ class HierPipeline(Pipeline):
 
     # Where one record takes long, the pipeline calls it at each step with what it is doing.
     on_status: Callable[[str], None] | None = None
-    # It is given each further encoder that the pipeline loads, such as a reranker, with its tokenizer.
-    on_load: Callable[[Any, Any], None] | None = None
+    on_load: OnLoad = None
 
     _load_processor = True
     _load_tokenizer = False
@@ -152,6 +152,10 @@ class HierPipeline(Pipeline):
     def joined(self, record: Record, results: Iterable[Record]) -> Record:
         """A record's result, from those of its parts."""
         raise NotImplementedError
+
+    def load_cross_encoder(self, name: str | None) -> CrossEncoder | None:
+        """The reranker or judge that a setting names, if it names one, on this pipeline's device and back end."""
+        return CrossEncoder(name, self.device, self.model.config.auxiliary_revisions, self.on_load) if name else None
 
     def forget(self) -> None:
         """Drop what is kept of earlier texts to make later calls quicker."""

@@ -144,7 +144,7 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
 
     def unknown_text(self, record: Any) -> list[str]:
         """Words for a count, if the tokenizer cannot read most of a checked record."""
-        return [unknown_text_notice(self.config_class.model_type)] if is_mostly_unknown(record, self.tokenizer) else []
+        return [unknown_text_notice(self.config_class)] if is_mostly_unknown(record, self.tokenizer) else []
 
     def collate(self, examples: Sequence[Any]) -> dict[str, Any]:
         """The model's inputs, with one row for each example."""
@@ -169,8 +169,10 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
 
     def _has_more_tokens(self, text: str, limit: int) -> bool:
         """Whether `text` is far over `limit`. It is tokenised a part at a time, and no further than needed."""
+        if len(text) <= limit:
+            return False
         count = 0
-        for start in range(0, len(text) if len(text) > limit else 0, _COUNTED_CHARACTERS):
+        for start in range(0, len(text), _COUNTED_CHARACTERS):
             count += len(self._tokenize([" ".join(text[start : start + _COUNTED_CHARACTERS].split())])[0])
             if count > 2 * limit:
                 return True
@@ -207,11 +209,9 @@ class HierProcessor(ShipsOwnCode, ProcessorMixin):
         return [str(Path(save_directory, Path(path).name)) for path in written]
 
 
-def unknown_text_notice(model_type: str) -> str:
+def unknown_text_notice(config_class: type[HierConfig]) -> str:
     """The words under which such records are counted."""
-    trained = "a model trained with --backbone FacebookAI/xlm-roberta-base"
-    fits = {"hag_moe": "hag-moe-multilingual", "section_led": "a model trained on a backbone in that language"}
-    return f"records that are mostly unknown to this model's tokenizer ({fits.get(model_type, trained)} reads more)"
+    return f"records that are mostly unknown to this model's tokenizer ({config_class.for_other_languages} reads more)"
 
 
 def is_mostly_unknown(record: Record, tokenizer: PreTrainedTokenizerBase) -> bool:

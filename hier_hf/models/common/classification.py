@@ -18,6 +18,8 @@ from .base_config import HierConfig
 from .errors import InputError
 
 NO_TARGET = -100
+# The logit of a choice that cannot be made. It is finite in float16 too, so a row of nothing else gives no NaN.
+IMPOSSIBLE = -1e4
 
 _DEFAULT_THRESHOLD = 0.5
 

@@ -31,7 +31,7 @@ MAX_MESSAGES = 100_000
 _PARALLEL_LISTS = {"labels": "label", "speakers": "speaker", "roles": "role", "times": "time"}
 
 # ShareGPT's names for the roles.
-_ROLES = {
+CHAT_ROLES = {
     **dict.fromkeys(["human", "user"], "user"),
     **dict.fromkeys(["gpt", "chatgpt", "assistant", "bing", "bard", "model", "function_call"], "assistant"),
     **dict.fromkeys(["observation", "tool", "function"], "tool"),
@@ -158,11 +158,15 @@ def pasted_messages(text: str) -> list[Any]:
         if len(messages) > 1 or (messages[0]["time"] and messages[0]["text"] and not preamble):
             for note, count in notes.items():
                 warnings.warn(f"In a transcript that was given as text: {note}: {count:,}", stacklevel=2)
-            return ["\n".join(preamble), *messages] if preamble else messages
+            return ["\n".join(preamble), *map(_one_place_later, messages)] if preamble else messages
     if len(filled) > 2:
         advice = 'Start each message with its speaker, as in "Ann: hi", or give a list of messages.'
         warnings.warn(f"A text of several lines without speakers is read as one message. {advice}", stacklevel=2)
     return [text]
+
+
+def _one_place_later(message: Record) -> Record:
+    return message | {key: [link + 1 for link in message[key]] for key in ("links", "known_links") if key in message}
 
 
 def check_message(value: object, num_messages: int) -> Message:
@@ -256,7 +260,7 @@ def is_chat_message(fields: Mapping[str, Any]) -> bool:
 def chat_fields(fields: Record) -> Record:
     """`fields` with our `text`, and with `role` and `speaker` where they go by other names."""
     if "value" in fields and "from" in fields:
-        role = _ROLES.get(str(fields["from"]).strip().casefold())
+        role = CHAT_ROLES.get(str(fields["from"]).strip().casefold())
         others = {key: value for key, value in fields.items() if key != "speaker" or value != fields["from"]}
         return {"role" if role else "speaker": role or fields["from"], **others, "text": fields["value"]}
     if "role" not in fields and str(fields.get("type")).endswith(("_call", "_call_output", "reasoning")):

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .base_pipeline import listed_names
+from .base_pipeline import ClassifyingPipeline, listed_names
 from .errors import InputError, quoted
 from .sentence_encoder import OnLoad, SentenceEncoder, load_sentence_encoder
 from .themes import ThemeSpace, likeness_to
@@ -44,6 +44,23 @@ def load_theme_space(config: Any, device: torch.device, on_load: OnLoad = None) 
     """That of the configuration's `topic_encoder`."""
     name = config.topic_encoder or _TOPIC_ENCODER
     return ThemeSpace(SentenceEncoder(*load_sentence_encoder(name, device, config.auxiliary_revisions, on_load)))
+
+
+class CategorisingPipeline(ClassifyingPipeline):
+    """A pipeline whose quotes can be put under `categories`, and grouped by meaning."""
+
+    options = (*ClassifyingPipeline.options, "categories")
+
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        if options.get("categories") is not None:
+            options["categories"] = read_categories(options["categories"])
+            _ = self.theme_space  # An encoder that cannot be had is no fault of any record.
+        return super()._sanitize_parameters(**options)
+
+    @cached_property
+    def theme_space(self) -> ThemeSpace:
+        """Where quotes are compared with categories, and with each other."""
+        return load_theme_space(self.model.config, self.model.device, self.on_load)
 
 
 class NameMatcher:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate, chain
 from typing import Any, Literal
 
@@ -154,19 +154,6 @@ def marked_review(line: str) -> Record:
         raise InputError(f"it has {len(spans)} aspects and {len(labels)} labels. Give one for each.")
     aspects = [{"start": s, "end": e, "label": label} for (s, e), label in zip(spans, labels, strict=True)]
     return {"text": "".join(pieces), "aspects": aspects}
-
-
-def as_annotation(result: Record, labels: Collection[str] = POLARITIES) -> Record:
-    """What a pipeline found in a review, as the marks of a record. An aspect that is only mentioned has no quote."""
-
-    def marks(entry: Record) -> Record:
-        is_mention = entry["label"] == "neutral" and "term" in entry and not entry.get("opinions")
-        keys = ["term", "text", "start", "end", "opinions"]
-        keys += ["label", "kind"] if entry["label"] in labels else []
-        keys += [] if is_mention else ["quote"]
-        return {key: entry[key] for key in keys if key in entry}
-
-    return {key: list(map(marks, result[key])) for key in ("aspects", "implicit") if key in result}
 
 
 def findings_in(review: Mapping[str, Any]) -> list[Record]:

@@ -18,7 +18,7 @@ _PHRASE_TOKENS = 48
 _TOKENS_AT_ONCE = 2048
 _UNRELATED = ("weather", "door", "music", "money", "engine", "shirt", "river", "teacher", "smell", "software")
 
-# It is given each encoder that is loaded, with its tokenizer, and may put it on a faster back end.
+# It is given each further encoder that a pipeline loads, with its tokenizer, and may put it on a faster back end.
 OnLoad = Callable[[Any, Any], None] | None
 
 

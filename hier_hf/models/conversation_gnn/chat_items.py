@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from ..common.conversations import CALL_KEYS, CONTENT_KEYS, RESULT_KEYS, is_attachment
+from ..common.conversations import CALL_KEYS, CHAT_ROLES, CONTENT_KEYS, RESULT_KEYS, is_attachment
 from .turns import connected_threads
 
 # About the most that the large chat models charge for one picture, or for a page of a file.
 _ATTACHMENT_TOKENS = 1600
 _CALL_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id")
 _PARTS = ("content", "parts", "output")
-_OTHER_NAMES = {"model": "assistant", "human": "user", "system": "system", "tool": "tool"}
+_ROLE_OF_TYPE = {"human": "user", "system": "system", "tool": "tool"}
 
 
 class Groups:
@@ -68,8 +68,9 @@ def select(messages: Sequence[Any], relevance: Sequence[float], sizes: Sequence[
 
 def role_of(item: Any) -> Any:
     """An item of a type but no role, such as a call, is the assistant's doing."""
-    role, kind = _field(item, "role"), _field(item, "type")
-    return _OTHER_NAMES.get(role, role) if role else kind and _OTHER_NAMES.get(kind, "assistant")
+    if role := _field(item, "role") or _field(item, "from"):
+        return CHAT_ROLES.get(str(role), role)
+    return (kind := _field(item, "type")) and _ROLE_OF_TYPE.get(kind, "assistant")
 
 
 def attachment_tokens(item: Any) -> int:

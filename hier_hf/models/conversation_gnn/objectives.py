@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..common.classification import NO_TARGET
+from ..common.classification import IMPOSSIBLE, NO_TARGET
 from ..common.tensors import segment_mean
 from .configuration_conversation_gnn import ConversationGNNConfig
-from .scorers import IMPOSSIBLE
 
 CONTRASTIVE_TEMPERATURE = 0.1
 TRIPLET_MARGIN = 0.2

@@ -39,7 +39,7 @@ class ContextRankingPipeline(HierPipeline):
         self.forget_chats()
 
     def _forward(self, batch: dict[str, Any], **options: Any) -> dict[str, Any]:
-        return {**batch, "outputs": self.model(**batch["inputs"], temperature=_checked(options))}
+        return {**batch, "outputs": self.model(**batch["inputs"], temperature=_temperature(options))}
 
     def postprocess(self, batch: dict[str, Any], **options: Any) -> list[Record]:
         heads = self.model.trained_heads
@@ -53,7 +53,7 @@ class ContextRankingPipeline(HierPipeline):
         ]
 
     def _predict_in_parts(self, record: Record, options: dict[str, Any]) -> Record | None:
-        """A long chat is read as a live one is, which gives the same results and holds one part's tensors."""
+        """A long chat is read as a live one is, which holds one part's tensors. Subjects are found within each part."""
         if len(messages := record["messages"]) <= MESSAGES_AT_ONCE:
             return None
         stream, entries, cut = RankingStream(self, options), list[Record](), list[Record]()
@@ -100,7 +100,7 @@ class RankingStream:
     """A live conversation. It holds the model's state for the last window of messages."""
 
     def __init__(self, pipe: ContextRankingPipeline, options: dict[str, Any]) -> None:
-        self._pipe, self._temperature = pipe, _checked(options)
+        self._pipe, self._temperature = pipe, _temperature(options)
         self._reader = pipe.processor.turn_reader()
         self._writer = _writer(pipe.model.config, pipe.model.trained_heads, options)
         self._turns: deque[Turn] = deque(maxlen=pipe.model.config.window)
@@ -131,12 +131,13 @@ def _untrained(heads: Sequence[str]) -> Record:
     return {"untrained": idle} if (idle := [head for head in HEADS if head not in heads]) else {}
 
 
-def _checked(options: dict[str, Any]) -> float:
-    """The temperature among `options`, once they are known to make sense."""
-    if options.get("temperature", 1) <= 0 or options.get("top_k", 1) < 1:
-        raise InputError("temperature must be above 0, and top_k at least 1.")
-    return options.get("temperature", 1.0)
+def _temperature(options: dict[str, Any]) -> float:
+    if (temperature := options.get("temperature")) is None:
+        return 1.0
+    if temperature <= 0:
+        raise InputError(f"temperature cannot be {temperature}. Give a number above 0.")
+    return temperature
 
 
 def _writer(config: ConversationGNNConfig, heads: Sequence[str], options: dict[str, Any]) -> ResultWriter:
-    return ResultWriter(config, heads, options.get("top_k", _TOP_K), options.get("explain", False))
+    return ResultWriter(config, heads, options.get("top_k") or _TOP_K, options.get("explain", False))

@@ -1,6 +1,5 @@
 """Conversations to tensors: tokens, and what can be seen of each pair of messages."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,7 @@ from ..common.errors import InputError, located
 from ..common.records import Record
 from ..common.tensors import pad_lists
 from ..common.times import read_time
-from ..common.transcripts import irc_messages, is_irc_log
+from ..common.transcripts import irc_messages, is_irc_log, split_lines
 from .configuration_conversation_gnn import ConversationGNNConfig
 from .pair_features import describe_pairs, pair_feature_names
 from .scorers import antecedent_class
@@ -90,7 +89,7 @@ class ConversationGNNProcessor(ConversationProcessor):
 
     def check(self, record: object) -> Conversation:
         """Besides the usual forms, it takes a raw IRC log, as one string or as a list of its lines."""
-        lines = re.split(r"\r\n|\r|\n", record) if isinstance(record, str) else record
+        lines = split_lines(record) if isinstance(record, str) else record
         if isinstance(lines, list) and all(isinstance(line, str) for line in lines) and is_irc_log(lines):
             record, _ = irc_messages([line.rstrip("\r\n") for line in lines])
         conversation = super().check(record)

@@ -85,10 +85,12 @@ class ResultWriter:
                 [parent, *_] = message.get("known_links") or [index - scores.index(max(scores))]
                 threads.append(index if parent == index else threads[parent])
             members.setdefault(threads[-1], []).append(index)
-        for indices in members.values() if self._config.subject_cost else ():
+        if not (cost := self._config.subject_cost):
+            return
+        for indices in members.values():
             own = [messages[index - first] for index in indices]
             if not any(message.get("known_links") for message in own):
-                starts = subject_starts([message["text"] for message in own], self._config.subject_cost or 0.0)
+                starts = subject_starts([message["text"] for message in own], cost)
                 for start, end in pairwise([*starts, len(indices)]):
                     for index in indices[start:end]:
                         threads[index] = indices[start]

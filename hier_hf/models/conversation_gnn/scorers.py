@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..common.classification import IMPOSSIBLE
 from ..common.tensors import positions_in_runs, spread
 from .configuration_conversation_gnn import ConversationGNNConfig
 from .graph import GraphState
@@ -18,7 +19,6 @@ from .turns import Kind
 HEADS = ("links", "references")
 # An antecedent starts at most this many tokens before its pronoun, and is at most this long.
 REACH, SPAN_TOKENS = 384, 12
-IMPOSSIBLE = -1e4
 _REFERENCE_WIDTH = 64
 # At full size, the 257 inputs from the text are noise that drowns the pair features until the text is understood.
 _TEXT_SCALE = 0.15

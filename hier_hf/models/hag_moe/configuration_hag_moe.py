@@ -58,6 +58,7 @@ class HAGMoEConfig(HierConfig):
     """
 
     model_type = "hag_moe"
+    for_other_languages = "hag-moe-multilingual"
     default_labels = POLARITIES
     keys_to_ignore_at_inference = [
         *("loss_terms", "tag_logits", "opinion_weights", "group_probs", "expert_probs"),

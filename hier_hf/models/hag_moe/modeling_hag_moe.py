@@ -66,7 +66,7 @@ class HAGMoEOutput(ModelOutput):
         implicit_logits: (batch, windows, tokens): that an opinion at this token names no aspect.
         polarity_logits: (batch, windows, tokens, 3): that an opinion at this token is negative, neutral, positive.
         link_logits: (batch, aspects, tokens): that an opinion at this token of the aspect's window is about it.
-        verdict_logits: (batch, windows, tokens, 5): that the token's clause gives each of `quotes.VERDICTS`.
+        verdict_logits: (batch, windows, tokens, 5): that the token's clause gives each of `heads.VERDICTS`.
         quote_start_logits: (batch, windows, tokens): that a quote which holds this token begins with it.
         other_language_logits: (batch,): that the review is not in the model's `language`.
         presence_logits: (batch, categories): that the review speaks of each of `category_names`.

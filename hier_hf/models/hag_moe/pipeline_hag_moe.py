@@ -9,14 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..common.base_pipeline import ClassifyingPipeline
 from ..common.classification import classify, probabilities
 from ..common.errors import InputError, quoted
-from ..common.named_categories import Categories, load_theme_space, read_categories
+from ..common.named_categories import Categories, CategorisingPipeline
 from ..common.records import Record, Span
 from ..common.reviews import POLARITIES, findings_in
 from ..common.tensors import mask_of_lengths
-from ..common.themes import ThemeSpace
 from .categories import CategoryMatcher
 from .heads import likely_spans, tags_to_spans
 from .results import AspectResult, OpinionReader, ReviewResult, join_results, split_review
@@ -26,7 +24,7 @@ _OPINION_WORDS = 5
 _OTHER_LANGUAGE_THRESHOLD = 0.9
 
 
-class AspectSentimentPipeline(ClassifyingPipeline):
+class AspectSentimentPipeline(CategorisingPipeline):
     """Gives `{"aspects": [{"term", "start", "end", "label", "score", "scores", "kind", "quote"}]}` for each review.
 
     Where a review names no aspects, the tagging head finds them, on the same encoder pass, and each has a
@@ -42,13 +40,6 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     """
 
     task_name = "aspect-sentiment"
-    options = (*ClassifyingPipeline.options, "categories")
-
-    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        if options.get("categories") is not None:
-            options["categories"] = read_categories(options["categories"])
-            _ = self.matcher  # An encoder that cannot be had is no fault of any record.
-        return super()._sanitize_parameters(**options)
 
     def empty_result(self) -> Record:
         return {"aspects": []}
@@ -56,11 +47,6 @@ class AspectSentimentPipeline(ClassifyingPipeline):
     @cached_property
     def matcher(self) -> CategoryMatcher:
         return CategoryMatcher(self.theme_space, self.model.config)
-
-    @cached_property
-    def theme_space(self) -> ThemeSpace:
-        """Where quotes are compared with categories, and with each other."""
-        return load_theme_space(self.model.config, self.model.device, self.on_load)
 
     def parts_of(self, record: Record) -> list[Record]:
         return [part.review for part in split_review(record)]

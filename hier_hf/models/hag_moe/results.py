@@ -124,7 +124,7 @@ class OpinionReader:
 
     def _is_shown(self, entry: AspectResult | OpinionResult) -> bool:
         """Whether it is no doubtful problem. An aspect that the user gave is always shown."""
-        is_given = "term" in entry and not self.example.span_scores
+        is_given = "term" in entry and bool(self.example.record.get("aspects"))
         return is_given or entry.get("kind") != "problem" or entry["score"] >= self.config.problem_threshold
 
     def _is_spoken_for(self, clause: _Clause, aspects: Sequence[AspectResult]) -> bool:

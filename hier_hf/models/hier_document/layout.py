@@ -16,8 +16,6 @@ from ..common.tensors import pad_lists
 
 NO_PART = -1
 INPUT_NAMES = ["input_ids", "window_lengths", "sentence_ids", "paragraph_ids", "document_ids"]
-# The tokens of each sentence of each paragraph.
-TokenizedDocument = Sequence[Sequence[list[int]]]
 
 # The tokens of each sentence of each paragraph.
 Paragraphs = list[list[list[int]]]
@@ -43,7 +41,7 @@ class Layout:
 
     def add_documents(
         self,
-        documents: Sequence[TokenizedDocument],
+        documents: Sequence[Paragraphs],
         opening: list[int],
         closing: list[int],
         window_tokens: int,

@@ -12,7 +12,14 @@ from transformers.utils import ModelOutput
 from typing_extensions import Self
 
 from ..common.backbones import load_span_head
-from ..common.classification import NO_TARGET, binary_cross_entropy, label_loss, mean_over_targets, total_loss
+from ..common.classification import (
+    IMPOSSIBLE,
+    NO_TARGET,
+    binary_cross_entropy,
+    label_loss,
+    mean_over_targets,
+    total_loss,
+)
 from ..common.errors import InputError
 from ..common.forward_options import with_usual_options
 from ..common.questions import ANSWER_TYPES
@@ -23,7 +30,6 @@ from .processing_hier_document_qa import HierDocumentQuestionProcessor
 
 # About one sentence in sixteen supports the answer, so the mean over sentences is small beside the span's loss.
 _SUPPORT_WEIGHT = 10.0
-_NEVER = -1e4
 # Brings a share to the size of a span's logit, so that its one weight learns as fast as the others.
 _SHARE_SCALE = 10.0
 _SURE = 3.0
@@ -145,7 +151,7 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
         if self.has_null_span:
             firsts = of_members(tokens, _first_tokens(window_lengths, input_ids.shape[1]))
             span_logits = span_logits - self.span_head(firsts)
-        start_logits, end_logits = span_logits.float().masked_fill(sentence_ids[..., None] < 0, _NEVER).unbind(-1)
+        start_logits, end_logits = span_logits.float().masked_fill(sentence_ids[..., None] < 0, IMPOSSIBLE).unbind(-1)
 
         answerable_logits = None
         if word_shares is not None:
@@ -153,7 +159,7 @@ class HierDocumentForQuestionAnswering(HierDocumentPreTrainedModel):
             signals = _SHARE_SCALE * torch.stack([word_shares[..., 0], starts], dim=-1).to(self.dtype)
             support_logits = support_logits + self.support_signals(signals).squeeze(-1)
         if word_shares is not None and self.config.can_abstain:
-            support = support_logits.masked_fill(paragraph_ids < 0, _NEVER)
+            support = support_logits.masked_fill(paragraph_ids < 0, IMPOSSIBLE)
             answerable_logits = self._answerable(start_logits, end_logits, support, word_shares)
         if self.has_null_span and answerable_logits is not None:
             around = torch.cat([firsts, of_members(means, sentence_ids)], dim=-1)
@@ -201,5 +207,5 @@ def _span_loss(start_logits: Tensor, end_logits: Tensor, starts: Tensor, ends: T
     """Half the negative log of the probability of all the answer's mentions together."""
     of_starts = start_logits.log_softmax(-1).gather(1, starts.clamp(min=0))
     of_ends = end_logits.log_softmax(-1).gather(1, ends.clamp(min=0))
-    mentions = (of_starts + of_ends).masked_fill(starts == NO_TARGET, _NEVER)
+    mentions = (of_starts + of_ends).masked_fill(starts == NO_TARGET, IMPOSSIBLE)
     return mean_over_targets(-mentions.logsumexp(1) / 2, starts[:, 0])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, count
+from itertools import chain, islice
 from typing import Any, cast
 
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 from typing_extensions import NotRequired, TypedDict
 
 from ..common.base_pipeline import HierPipeline
-from ..common.classification import probabilities
+from ..common.classification import IMPOSSIBLE, probabilities
 from ..common.errors import InputError, quoted
 from ..common.questions import ANSWER_TYPES, Context, Question, place_of
 from ..common.records import Record
@@ -29,7 +29,7 @@ from .retrieval import (
     title_to_read,
 )
 
-_CANDIDATE_STARTS, _NEAREST, _PREMISES, _NEVER = 20, 3, 3, -1e4
+_CANDIDATE_STARTS, _NEAREST, _PREMISES = 20, 3, 3
 # Scripts without spaces, from Thai to Chinese, show no ends of words.
 _LETTER = r"[^\W_\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]"
 _WORD = re.compile(rf"(?:(?<![\w%)-])[-+\u2212][$£€]?(?=\d))?(?:{_LETTER}|(?<=\d)[.,:](?=\d))+")
@@ -113,17 +113,12 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
         encoder = (
             SentenceEncoder(*load_sentence_encoder(config.passage_encoder, *where)) if config.passage_encoder else None
         )
-        return PassageIndex(encoder, CrossEncoder(config.reranker, *where) if config.reranker else None)
+        return PassageIndex(encoder, self.load_cross_encoder(config.reranker))
 
     @cached_property
     def judge(self) -> CrossEncoder | None:
         """Loaded for the first yes or no."""
-        config = self.model.config
-        return (
-            CrossEncoder(config.entailment_model, self.device, config.auxiliary_revisions, self.on_load)
-            if config.entailment_model
-            else None
-        )
+        return self.load_cross_encoder(self.model.config.entailment_model)
 
     def forget(self) -> None:
         if "passage_index" in vars(self):
@@ -147,8 +142,7 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
     def _to_read(self, question: Record) -> Record:
         """The `Excerpt` to read."""
         most, contexts = self.model.config.passages_read, question["context"]
-        counts = accumulate(len(passages_of(context)) for context in contexts)
-        if most is None or not any(total > most for total in counts):
+        if most is None or not any(islice(chain.from_iterable(map(passages_of, contexts)), most, None)):
             kept = [(number, list(range(len(context["sentences"])))) for number, context in enumerate(contexts)]
             if any("places" in context for context in contexts):
                 found = Retrieval(question, PassageIndex())
@@ -170,9 +164,10 @@ class MultihopQuestionAnsweringPipeline(HierPipeline):
             raise InputError(f"max_answer_len is {quoted(max_answer_len)}. Give a number of tokens, 1 or more.")
         longest = max_answer_len or self.model.config.answer_tokens
         outputs = self._ensure_tensor_on_device(batch["outputs"], torch.device("cpu"))
-        rows = ({name: outputs[name][row].float() for name in outputs if name.endswith("logits")} for row in count())
+        logits = {name: rows.float() for name, rows in outputs.items() if name.endswith("logits")}
         return [
-            self._result(example, row, explain, longest) for example, row in zip(batch["examples"], rows, strict=False)
+            self._result(example, {name: rows[row] for name, rows in logits.items()}, explain, longest)
+            for row, example in enumerate(batch["examples"])
         ]
 
     def _result(self, example: QuestionExample, logits: dict[str, Tensor], explain: bool, longest: int) -> AnswerResult:
@@ -259,7 +254,7 @@ def _with_retrieval(
     The headings of a file are read, and give no answer.
     """
     contexts, owners = cast(Excerpt, example.record)["whole"]["context"], example.layout.sentence_ids
-    shifts = torch.tensor([_NEVER * (index == TITLE and "places" in contexts[number]) for number, index in places])
+    shifts = torch.tensor([IMPOSSIBLE * (index == TITLE and "places" in contexts[number]) for number, index in places])
     support_logits = logits["support_logits"][: len(places)]
     if chances is not None:
         shifts, support_logits = shifts + _SPAN_TRUST * chances.log(), support_logits + _SUPPORT_TRUST * chances.logit()

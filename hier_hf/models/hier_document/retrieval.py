@@ -60,9 +60,9 @@ def title_to_read(title: str) -> str:
     return "" if title.isdigit() or FILE_NAME.search(title) else title
 
 
-def passages_of(context: Record) -> list[Passage]:
+def passages_of(context: Record) -> Iterator[Passage]:
     """No passage runs on from one place of a file into the next."""
-    sentences, passages = context["sentences"], []
+    sentences = context["sentences"]
     starts = sorted({0, *(min(place["start"], len(sentences)) for place in context.get("places", []))})
     for start, end in pairwise([*starts, len(sentences)]):
         title = title_to_read(named := subject_at(context, start))
@@ -70,8 +70,7 @@ def passages_of(context: Record) -> list[Passage]:
         for run in _runs(sentences, start, end, finds_headings="places" not in context):
             if body := " ".join(sentences[index].strip() for index in run).strip():
                 stems, names = text_stems(f"{named} {body}"), text_stems(" ".join(_CAPITALISED.findall(body)))
-                passages.append(Passage(run, f"{title}: {body}" if title else body, stems, of_title, names))
-    return passages
+                yield Passage(run, f"{title}: {body}" if title else body, stems, of_title, names)
 
 
 def subject_at(context: Mapping[str, Any], sentence: int) -> str:
@@ -127,7 +126,7 @@ class PassageIndex:
     def passages(self, context: Record) -> list[Passage]:
         key = (context["title"], str(context.get("places")), *context["sentences"])
         if (passages := self._passages.get(key)) is None:
-            self._passages.put(key, passages := passages_of(context))
+            self._passages.put(key, passages := list(passages_of(context)))
         return passages
 
     def vectors(self, texts: Sequence[str]) -> Tensor:

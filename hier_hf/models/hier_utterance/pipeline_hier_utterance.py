@@ -9,14 +9,12 @@ import torch
 from torch import Tensor
 from typing_extensions import TypedDict
 
-from ..common.base_pipeline import ClassifyingPipeline
 from ..common.classification import Decision, apply_threshold_and_top_k, check_threshold_and_top_k, classify
 from ..common.conversations import is_notice, speaker_of
 from ..common.errors import InputError
-from ..common.named_categories import Categories, NameMatcher, load_theme_space, read_categories
+from ..common.named_categories import Categories, CategorisingPipeline, NameMatcher
 from ..common.records import Record
 from ..common.tensors import causal_start
-from ..common.themes import ThemeSpace
 from .tickets import read_ticket
 
 
@@ -82,9 +80,10 @@ class ConversationStream:
         self._speakers.append(speaker_of(example.record["messages"][0]))
 
         state = self._pool(self._read_window())
-        [result] = apply_threshold_and_top_k(classify(model.classify(state)[None], config), *self._limits)
+        [decided] = classify(model.classify(state)[None], config)
         if config.layout == "utterance":
-            _unlabel_notice(example.record["messages"][0], result)
+            _unlabel_notice(example.record["messages"][0], decided)
+        result = apply_threshold_and_top_k(decided, *self._limits)
         if example.truncated:
             result["truncated"] = [{**example.truncated[0], "index": self._turns}]
         self._turns += 1
@@ -114,7 +113,7 @@ class ConversationStream:
         return pooled.to(states.dtype)
 
 
-class ConversationClassificationPipeline(ClassifyingPipeline):
+class ConversationClassificationPipeline(CategorisingPipeline):
     """Gives, by the model's layout, `label`, `score` and `scores`; `messages`, with those for each utterance; or
     `windows`, with those and `start` and `end` for each window. `truncated` lists the utterances that were cut.
 
@@ -126,20 +125,11 @@ class ConversationClassificationPipeline(ClassifyingPipeline):
     """
 
     task_name = "conversation-classification"
-    options = (*ClassifyingPipeline.options, "categories")
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        if options.get("categories") is not None:
-            if not self.model.config.outcomes:
-                raise InputError("categories are for the reasons of tickets, and this model gives none. Leave it out.")
-            options["categories"] = read_categories(options["categories"])
-            _ = self._matcher  # An encoder that cannot be had is no fault of any record.
+        if options.get("categories") is not None and not self.model.config.outcomes:
+            raise InputError("categories are for the reasons of tickets, and this model gives none. Leave it out.")
         return super()._sanitize_parameters(**options)
-
-    @cached_property
-    def theme_space(self) -> ThemeSpace:
-        """Where reasons are compared with categories, and with each other."""
-        return load_theme_space(self.model.config, self.model.device, self.on_load)
 
     @cached_property
     def _matcher(self) -> NameMatcher:
@@ -201,8 +191,12 @@ class ConversationClassificationPipeline(ClassifyingPipeline):
 
 def _unlabel_notice(message: Mapping[str, Any], decided: Any) -> None:
     """One that someone has labelled is a turn like any other."""
-    if is_notice(message) and "label" not in message:
-        decided["label"] = [] if isinstance(decided["label"], list) else None
+    if not is_notice(message) or "label" in message:
+        return
+    if isinstance(decided["label"], list):  # A threshold chooses labels from the scores again.
+        decided |= {"label": [], "scores": dict.fromkeys(decided["scores"], 0.0)}
+    else:
+        decided["label"] = None
 
 
 def _attention_rows(matrix: Tensor, start: int, end: int, turns: Iterable[int]) -> list[AttentionRow]:

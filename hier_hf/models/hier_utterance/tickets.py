@@ -11,12 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from typing_extensions import NotRequired, TypedDict
 
-from ..common.classification import NO_TARGET, Decision, has_target, mean_over_targets, probabilities
+from ..common.classification import IMPOSSIBLE, NO_TARGET, Decision, has_target, mean_over_targets, probabilities
 from ..common.conversations import Message, is_notice, speaker_of
 from .configuration_hier_utterance import HierUtteranceConfig
 
 UPSET, UNKNOWN = "upset", "unknown"
-_IMPOSSIBLE = -1e4
 _FARTHEST = 8
 # Embeddings are drawn with a deviation of 0.02, beside states of size 1.
 _PLACE_SCALE = 10.0
@@ -55,7 +54,7 @@ class TurnChoice(nn.Module):
     def forward(self, states: Tensor, places: Tensor, is_turn: Tensor) -> Tensor:
         """`places` (batch, turns) is how far each turn is from the start, or from the end."""
         states = states + _PLACE_SCALE * self.places(places.clamp(0, _FARTHEST))
-        return self.classes(self.hidden(states)).float().masked_fill(~is_turn[..., None], _IMPOSSIBLE)
+        return self.classes(self.hidden(states)).float().masked_fill(~is_turn[..., None], IMPOSSIBLE)
 
 
 def outcome_loss(logits: Tensor, outcomes: Tensor, evidence: Tensor | None) -> Tensor:
@@ -66,7 +65,7 @@ def outcome_loss(logits: Tensor, outcomes: Tensor, evidence: Tensor | None) -> T
     pairs = logits.flatten(1).log_softmax(-1).view_as(logits)
     of_true = pairs.take_along_dim(outcomes.clamp(min=0)[:, None, None], dim=2)[..., 0]
     if evidence is not None:
-        of_true = of_true.masked_fill(evidence.any(1, keepdim=True) & ~evidence, _IMPOSSIBLE)
+        of_true = of_true.masked_fill(evidence.any(1, keepdim=True) & ~evidence, IMPOSSIBLE)
     return mean_over_targets(-of_true.logsumexp(1), outcomes)
 
 
@@ -92,7 +91,7 @@ def read_ticket(
     is_mute = torch.tensor([is_notice(one) or not one["text"].strip() for one in messages], device="cpu")
     scores = probabilities(pairs.logsumexp(0), config.outcome_temperature)
     outcome, reasons = int(scores.argmax()), reasons[: len(messages) + 1]
-    choice = int(reasons.masked_fill(functional.pad(is_mute, (1, 0)), _IMPOSSIBLE).argmax())
+    choice = int(reasons.masked_fill(functional.pad(is_mute, (1, 0)), IMPOSSIBLE).argmax())
     ticket: Ticket = {
         "reason": messages[choice - 1]["text"] if choice else "",
         "reason_turn": choice - 1 if choice else None,

@@ -68,6 +68,7 @@ class SectionLEDConfig(HierConfig):
     """
 
     model_type = "section_led"
+    for_other_languages = "a model trained on a backbone in that language"
     default_backbone_type = "led"
     keys_to_ignore_at_inference = ["loss_terms", "role_logits"]
 

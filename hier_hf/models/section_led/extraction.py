@@ -173,9 +173,9 @@ class PaperSentences:
             fitting = [at for at, value in values.items() if value]
             return [max(fitting, key=lambda at: coverage.gain(at) + values[at])] if fitting else []
 
-        compared = best(["result"], lambda text: states_a_result(text) * (1 + 0.1 * ("primary" in text.lower())))
+        compared = best(["result"], _result_worth)
         return [
-            *(compared or best(["result"], lambda text: bool(re.search(r"\d", _POINTER.sub("", text))))),
+            *(compared or best(["result"], _has_figure)),
             *best(["conclusion"], lambda text: 1 + 0.05 * bool(_OWN.search(text))),
             *best(["method", "result"], size_worth),
             *best(["aim"], lambda text: bool(_OWN.search(text)) + bool(_AIM.search(text)) / 2),
@@ -197,9 +197,17 @@ def size_worth(text: str) -> float:
 
 def states_a_result(text: str) -> bool:
     """Whether a sentence compares things, and gives a figure that is no table's number."""
-    return bool(
-        _COMPARISON.search(text) and re.search(r"\d", _POINTER.sub("", text)) and not _AT_THE_START.search(text)
-    )
+    return bool(_COMPARISON.search(text)) and _has_figure(text) and not _AT_THE_START.search(text)
+
+
+def _has_figure(text: str) -> bool:
+    return bool(re.search(r"\d", _POINTER.sub("", text)))
+
+
+def _result_worth(text: str) -> float:
+    if not states_a_result(text):
+        return 0.0
+    return 1.1 if "primary" in text.lower() else 1.0
 
 
 def _parts(sentences: Sequence[ScoredSentence], texts: Sequence[str]) -> list[str]:

@@ -4,11 +4,13 @@ One weighted sum scores each sentence. Another foretells how often the abstract 
 are chosen that between them bring the most of those words.
 """
 
+import heapq
 import math
 import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ..common.papers import sentence_spans
@@ -218,12 +220,21 @@ class Coverage:
 
     def fill(self, candidates: Iterable[int], sizes: Sequence[float], budget: float) -> None:
         """Take the best of `candidates`, one at a time, while all that are chosen fit `budget`."""
-        left = sorted(set(candidates) - set(self.chosen), key=lambda index: (-self._scores[index], index))[:_SHORTLIST]
+        ranked = sorted(set(candidates) - set(self.chosen), key=lambda index: (-self._scores[index], index))
+        for_twice_the_budget = bisect_right(list(accumulate(sizes[index] for index in ranked)), 2 * budget)
+        del ranked[max(_SHORTLIST, for_twice_the_budget) :]
         budget -= sum(sizes[index] for index in self.chosen)
-        while left := [index for index in left if sizes[index] <= budget]:
-            self.add(best := max(left, key=self.gain))
-            left.remove(best)
-            budget -= sizes[best]
+        # A gain only falls as others are chosen, so it is worked out again only when it has come to the top.
+        heap = [(-math.inf, rank, index) for rank, index in enumerate(ranked)]
+        while heap:
+            known, rank, index = heapq.heappop(heap)
+            if sizes[index] > budget:
+                continue
+            if (gain := self.gain(index)) < -known:
+                heapq.heappush(heap, (-gain, rank, index))
+            else:
+                self.add(index)
+                budget -= sizes[index]
 
 
 def _chance_of_more(rate: float, count: int) -> float:

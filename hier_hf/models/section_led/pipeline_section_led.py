@@ -53,9 +53,7 @@ class PaperSummarizationPipeline(HierPipeline):
 
     @cached_property
     def judge(self) -> CrossEncoder | None:
-        config = self.model.config
-        where = self.device, config.auxiliary_revisions, self.on_load
-        return CrossEncoder(config.entailment_model, *where) if config.entailment_model else None
+        return self.load_cross_encoder(self.model.config.entailment_model)
 
     @property
     def _writes_in_bf16(self) -> bool:

@@ -29,11 +29,8 @@ _SMALLEST_SPELT = 10
 
 def unsupported(summary: str, source: str) -> list[str]:
     """Each number and name once, as `summary` writes it and in its order."""
-    return list(dict.fromkeys(match[0] for match in unsupported_matches(summary, source)))
-
-
-def unsupported_matches(summary: str, source: str) -> list[re.Match[str]]:
-    return sorted([*_lacking_numbers(summary, source), *_lacking_names(summary, source)], key=re.Match.start)
+    matches = sorted([*_lacking_numbers(summary, source), *_lacking_names(summary, source)], key=re.Match.start)
+    return list(dict.fromkeys(match[0] for match in matches))
 
 
 def unsupported_numbers(summary: str, source: str) -> list[str]:

@@ -11,7 +11,6 @@ from ...data.io.times import readable_times
 from ...evaluation.intervals import Score
 from ...evaluation.items import Item
 from ...evaluation.link_metrics import THREAD_METRICS, LinkF1
-from ...evaluation.metrics import Accuracy
 from ...evaluation.results import Evaluation, number_units
 from ...hub.card import Description
 from ...models.common.errors import InputError
@@ -267,4 +266,4 @@ def _score_pronouns(
                 )
     if right:
         evaluation.n += len(right)
-        evaluation.scores[_PRONOUN_ACCURACY] = Score.of(Accuracy, right, [True] * len(right), number_units(units))
+        evaluation.scores[_PRONOUN_ACCURACY] = Score.share(right, number_units(units))

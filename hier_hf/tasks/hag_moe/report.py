@@ -10,7 +10,7 @@ from ...evaluation.items import Item
 from ...models.common.named_categories import read_categories
 from ...models.common.records import Record
 from ...models.common.reviews import KINDS
-from ...reports.differences import Difference, find_differences
+from ...reports.differences import TOLD_DIFFERENCES, Difference, find_differences
 from ...reports.page import Entry, Page, ReportSource, Share, Tally, TopK, percent, pieces
 from ...reports.tables import beginning
 
@@ -23,7 +23,7 @@ _WORDS = {
 _LEADING = {"problem": 3, "request": 1, "praise": 1}
 _KIND_OF_LABEL = {"negative": "problem", "positive": "praise"}
 _LISTED_TOPICS, _LISTED_ISSUES, _QUOTES = 15, 8, 20
-_COMPARED_TOPICS, _COMPARED_ISSUES, _CROSSED_GROUPS, _TOLD_DIFFERENCES = 6, 2, 6, 8
+_COMPARED_TOPICS, _COMPARED_ISSUES, _CROSSED_GROUPS = 6, 2, 6
 _LOW_RATING = 0.4
 
 
@@ -90,7 +90,7 @@ class ReviewPage(Page):
                 for kind, (lead, heading, _) in _WORDS.items()
             ],
             "missed": self._missed(about),
-            "differences": list(map(_told, differences[:_TOLD_DIFFERENCES])),
+            "differences": list(map(_told, differences[:TOLD_DIFFERENCES])),
             "comparisons": comparisons,
             "tables": list(self._tables(about, compared)),
         }
@@ -208,15 +208,9 @@ class ReviewPage(Page):
 
 
 def _told(difference: Difference) -> str:
-    subject, high, low = difference.label, difference.high, difference.low
+    subject = difference.label
     assert isinstance(subject, Subject)
-    figures = (
-        f"{percent(high.value)} of reviews ({high.part:,} of {high.whole:,}) {_WORDS[subject.kind][2]} {subject.name}"
-    )
-    if not difference.by.is_trend:
-        return f"Where {difference.by.name} is {difference.group}, {figures}, against {percent(low.value)} elsewhere."
-    within = f" for {difference.within}" if difference.within else ""
-    return f"Rising{within}: since {difference.group}, {figures}, against {percent(low.value)} before."
+    return difference.sentence("reviews", f"{_WORDS[subject.kind][2]} {subject.name}")
 
 
 def _quote(item: Item) -> list[tuple[str, Record | None]]:

@@ -21,7 +21,6 @@ from ...models.common.named_categories import load_theme_space
 from ...models.common.records import Record
 from ...models.common.reviews import (
     POLARITIES,
-    as_annotation,
     check_review,
     findings_in,
     locate_aspect,
@@ -77,7 +76,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
     )
 
     def check(self, raw: Any, reading: ReadContext, config: HAGMoEConfig) -> Record:
-        prepared = prepare_categories(prepare_aspects(raw, reading, reading.options.find_conflicts), reading)
+        prepared = prepare_categories(prepare_aspects(raw, reading), reading)
         review: Record = dict(check_review(prepared, config.max_characters))
         if reading.keeps_rows and not review.get("aspects") and _FILLER.fullmatch(review["text"]):
             reading.counts['answers such as "No" or "N/A", which give no opinion'] += 1
@@ -85,7 +84,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         if "categories" in review:
             review["categories"] = merge_categories(review["categories"])
         if "aspects" in review:
-            review["aspects"] = merge_repeats(review["aspects"], reading, reading.options.find_conflicts)
+            review["aspects"] = merge_repeats(review["aspects"], reading)
             if reading.with_labels and (unlabelled := sum("label" not in aspect for aspect in review["aspects"])):
                 reading.counts["aspects without a label"] += unlabelled
         return review
@@ -134,7 +133,7 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
             return list(records)
         pairs = zip(records, start()([{"text": record["text"]} for record in records]), strict=True)
         if marks_nothing:
-            return [record | as_annotation(result, config.labels) for record, result in pairs]
+            return [record | _as_annotation(result, config.labels) for record, result in pairs]
         return [_with_opinion_words(record, result) for record, result in pairs]
 
     def learn_directly(self, records: Sequence[Record], processor: Any, config: HAGMoEConfig) -> None:
@@ -274,7 +273,7 @@ def _one_for_each_text(records: Sequence[Record], reading: ReadContext) -> list[
         if any("categories" in record for record in repeats):
             others["categories"] = merge_categories(one for record in repeats for one in record.get("categories", []))
         if any(record.keys() & {"aspects", "implicit"} for record in repeats):
-            others = {"aspects": merge_repeats(aspects, reading, reading.options.find_conflicts), **others}
+            others = {"aspects": merge_repeats(aspects, reading), **others}
         reviews.append({"text": text, **others})
     return reviews
 
@@ -299,6 +298,19 @@ def _categorised(records: Sequence[Record]) -> list[Record]:
     return [review | {"categories": merge_categories(found)} for review, found in named if found]
 
 
+def _as_annotation(result: Record, labels: Sequence[str]) -> Record:
+    """What a pipeline found in a review, as the marks of a record. An aspect that is only mentioned has no quote."""
+
+    def marks(entry: Record) -> Record:
+        is_mention = entry["label"] == "neutral" and "term" in entry and not entry.get("opinions")
+        keys = ["term", "text", "start", "end", "opinions"]
+        keys += ["label", "kind"] if entry["label"] in labels else []
+        keys += [] if is_mention else ["quote"]
+        return {key: entry[key] for key in keys if key in entry}
+
+    return {key: list(map(marks, result[key])) for key in ("aspects", "implicit") if key in result}
+
+
 def _with_opinion_words(record: Record, result: Record) -> Record:
     """A sheet's record, with the words that the starting model finds for the same aspects, and in the same quotes."""
     if not any("category" in one for one in findings_in(record)):
@@ -307,8 +319,9 @@ def _with_opinion_words(record: Record, result: Record) -> Record:
     words = {
         one["quote"]["text"]: {key: one[key] for key in ("text", "start", "end")} for one in result.get("implicit", [])
     }
+    aspects = record.get("aspects", [])
     return record | {
-        "aspects": [{"opinions": opinions.get((one["start"], one["end"]), []), **one} for one in record["aspects"]],
+        "aspects": [{"opinions": opinions.get((one["start"], one["end"]), []), **one} for one in aspects],
         "implicit": [one | words.get(one["text"], {}) for one in record.get("implicit", [])],
     }
 

@@ -17,7 +17,6 @@ from ...evaluation.answer_metrics import (
 )
 from ...evaluation.intervals import Score
 from ...evaluation.items import Item, origin_of
-from ...evaluation.metrics import Accuracy
 from ...evaluation.results import Evaluation
 from ...hub.card import Description
 from ...models.common.questions import ANSWER_TYPES, answer_type, check_question, context_of_parts
@@ -192,7 +191,7 @@ class QuestionAnsweringTask(Task[HierDocumentConfig]):
                 wanted = [_part(items[index].record, keys) for index in members]
                 evaluation.scores |= {m.key: Score.of(m, found, wanted, range(len(members))) for m in metrics}
         if silent := [item.label == "" for item in items if item.gold == ""]:
-            evaluation.scores[_NO_ANSWER] = Score.of(Accuracy, silent, [True] * len(silent), range(len(silent)))
+            evaluation.scores[_NO_ANSWER] = Score.share(silent)
         if annotated := [question for question in questions if "supporting_facts" in question]:
             wanted = [question["supporting_facts"] for question in annotated]
             baseline = Score.of(SupportF1, list(map(overlap_baseline, annotated)), wanted, range(len(annotated)))

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from ...evaluation.items import Item
 from ...models.common.records import Record
 from ...models.hier_utterance.tickets import UPSET
-from ...reports.differences import find_differences
+from ...reports.differences import TOLD_DIFFERENCES, find_differences
 from ...reports.page import Entry, ReportSource, Share, Tally, TopK
 from ..conversations import ChatPage
 
 _UNRESOLVED, _NO_CATEGORY = "unresolved", "(no category)"
-_LISTED_REASONS, _COMPARED_REASONS, _QUOTES, _TO_READ, _TOLD_DIFFERENCES = 15, 6, 3, 10, 8
+_LISTED_REASONS, _COMPARED_REASONS, _QUOTES, _TO_READ = 15, 6, 3, 10
 
 
 class Reason(NamedTuple):
@@ -37,11 +37,11 @@ class TicketPage(ChatPage):
         self._quotes: dict[str, TopK] = defaultdict(lambda: TopK(_QUOTES))
         self._stars: dict[str, list[float]] = defaultdict(list)
         config = self._pipe.model.config
-        self._columns = sorted(config.outcomes, key=_UNRESOLVED.__ne__)
+        self._columns = sorted(config.outcomes, key=lambda name: name != _UNRESOLVED)
         self._columns[1:1] = [UPSET] if UPSET in config.labels else []
 
     def add_summary(self, entry: Entry, item: Item, cells: Record) -> None:
-        category, marks = cells["category"] or _NO_CATEGORY, [item.label, *[UPSET] * bool(cells["upset"])]
+        category, marks = cells["category"] or _NO_CATEGORY, [item.label, UPSET] if cells["upset"] else [item.label]
         self._by_reason.add(category, marks)
         self._tickets.add(entry.groups[0], [*marks, Reason(category)])
         ticket: Record = item.entry | {"name": entry.record.get("id", entry.place), "place": entry.place}
@@ -63,21 +63,27 @@ class TicketPage(ChatPage):
             "reasons": reasons[:_LISTED_REASONS],
             "rarer_reasons": len(reasons[_LISTED_REASONS:]),
             "to_read": self._to_read.values(),
-            "differences": differences[:_TOLD_DIFFERENCES],
+            "differences": differences[:TOLD_DIFFERENCES],
             "comparisons": comparisons,
             "tickets_by_group": self._tickets.comparisons(about.by, [*self._columns, *compared]),
         }
 
     def summary(self, about: ReportSource) -> list[list[Any]]:
         tallies = [self._tickets.regrouped(itemgetter(at)) for at in range(len(about.by))]
-        groups = [(by, tally, group) for by, tally in zip(about.by, tallies, strict=True) for group in by.groups]
-        header = ["category", "chats", "percent", *self._columns, "example", "where", *["stars"] * bool(about.rating)]
+        groups = [
+            (by, tally, group)
+            for by, tally in zip(about.by, tallies, strict=True)
+            for group in by.groups
+            if tally.sizes[group]
+        ]
+        header = ["category", "chats", "percent", *self._columns, "example", "where"]
+        header += ["stars"] if about.rating else []
         rows = [[*header, *(f"{by.name}: {group}" for by, _, group in groups)]]
         for one in self._reasons():
             row = [one["name"], one["share"].part, round(100 * one["share"].value, 1)]
             row += [share.part for share in one["shares"]]
             row += itemgetter("reason", "place")(one["quotes"][0]) if one["quotes"] else [None] * 2
-            row += [one["stars"] and round(one["stars"], 2)] * bool(about.rating)
+            row += [one["stars"] and round(one["stars"], 2)] if about.rating else []
             rows.append(row + [tally.share(group, Reason(one["name"])).part for _, tally, group in groups])
         return [[f"{about.source}: {self._tickets.sizes.total():,} chats, read by the model {about.model}."], [], *rows]
 

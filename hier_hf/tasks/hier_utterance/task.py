@@ -10,7 +10,6 @@ from ...data.io.reading import ReadContext
 from ...evaluation.calibration import FEWEST_LABELS, fitted_settings
 from ...evaluation.intervals import Score
 from ...evaluation.items import Item
-from ...evaluation.metrics import Accuracy
 from ...evaluation.results import Evaluation, Heatmap, length_bands, number_units
 from ...hub.card import Description
 from ...models.common.conversations import speaker_of
@@ -132,8 +131,9 @@ class ConversationClassificationTask(ConversationTask[HierUtteranceConfig]):
         if not start.outcomes or any(map(_labels_of, records)):
             return {}
         kept = ["labels", "problem_type", "score_temperature", "label_thresholds", "label_biases"]
-        knows_all = all(record["outcome"] in start.outcomes for record in records if "outcome" in record)
-        return {name: getattr(start, name) for name in [*kept, *["outcomes"] * knows_all]}
+        if all(record["outcome"] in start.outcomes for record in records if "outcome" in record):
+            kept.append("outcomes")
+        return {name: getattr(start, name) for name in kept}
 
     def freeze_untaught(self, model: Any, records: Sequence[Record]) -> None:
         if model.config.outcomes and not any(map(_labels_of, records)):
@@ -289,7 +289,7 @@ def _accuracy_by_length(items: Sequence[Item]) -> dict[str, Score]:
     scores = {}
     for name, band in length_bands([len(item.record["messages"]) for item in items], "turns").items():
         right, units = [items[i].is_right for i in band], number_units(id(items[i].record) for i in band)
-        scores[name] = Score.of(Accuracy, right, [True] * len(right), units)
+        scores[name] = Score.share(right, units)
     return scores
 
 

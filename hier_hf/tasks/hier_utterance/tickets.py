@@ -7,7 +7,6 @@ from typing import Any
 
 from ...evaluation.intervals import Score
 from ...evaluation.items import Item
-from ...evaluation.metrics import Accuracy
 from ...models.common.records import Record, label_list
 from ...models.hier_utterance.processing_hier_utterance import is_marked, reason_target
 from ...models.hier_utterance.tickets import UPSET
@@ -40,11 +39,7 @@ def scores(records: Sequence[Record], results: Sequence[Record]) -> dict[str, Sc
             right["reason"].append(ticket["reason_turn"] == (reason - 1 if reason else None))
         if "upset" in ticket and all("label" in one and is_marked(UPSET, one) for one in messages):
             right["upset"].append(ticket["upset"] == any(UPSET in label_list(one["label"]) for one in messages))
-    return {
-        f"{part}_accuracy": Score.of(Accuracy, own, [True] * len(own), range(len(own)))
-        for part, own in right.items()
-        if own
-    }
+    return {f"{part}_accuracy": Score.share(own) for part, own in right.items() if own}
 
 
 def cell_maker(pipe: Any, results: Callable[[], Iterable[Record]], options: Record) -> Callable[[Item], Record]:

@@ -15,8 +15,9 @@ from ...hub.card import Description
 from ...models.common.papers import check_paper, text_of, without_abstract
 from ...models.common.records import Record
 from ...models.common.sentences import split_sentences
-from ...models.section_led.configuration_section_led import SectionLEDConfig
+from ...models.section_led.configuration_section_led import BOILERPLATE_PATTERN, SectionLEDConfig
 from ...models.section_led.modeling_section_led import SectionLEDModel
+from ...models.section_led.selection import find_back_matter
 from ...models.section_led.unsupported import unsupported, unsupported_numbers
 from ..base import FewLabels, Predict, Schedule, Task
 from .fitting import fit_choice
@@ -82,7 +83,12 @@ class SummarizationTask(Task[SectionLEDConfig]):
             fit_choice([processor.sentences_of(record) for record in records if "summary" in record], config)
 
     def remarks(self, result: Record) -> list[str]:
-        is_cut = any(section["tokens_read"] < section["tokens"] for section in result["sections"])
+        sections = result["sections"]
+        headings, roles = ([section[key] for section in sections] for key in ("heading", "role"))
+        is_back = find_back_matter(headings, roles, BOILERPLATE_PATTERN)
+        is_cut = any(
+            one["tokens_read"] < one["tokens"] for one, back in zip(sections, is_back, strict=True) if not back
+        )
         holds = {
             'papers that were read in part (see "tokens_read")': is_cut,
             'summaries with a number or name that the paper lacks (see "unsupported")': result.get("unsupported"),

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...models.common.records import Record
 from ...reports.page import Entry, TextPage
-from ..tab import Request, Tab, TypedInput, example_text, one_job
+from ..tab import Job, Plan, Request, Tab, TypedInput, example_text
 
 
 class SummaryPage(TextPage):
@@ -36,7 +36,7 @@ TAB = Tab(
     hint="Paste a paper, with each heading on its own line.",
     file_hint="Or upload a PDF, Word or LaTeX file",
     examples={"An invented trial": Request(example_text("paper.txt"))},
-    plan=one_job("papers"),
+    plan=lambda models, request: Plan([Job("papers", models[0])]),
     typed=lambda request: TypedInput("your paper", request.text, "text"),
     view=_view,
     most_records=5,

@@ -190,3 +190,12 @@ def test_pasted_transcript_gives_its_messages(pipe):
         {"text": "the food", "speaker": "Ann"},
         {"text": "great", "speaker": "Bo"},
     ]
+
+
+def test_sharegpt_chat_keeps_what_the_same_chat_in_roles_keeps(pipe):
+    roles, names = ["system", *["user", "assistant"] * 5, "user"], {"user": "human", "assistant": "gpt"}
+    chat = [{"role": role, "content": f"tea {number}"} for number, role in enumerate(roles)]
+    shared = [{"from": names.get(one["role"], "system"), "value": one["content"]} for one in chat]
+    kept = [one["content"] for one in pipe.select_context(chat, 4, one_each)]
+    assert [one["value"] for one in pipe.select_context(shared, 4, one_each)] == kept
+    assert kept[0] == "tea 0"

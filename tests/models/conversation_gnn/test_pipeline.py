@@ -213,3 +213,7 @@ def test_1000_long_messages_are_tokenised_once_and_an_old_one_can_be_chosen(back
     chosen = pipe.select_context(messages, 16_000)
     assert (len(tokenised), len(chosen)) == (1000, 80)
     assert any(message is messages[100] for message in chosen)
+
+
+def test_options_that_are_none_keep_their_defaults(pipe):
+    assert pipe(channel(9), top_k=None, temperature=None) == pipe(channel(9))

@@ -86,8 +86,10 @@ def test_no_hard_case_or_sample_is_among_the_written_reviews(monkeypatch):
     assert {one["text"].lower() for one in taught}.isdisjoint(one["text"].lower() for one in held)
 
 
-def test_doubtful_problem_is_left_out_unless_its_aspect_was_given(backbone):
-    model, processor = start(HAGMoEModel, backbone, span_threshold=0.01, label_biases={"negative": 1.0})
+@pytest.mark.parametrize("span_threshold", [0.01, None])
+def test_doubtful_problem_is_left_out_unless_its_aspect_was_given(backbone, span_threshold):
+    model, processor = start(HAGMoEModel, backbone, span_threshold=span_threshold, label_biases={"negative": 1.0})
+    model.tagger.register_forward_hook(lambda _, __, logits: logits + torch.tensor([0.0, 9.0, 0.0]))
     torch.nn.init.zeros_(model.classifier.weight)
     pipe = pipeline_of(model, processor)
     assert {aspect["kind"] for aspect in pipe("The soup")["aspects"]} == {"problem"}

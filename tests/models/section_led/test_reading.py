@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from hier_hf import HierTrainer, HierTrainingArguments, SectionLEDConfig, SectionLEDModel, SectionLEDProcessor
 from hier_hf.models.common.papers import sentence_spans
+from hier_hf.models.section_led.key_sentences import WORD_WEIGHTS, Coverage, ScoredSentence
+from hier_hf.tasks import TASKS
 
 from ...support import start
 from .papers import paper, sharp_model
@@ -145,3 +147,19 @@ def test_key_and_output_projections_learn_and_no_gradient_goes_below_the_experts
 def test_shared_lora_of_six_times_the_rank_has_the_size_of_the_experts(bart):
     models = [sharp_model(bart)[0], sharp_model(bart, routing=False, rank=48, alpha=96, decoder_rank=8)[0]]
     assert len({sum(map(torch.numel, model.parameters())) for model in models}) == 1
+
+
+def test_key_sentences_fill_a_large_budget():
+    sentences = [
+        ScoredSentence(0, (0, 1), "results", [word := f"t{number}"], {word: 1.0}, {"finding": 1.0})
+        for number in range(300)
+    ]
+    coverage = Coverage("", sentences, {"finding": 1.0}, WORD_WEIGHTS)
+    coverage.fill(range(300), [10] * 300, 2000)
+    assert len(coverage.chosen) == 200
+
+
+@pytest.mark.parametrize(("input_tokens", "is_counted"), [(512, False), (20, True)])
+def test_unread_back_matter_is_not_counted_as_a_cut(bart, input_tokens, is_counted):
+    [example] = processor_of(bart, input_tokens=input_tokens).encode([paper("Introduction", "Results", "Funding")])
+    assert bool(TASKS["section-led"].remarks({"sections": example.sections})) == is_counted

@@ -21,6 +21,7 @@ from .text import LOST_PARENTS, stated_reply
 _AS_GIVEN = ("links", "known_links", "dependencies", "tool_calls", "function_call", "refusal", "name", UNCONFIRMED)
 _FROM_CONVOKIT = "from_convokit"
 _CONVOKIT_FILE = re.compile(r"(conversations|corpus|index|speakers|users)\.json|info\..*\.jsonl|.*\.(p|npy|npz)")
+_WITHOUT_IDS = "tables without a column of ids, each read as one conversation (data.columns.conversation_id names one)"
 
 
 class Interleaved(InputError):
@@ -118,7 +119,7 @@ def _placed_conversation(name: str | None, members: list[LocatedRecord], reading
 
 def _conversation_of_rows(name: str | None, members: list[LocatedRecord], reading: ReadContext) -> Record:
     if name is None:
-        reading.counts["tables without data.columns.conversation_id, each read as one conversation"] += 1
+        reading.counts[_WITHOUT_IDS] += 1
     conversation: Record = {"id": name}
     for key, column in {"label": "conversation_label", "outcome": "outcome"}.items():
         values = {plain_text(cells[column]) for _, cells in members if cells.get(column) is not None}

@@ -18,7 +18,7 @@ from ..running_text import text_format
 
 NO_PAPER = (
     "it holds a conversation, and section-led summarises papers. Use conversation-gnn for its threads, "
-    "hier-utterance for its turns, or hier-document-qa with --question."
+    "hier-utterance for its turns, or hier-document-qa for questions."
 )
 
 

@@ -11,9 +11,9 @@ from ....models.common.reviews import from_utf16, is_category_list
 from ...io.reading import ReadContext
 
 
-def prepare_aspects(review: object, reading: ReadContext, keep_conflicts: bool) -> object:
+def prepare_aspects(review: object, reading: ReadContext) -> object:
     """A raw review with `data.labels` applied, and without `NULL` aspects. One labelled `conflict` loses its label,
-    or without `keep_conflicts` is dropped.
+    or without `data.find_conflicts` is dropped.
     """
     if not isinstance(review, Mapping) or review.get("aspects") is None:
         return review
@@ -27,7 +27,7 @@ def prepare_aspects(review: object, reading: ReadContext, keep_conflicts: bool) 
         is_conflict = label is not None and label.casefold() == "conflict"
         if aspect.get("term") == "NULL" and "NULL" not in str(review.get("text")):
             reading.counts["implicit (NULL) aspects dropped"] += 1
-        elif is_conflict and not keep_conflicts:
+        elif is_conflict and not reading.options.find_conflicts:
             reading.counts["aspects labelled conflict dropped"] += 1
         elif "term" not in aspect and "start" not in aspect:
             raise InputError("an aspect is empty. Give a span of the text, or its offsets.")
@@ -66,10 +66,10 @@ def _with_our_labels(opinions: Any, reading: ReadContext) -> Any:
     return [{**one, "label": reading.label(one.get("label"))} if isinstance(one, Mapping) else one for one in opinions]
 
 
-def merge_repeats(aspects: list[Record], reading: ReadContext, keep_conflicts: bool) -> list[Record]:
+def merge_repeats(aspects: list[Record], reading: ReadContext) -> list[Record]:
     """One aspect for each span of a checked review, with the opinions of all its repeats.
 
-    A span whose labels differ loses its label. Without `keep_conflicts` it is dropped, unless it has opinions.
+    A span whose labels differ loses its label. Without `data.find_conflicts` it is dropped, unless it has opinions.
     """
     by_span: dict[tuple[int, int], list[Record]] = {}
     for aspect in aspects:
@@ -81,7 +81,7 @@ def merge_repeats(aspects: list[Record], reading: ReadContext, keep_conflicts: b
             opinions = {(one["start"], one["end"]): one for repeat in repeats for one in repeat.get("opinions", [])}
             aspect["opinions"] = [opinions[span] for span in sorted(opinions)]
         if len({repeat["label"] for repeat in repeats if "label" in repeat}) > 1:
-            if not keep_conflicts and "opinions" not in aspect:
+            if not reading.options.find_conflicts and "opinions" not in aspect:
                 reading.counts["spans listed with different labels dropped"] += 1
                 continue
             del aspect["label"]

@@ -32,12 +32,8 @@ def _reviews_of_rows(rows: Iterator[LocatedRecord], columns: Columns, reading: R
     """One review for each row, which holds one aspect, a list of them, or one category."""
     sample, rows = sampled(rows)
     sample, rows = sampled(one_text_a_row(rows, sample, columns, reading))
-    theirs = _namesakes(sample, columns)
-    rows = (
-        converted(rows, lambda row: {key: cell for key, cell in row.items() if key not in theirs}, Mapping)
-        if theirs
-        else rows
-    )
+    if theirs := _namesakes(sample, columns):
+        rows = converted(rows, lambda row: {key: cell for key, cell in row.items() if key not in theirs}, Mapping)
     return converted(rows, lambda row: _review_of_row(row, columns, reading), Mapping)
 
 
