@@ -116,6 +116,8 @@ def lines_to_read(
         is_new, before = before != (ours["row"], theirs), (ours["row"], theirs)
         short = {name: beginning(cell_text(cell), width) for name, cell in theirs.items() if is_new}
         shown = {key: f"{cell:.2f}" if isinstance(cell, float) else cell_text(cell) for key, cell in ours.items()}
+        if ours.get("answer") == "":  # Its score would otherwise stand beside a blank.
+            shown["answer"] = "(no answer)"
         lines.append(layout.line(short, {key: cell for key, cell in shown.items() if key not in _NOT_TO_READ}))
     names = [column.name for column in layout.columns if any(line.get(column.name) for line in lines)]
     return [{name: line.get(name, "") for name in names} for line in lines]

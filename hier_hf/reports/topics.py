@@ -194,24 +194,30 @@ class _TitleWord(NamedTuple):
 
 
 def _title_words(counts: Mapping[Remark, int], theme_shares: Tensor, reader: _Reader) -> dict[str, _TitleWord]:
-    """The words that may name a topic. One that lies within a theme has that theme's names, since a customer's word
-    for a part of it, such as "beep" for noise, would mislead.
+    """The words that may name a topic. One that lies within a theme has that theme's names, unless most of its
+    remarks share a word. A customer's word for a small part of it, such as "beep" for noise, would mislead.
     """
     if sum(counts.values()) < 2:
         return {}
     subjects = _subjects(counts, counts)
-    words = Counter(word for one in counts for word in set(re.findall(r"[^\W\d_]{3,}(?!['\w])", one.text.lower())))
+    words = Counter(word for one in counts for word in _words(one))
     uses = Counter[str]()
     for word, count in (words | subjects).items():
         if not (word in _NO_TITLES or reader.is_name(word)):
             uses[noun if (noun := word.removesuffix("able")) in _THEME_NAMES else word] += count
-    if len(counts) >= _FEWEST_IN_THEME and theme_shares.max() > _WITHIN_THEME:
+    of_stems = Counter(stem for one in counts for stem in {_stem(word) for word in _words(one) & uses.keys()})
+    has_own_word = 2 * max(of_stems.values(), default=0) > len(counts)
+    if len(counts) >= _FEWEST_IN_THEME and theme_shares.max() > _WITHIN_THEME and not has_own_word:
         names = list(THEMES)[theme_shares.argmax()]
         candidates = uses.keys() & names or {names[0]}
     else:
         common = sorted((word for word in uses if uses[word] > 1), key=lambda word: (-uses[word], word))
         candidates = {*(uses.keys() & _THEME_NAMES), *common[:_TITLE_CANDIDATES]} or uses.keys() & subjects.keys()
     return {word: _TitleWord(uses[word] or 1, word in subjects, word in _THEME_NAMES) for word in candidates}
+
+
+def _words(remark: Remark) -> set[str]:
+    return set(re.findall(r"[^\W\d_]{3,}(?!['\w])", remark.text.lower()))
 
 
 def _issue_title(remarks: Sequence[Remark], typicality: Tensor) -> str:

@@ -91,6 +91,7 @@ def score(
         deciding = [evaluation for split, evaluation in evaluations.items() if not split.startswith("test")]
         if deciding and all(map(start_wins, deciding)):
             results.clear()
+            task.keep_names(config, start.model.config)
             return _keep_start(run, start, held, deciding[0])
     for evaluation in evaluations.values():
         warn_where_no_better(evaluation)

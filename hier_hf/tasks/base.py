@@ -240,6 +240,10 @@ class Task(ABC, Generic[Config]):
         """Set those fields of `config` that are worked out from the training records, and need no gradients."""
         return
 
+    def keep_names(self, trained: Config, start: Config) -> None:
+        """Give `start`, which is saved in place of `trained`, those of the user's names that it was scored with."""
+        return
+
     def freeze_untaught(self, model: Any, records: Sequence[Record]) -> None:
         """Freeze the parts of a trained model that the records would only disturb."""
         return

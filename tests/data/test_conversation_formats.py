@@ -96,8 +96,16 @@ def test_labels_that_differ_in_case_only_are_one_class(write):
 def test_table_without_a_conversation_id_says_so(write):
     _, counts = read(write("rows.csv", "room,speaker,text\n1,A,a\n2,B,b\n"))
     assert counts == {
-        "tables without a column of ids, each read as one conversation (data.columns.conversation_id names one)": 1
+        "tables without a column of ids, each read as one chat (--set data.columns.conversation_id=NAME)": 1
     }
+
+
+@pytest.mark.parametrize(
+    "name", ["Ticket #", "Ticket", "Case Number", "chat no.", "Interaction ID", "Conversation Ref"]
+)
+def test_help_desks_name_for_the_id_parts_the_chats(write, name):
+    records, counts = read(write("rows.csv", f"{name},speaker,text\n01,A,a\n01,B,b\n02,A,c\n"))
+    assert ([(one["id"], len(one["messages"])) for one in records], counts) == ([("01", 2), ("02", 1)], {})
 
 
 def test_labels_follow_the_distance_to_the_end_only_where_there_are_none(write):

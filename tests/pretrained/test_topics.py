@@ -83,3 +83,19 @@ def test_topic_within_a_theme_takes_its_name_and_not_one_customers_word(pipe):
     texts = ["the beep wakes the house", "so loud", "it hums all night", "a bit noisy", "it squeaks", "it rattles"]
     found = find_topics(Counter(Remark(text, "beep" * ("beep" in text)) for text in texts), pipe.theme_space)
     assert {group.topic for group in found.values()} - {None} == {"noise"}
+
+
+def test_word_that_most_of_a_topic_shares_beats_the_themes_name(pipe):
+    texts = ["the showers were cold", "lukewarm shower", "weak showers", "the shower ran cold", "the showers are tiny"]
+    found = find_topics(Counter(map(Remark, texts)), pipe.theme_space)
+    assert {group.topic for group in found.values()} - {None} <= {"shower", "showers"}
+
+
+def test_categories_go_by_their_names_where_a_sheet_teaches_no_better(pipe, monkeypatch):
+    monkeypatch.setattr(pipe.model.config, "category_weights", None)
+    monkeypatch.setattr(pipe.model.config, "category_context", 0.0)
+    named = {"delivery": DELIVERY[:4], "battery": BATTERY[:2]}
+    findings = [(text, {"quote": {"text": text}, "category": name}) for name, own in named.items() for text in own]
+    CategoryMatcher(pipe.theme_space, pipe.model.config).learn(findings)
+    assert pipe.model.config.category_weights == {"battery": [], "delivery": []}
+    assert hier_hf.predict(pipe, [DELIVERY[-1], BATTERY[-1]])["category"].tolist() == ["delivery", "battery"]

@@ -163,3 +163,19 @@ def test_own_categories_may_come_with_reviews_that_have_only_implicit_opinions()
     records = [{"text": "Too dear", "implicit": [opinion]}, {"text": "Fine", "aspects": []}]
     rehearsed = task.rehearsed(records, config, lambda: lambda texts: [{"aspects": []}] * len(texts))
     assert rehearsed[0]["implicit"] == [opinion]
+
+
+def test_own_categories_stay_where_the_starting_weights_are_kept(backbone, write, monkeypatch):
+    monkeypatch.setattr(baselines, "start_wins", lambda evaluation: True)
+    train("hag-moe/sample", backbone, "start", *settings(f"model.topic_encoder={backbone}", "model.find_opinions=true"))
+    rows = "".join(
+        f"The {term} {n} was good,The {term} {n} was good,{term},{name},praise\n"
+        for n in range(4)
+        for term, name in [("soup", "food"), ("bed", "room")]
+    )
+    sheet = write("sheet.csv", f"text,quote,aspect,category,kind\n{rows}Bad soup,Bad soup,soup,food,problem\n")
+    done = hier_hf(
+        "train", "hag-moe", "--from", "start", "--train", sheet, "--out", "out", *settings("training.max_steps=1")
+    )
+    assert "the starting model are kept" in done.stderr
+    assert package.load("out").model.config.own_categories == ["food", "room"]

@@ -9,6 +9,13 @@ from ..io.tables import is_table, read_table
 from .labelling_tools import annotated_rows
 from .sheets import confirmed_rows, result_rows
 
+# Help desks name a chat's id in every way, from "Ticket #" to "Interaction ID".
+_CHAT_IDS = " ".join(
+    f"{chat}_{word}"
+    for chat in ("conversation", "dialogue", "chat", "case", "ticket", "call", "session", "interaction", "incident")
+    for word in ("id", "#", "number", "no", "nr", "num", "ref", "reference", "key", "uuid")
+)
+
 # Each of our columns, the kinds of record that have it, and its other names in each. A name can mean different things:
 # "target" is a review's aspect, and a document's label. Two names in one table are refused as ambiguous, but those
 # after a bar count only in their order, where no earlier one is there.
@@ -42,7 +49,7 @@ COLUMN_NAMES = {
         for name in ("ordinal", "opinions", "implicit", "categories", "partial", "other_language", "quote", "kind")
     },
     "conversation_id": {
-        "conversations": "dialogue_id dialog_id chat_id case_id case ticket_id call_id | conv_id session_id"
+        "conversations": f"dialogue_id dialog_id chat_id case_id case ticket_id call_id | conv_id {_CHAT_IDS} ticket"
     },
     "turn": {"conversations": "utterance_id turn_id turn_index"},
     "speaker": {

@@ -37,10 +37,8 @@ def one_text_a_row(
             f"the text may be in {' or '.join(map(quoted, prose))}. Choose with --set data.columns.text=NAME."
         )
     if prose:
-        names = ", ".join(map(quoted, prose))
-        reading.counts[f"columns that are read as the text, for their prose: {names} (data.columns.text chooses)"] += (
-            len(prose)
-        )
+        names = " and ".join(map(quoted, prose))
+        reading.counts[f"tables whose text was taken to be in {names} (data.columns.text chooses)"] += 1
     return _by_column(rows, prose) if prose else rows
 
 

@@ -246,7 +246,7 @@ def by_line(source: Source, reading: ReadContext | None = None) -> Iterator[Loca
 def note_plain_lines(source: Source, reading: ReadContext, each: str) -> None:
     """Reading line by line is the last resort. So it is said, unless the user asked for it."""
     if reading.options.format is None and len(source.head_lines) > 1:
-        reading.counts[f"files of no known layout, in which each line is read as {each} (data.format chooses)"] += 1
+        reading.counts[f"plain files, in which each line is read as {each} (data.format chooses)"] += 1
 
 
 def _label_key(value: object) -> str:

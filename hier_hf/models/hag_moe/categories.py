@@ -28,7 +28,7 @@ class CategoryMatcher:
         if not findings:
             return
         vectors, learnt = self._embed_quotes(findings), self._config.category_weights or {}
-        if categories.keys() <= learnt.keys():
+        if all(learnt.get(name) for name in categories):
             names, context = [*categories, *[""] * ("" in learnt)], self._config.category_context
             features = _features(vectors, context * self._embed_reviews(findings) if context else 0.0)
             scores, choices = (features @ torch.tensor([learnt[name] for name in names]).T).max(1)
@@ -43,12 +43,12 @@ class CategoryMatcher:
         """Set the configuration's `category_weights` from findings that have a `category`, which is "" for none.
 
         Ridge regression moves the weights away from those of the names, or from those that were learnt before. How much
-        of the review to read beside the quote is chosen by cross-validation.
+        of the review to read beside the quote is chosen by cross-validation, and so is whether names alone do as well.
         """
         before = self._config.category_weights or {}
         names = sorted({*before, *(entry["category"] for _, entry in findings)})
         start = torch.stack(
-            [torch.tensor(before[name]) if name in before else self._weights_of(name) for name in names]
+            [torch.tensor(before[name]) if before.get(name) else self._weights_of(name) for name in names]
         )
         targets = torch.tensor([names.index(entry["category"]) for _, entry in findings])
         numbers = {text: number for number, text in enumerate(dict.fromkeys(text for text, _ in findings))}
@@ -68,6 +68,13 @@ class CategoryMatcher:
             return sum(float(one.float() @ shares) for one in right)
 
         self._config.category_context = max(_CONTEXTS, key=accuracy)
+        by_name = self._by_name.choose(quotes, dict.fromkeys(filter(None, names), ()))
+        is_right = torch.tensor(
+            [(name or "") == entry["category"] for name, (_, entry) in zip(by_name, findings, strict=True)]
+        )
+        if not any(before.values()) and is_right.float() @ shares >= accuracy(self._config.category_context):
+            self._config.category_weights = {name: [] for name in names if name}
+            return
         weights = fitted(_features(quotes, self._config.category_context * contexts), shares)
         self._config.category_weights = dict(zip(names, weights.double().round(decimals=4).tolist(), strict=True))
 

@@ -51,7 +51,8 @@ class HAGMoEConfig(HierConfig):
         category_names: The topics for which there is a head, which gives a review's `categories`. `hier-hf train`
             takes them from data that is labelled by category.
         category_weights: For each of the user's own categories, the weights by which a quote's vector is scored, and
-            under "" those for none. `hier-hf train` learns them from a sheet that gives quotes their categories.
+            under "" those for none. `hier-hf train` learns them from a sheet that gives quotes their categories. A
+            category with an empty list goes by its name.
         category_context: How much a quote's whole review counts in that vector, beside the quote.
         topic_encoder: The Hub id or folder of a sentence encoder, which is loaded when quotes are put under
             categories or into topics. Without one, categories use all-MiniLM-L6-v2, and topics go by spelling.

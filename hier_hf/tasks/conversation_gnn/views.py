@@ -15,7 +15,7 @@ _LEAST_PART = 0.5
 
 def _reasons(entry: Record) -> list[str]:
     shared, parts = [*entry["shared_names"], *entry["shared_words"]], entry["score_parts"]
-    reasons = [f"shares {', '.join(dict.fromkeys(shared))}"] if shared else []
+    reasons = ["shares " + ", ".join(f"“{word}”" for word in dict.fromkeys(shared))] if shared else []
     reasons += [reason for name, reason in _REASONS.items() if parts.get(name, 0) > _LEAST_PART]
     if entry["reply_chain"]:
         reasons.append("is in the chain of replies")

@@ -141,6 +141,10 @@ class AspectSentimentTask(Task[HAGMoEConfig]):
         if any(one["category"] for _, one in findings):
             CategoryMatcher(load_theme_space(config, torch.device("cpu")), config).learn(findings)
 
+    def keep_names(self, trained: HAGMoEConfig, start: HAGMoEConfig) -> None:
+        if trained.own_categories and not start.own_categories:
+            start.category_weights = {name: [] for name in trained.own_categories}
+
     def training_records(self, records: Sequence[Record], reading: ReadContext, config: HAGMoEConfig) -> list[Record]:
         """One record for each text: it is encoded once, and the tagger sees all of its aspects together."""
         reviews = _one_for_each_text(records, reading)

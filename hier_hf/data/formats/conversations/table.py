@@ -21,7 +21,7 @@ from .text import LOST_PARENTS, stated_reply
 _AS_GIVEN = ("links", "known_links", "dependencies", "tool_calls", "function_call", "refusal", "name", UNCONFIRMED)
 _FROM_CONVOKIT = "from_convokit"
 _CONVOKIT_FILE = re.compile(r"(conversations|corpus|index|speakers|users)\.json|info\..*\.jsonl|.*\.(p|npy|npz)")
-_WITHOUT_IDS = "tables without a column of ids, each read as one conversation (data.columns.conversation_id names one)"
+_WITHOUT_IDS = "tables without a column of ids, each read as one chat (--set data.columns.conversation_id=NAME)"
 
 
 class Interleaved(InputError):
