@@ -7,6 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, AutoTokenizer
 
 import hier_hf
+from hier_hf.backends import BACKENDS
 from hier_hf.models.common.papers import text_of
 
 from .stock_answers import StockPipeline
@@ -19,8 +20,11 @@ _STOCK_SUMMARISER = "facebook/bart-large-cnn"
 def documents() -> None:
     """A document of 4,096 tokens on BERT-base, in windows of 128, against peers of base size with random weights."""
     settings = {"window_tokens": 128, "labels": ["a", "b"]}
-    pipe, fast = (start(hier_hf.HierDocumentModel, BERT, backend, **settings) for backend in ("torch", "onnx-int8"))
-    tokenizer, reviews = pipe.processor.tokenizer, records("hier-document", "documents/polarity_v2/test.jsonl.gz")
+    pipes = {backend: start(hier_hf.HierDocumentModel, BERT, backend, **settings) for backend in BACKENDS}
+    tokenizer, reviews = (
+        pipes["torch"].processor.tokenizer,
+        records("hier-document", "documents/polarity_v2/test.jsonl.gz"),
+    )
     text = "\n\n".join(review["text"] for review in reviews[:20])
     text = text[: tokenizer(text, return_offsets_mapping=True, verbose=False)["offset_mapping"][4094][1]]
 
@@ -35,7 +39,7 @@ def documents() -> None:
         name: partial(read_with, AutoModelForSequenceClassification.from_config(one).eval())
         for name, one in configs.items()
     }
-    race("predicting", {"ours": partial(pipe, text), "ours in int8": partial(fast, text), **peers}, rounds=2)
+    race("predicting", {**{f"ours on {backend}": partial(pipe, text) for backend, pipe in pipes.items()}, **peers})
 
 
 def thousand_pages() -> list[dict[str, str]]:
