@@ -47,7 +47,7 @@ def first_result() -> None:
 
     for words in commands.values():
         first_line(words, offline="0")  # It fills the caches.
-    race("to the first result", {name: partial(first_line, words) for name, words in commands.items()})
+    race("to the first result", {name: partial(first_line, words) for name, words in commands.items()}, rounds=7)
 
 
 def one_sentence() -> None:
@@ -60,6 +60,7 @@ def one_sentence() -> None:
             "the pipeline": lambda: list(map(pipe, texts)),
             "predict": lambda: [hier_hf.predict("hag-moe", [one]) for one in texts],
         },
+        rounds=7,
     )
 
 

@@ -54,7 +54,7 @@ def server() -> None:
             contenders = {"the pipeline on the whole list": pipe, "the server": partial(_all_answered, host)}
             for warm_up in contenders.values():
                 warm_up(texts[:16])
-            race(backend, {name: partial(run, texts) for name, run in contenders.items()})
+            race(backend, {name: partial(run, texts) for name, run in contenders.items()}, rounds=7)
 
 
 def _all_answered(host: str, texts: Sequence[str]) -> None:
