@@ -131,7 +131,7 @@ def write_model(model: ReadyMade, base: Path, out: Path) -> None:
     merged = untrained_model(config, base)
     apply_changes(merged.state_dict(), load_file(model.folder / CHANGES_FILE))
     merged.config.text_config.name_or_path = model.base
-    merged.config.auxiliary_revisions = {name: model.revisions[name] for name in model.companions} or None
+    merged.config.auxiliary_revisions = {name: model.revisions[name] for name in config.auxiliary_model_ids} or None
     shutil.copytree(
         model.folder, out, ignore=shutil.ignore_patterns(CHANGES_FILE, ENTRY_FILE), copy_function=shutil.copyfile
     )

@@ -9,6 +9,7 @@ import pytest
 import hier_hf
 from hier_hf.models.common.reviews import findings_in
 from hier_hf.models.hag_moe.categories import CategoryMatcher
+from hier_hf.pretrained.catalogue import ready_made_models
 from hier_hf.reports import topics
 from hier_hf.reports.topics import Remark, find_topics
 
@@ -99,3 +100,8 @@ def test_categories_go_by_their_names_where_a_sheet_teaches_no_better(pipe, monk
     CategoryMatcher(pipe.theme_space, pipe.model.config).learn(findings)
     assert pipe.model.config.category_weights == {"battery": [], "delivery": []}
     assert hier_hf.predict(pipe, [DELIVERY[-1], BATTERY[-1]])["category"].tolist() == ["delivery", "battery"]
+
+
+def test_topic_encoder_that_is_also_the_base_is_pinned(real_model):
+    model = ready_made_models()["hag-moe-multilingual"]
+    assert real_model(model.name).model.config.auxiliary_revisions == {model.base: model.revisions[model.base]}
