@@ -106,9 +106,10 @@ class _Reader:
         likeness = torch.nn.functional.pad(likeness_to(vectors, self.space.themes), (0, 1), value=_NO_THEME)
         return (likeness / _THEME_TEMPERATURE).softmax(1)[:, :-1]
 
-    def with_themes(self, vectors: Tensor) -> Tensor:
-        """Vectors that are also near where they share a theme, as "the courier was rude" and "it came late" do."""
-        return normalize(torch.cat([vectors, _THEME_WEIGHT * self.theme_shares(vectors)], dim=1))
+
+def _with_themes(vectors: Tensor, theme_shares: Tensor) -> Tensor:
+    """Vectors that are also near where they share a theme, as "the courier was rude" and "it came late" do."""
+    return normalize(torch.cat([vectors, _THEME_WEIGHT * theme_shares], dim=1))
 
 
 class _Groups:
@@ -125,7 +126,8 @@ class _Groups:
             for _, own in sorted(by_kind.items())
             for members in _clusters(_smoothed(particular[own]), _ISSUE_DISTANCE)
         ]
-        themed, shares = reader.with_themes(self.vectors), reader.theme_shares(self.vectors)
+        shares = reader.theme_shares(self.vectors)
+        themed = _with_themes(self.vectors, shares)
         topics = _clusters(_middles(themed, issues), _TOPIC_DISTANCE)
         members = [[index for number in topic for index in issues[number]] for topic in topics]
         self._topics = _middles(themed, members)
@@ -155,7 +157,7 @@ class _Groups:
         of_side = {side: torch.tensor([side == own for own in self._sides]) for side in set(sides)}
         allowed = torch.stack([of_side[side] for side in sides])
         issues = _nearest(self._particular(vectors) @ self._issues.T * allowed)
-        topics = _nearest(self.reader.with_themes(vectors) @ self._topics.T)
+        topics = _nearest(_with_themes(vectors, self.reader.theme_shares(vectors)) @ self._topics.T)
         for is_general, issue, topic in zip(self.reader.is_general(vectors), issues, topics, strict=True):
             if is_general:
                 yield Grouping(is_general=True)
@@ -185,9 +187,9 @@ def _topic_titles(
 
 
 class _TitleWord(NamedTuple):
-    uses: int = 1
-    is_subject: bool = False
-    names_theme: bool = True
+    uses: int
+    is_subject: bool
+    names_theme: bool
 
     def worth(self, likeness: float) -> float:
         return likeness * (1 + 0.2 * self.is_subject + 0.4 * self.names_theme) + 0.08 * math.log(self.uses)

@@ -24,7 +24,7 @@ from . import folder
 from .devices import choose_device, on_main
 from .evaluate import chosen_metrics, evaluate_with
 from .fit import Fit
-from .loading import load_config, load_pipeline, origin_of
+from .loading import first_weights_at, load_config, load_pipeline
 from .notices import silenced
 from .recipe import SPLITS, Recipe
 from .records import checksum
@@ -202,7 +202,7 @@ def _data_facts(splits: Mapping[str, Split]) -> dict[str, str]:
 def _facts(recipe: Recipe, start_from: str | None) -> Record:
     """Everything that a variant is made from, as it will be once the data and the backbone have had their say."""
     task, splits = recipe.task, read_splits(recipe)
-    origin = origin_of(recipe.backbone, start_from)
+    origin = first_weights_at(recipe.backbone, start_from)
     given = load_config(origin).settings() if start_from else {"text_config": task.config_class.backbone_config(origin)}
     config = task.config_class.from_settings(**{**given, **model_settings(recipe, splits)})
     tokenizer = json.loads(

@@ -152,7 +152,7 @@ def make_pipeline(model: HierModel, processor: HierProcessor, device: torch.devi
     return model.pipeline_class(model.to(device or model.device), processor=processor, device=model.device)
 
 
-def origin_of(backbone: str | None, start_from: str | None = None) -> str:
+def first_weights_at(backbone: str | None, start_from: str | None = None) -> str:
     """Where a training's first weights lie: with the saved model if one is named, and else with the backbone."""
     if (origin := saved_at(start_from) if start_from else backbone) is None:
         raise InputError("the recipe names no backbone. Pass --backbone, or --from with a saved model.")
@@ -163,7 +163,7 @@ def start_model(
     model_class: type[HierModel], settings: Mapping[str, Any], backbone: str | None, start_from: str | None
 ) -> tuple[HierModel, HierProcessor]:
     """A model to train, from a saved one if that is named and else from the backbone, and its processor."""
-    origin = origin_of(backbone, start_from)
+    origin = first_weights_at(backbone, start_from)
     if start_from:
         saved, _ = load_model(origin)
         with located(start_from):

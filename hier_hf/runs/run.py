@@ -24,7 +24,7 @@ from ..training.arguments import HierTrainingArguments
 from . import folder
 from .devices import choose_device, mixed_precision, on_main, process_count
 from .evaluate import chosen_metrics
-from .loading import load_config, origin_of
+from .loading import first_weights_at, load_config
 from .recipe import SPLITS, Recipe
 from .recipe_files import RECIPE_FILE
 from .splits import Split, read_splits
@@ -168,7 +168,7 @@ def _count_layers(recipe: Recipe, start_from: str | None) -> int:
         return load_config(start_from).backbone_depth
     config_class = recipe.task.config_class
     config = config_class.from_settings(
-        text_config=config_class.backbone_config(origin_of(recipe.backbone)), **recipe.model
+        text_config=config_class.backbone_config(first_weights_at(recipe.backbone)), **recipe.model
     )
     return recipe.model.get("backbone_layers") or config.backbone_depth
 

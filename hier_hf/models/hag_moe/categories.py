@@ -67,12 +67,13 @@ class CategoryMatcher:
             right = (((features @ fitted(features, shares * ~held).T).argmax(1) == targets) * held for held in folds)
             return sum(float(one.float() @ shares) for one in right)
 
-        self._config.category_context = max(_CONTEXTS, key=accuracy)
+        accuracies = {context: accuracy(context) for context in _CONTEXTS}
+        self._config.category_context = max(_CONTEXTS, key=accuracies.__getitem__)
         by_name = self._by_name.choose(quotes, dict.fromkeys(filter(None, names), ()))
         is_right = torch.tensor(
             [(name or "") == entry["category"] for name, (_, entry) in zip(by_name, findings, strict=True)]
         )
-        if not any(before.values()) and is_right.float() @ shares >= accuracy(self._config.category_context):
+        if not any(before.values()) and is_right.float() @ shares >= max(accuracies.values()):
             self._config.category_weights = {name: [] for name in names if name}
             return
         weights = fitted(_features(quotes, self._config.category_context * contexts), shares)
